@@ -1,0 +1,20 @@
+std = "luajit"
+max_line_length = 120
+exclude_files = { "target", ".tools" }
+
+-- What every adapter finds in its globals, in the host and in both games.
+stds.adapter = {
+  read_globals = {
+    "Angle", "Color", "CurTime", "FrameNumber", "IsColor", "IsValid", "RealTime", "SortedPairs", "SysTime", "Vector",
+    "isangle", "isbool", "isfunction", "isnumber", "isstring", "istable", "isvector", "timer", "tobool",
+    math = { fields = { "AngleDifference", "Clamp", "NormalizeAngle", "Round" } },
+    string = { fields = { "EndsWith", "Explode", "StartsWith", "Trim" } },
+    table = { fields = { "Copy", "Count", "GetKeys", "HasValue", "IsEmpty", "Merge" } },
+  },
+}
+
+files["adapters"] = { std = "+adapter" }
+files["examples"] = { std = "+adapter" }
+files["benches"] = { std = "+adapter" }
+files["src"] = { std = "+adapter" }
+files["lua/types"] = { allow_defined_top = true, unused = false, unused_args = false, ignore = { "12[12]", "13[01]", "142" } }

@@ -1,0 +1,51 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Which recorded objects have another id in the world.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Aliases {
+    present: BTreeMap<String, String>,
+    claimed: BTreeSet<String>,
+    /// For a recorded object, the bound ids that it asked `ctx.resolve` for and so may keep in its properties.
+    references: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Aliases {
+    /// Says that `recorded` is now `present`, unless either is already spoken for.
+    pub fn bind(&mut self, recorded: &str, present: &str) {
+        if !self.present.contains_key(recorded) && self.claimed.insert(present.to_owned()) {
+            self.present.insert(recorded.to_owned(), present.to_owned());
+        }
+    }
+
+    pub fn refer(&mut self, referrer: &str, recorded: &str) {
+        self.references.entry(referrer.to_owned()).or_default().insert(recorded.to_owned());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.present.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.present.iter().map(|(recorded, present)| (recorded.as_str(), present.as_str()))
+    }
+
+    pub fn bound(&self, recorded: &str) -> Option<&str> {
+        self.present.get(recorded).map(String::as_str)
+    }
+
+    /// Whether the world's object with this id answers to a bound record.
+    pub fn is_claimed(&self, present: &str) -> bool {
+        self.claimed.contains(present)
+    }
+
+    /// Where to look for a recorded object. `None` if a bound object has taken its id, so that it is absent.
+    pub fn present<'a>(&'a self, recorded: &'a str) -> Option<&'a str> {
+        self.bound(recorded).or_else(|| (!self.is_claimed(recorded)).then_some(recorded))
+    }
+
+    /// The recorded and present ids that an object may keep in its properties.
+    pub fn references_of(&self, referrer: &str) -> impl Iterator<Item = (&str, &str)> {
+        let recorded = self.references.get(referrer).into_iter().flatten();
+        recorded.filter_map(|recorded| Some((recorded.as_str(), self.bound(recorded)?)))
+    }
+}

@@ -1,0 +1,124 @@
+//! What can go wrong, grouped by who is at fault. Every error has a stable `kind` and a next step.
+
+mod adapter;
+mod refusal;
+mod snapshot;
+mod store;
+mod world;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use adapter::{AdapterError, AdapterFault};
+pub use refusal::Refused;
+pub use snapshot::{Issue, SnapshotError};
+pub use store::StoreError;
+pub use world::WorldError;
+
+/// A result whose error is, by default, this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Any error of this crate.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A snapshot, or a file that should hold one, is at fault.
+    #[error(transparent)]
+    Snapshot(#[from] SnapshotError),
+    /// The store is at fault.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// An adapter failed.
+    #[error(transparent)]
+    Adapter(#[from] Box<AdapterError>),
+    /// The world could not be reached, read or written.
+    #[error(transparent)]
+    World(#[from] WorldError),
+    /// Going on would have meant guessing. Nothing was changed.
+    #[error(transparent)]
+    Refused(#[from] Refused),
+    /// The project file is missing or wrong.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Project {
+        /// What is wrong.
+        message: String,
+        /// What to do about it.
+        hint: String,
+    },
+    /// What was asked for makes no sense.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Usage {
+        /// What is wrong.
+        message: String,
+        /// What to do about it.
+        hint: String,
+    },
+    /// A file could not be read or written.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// What was tried, such as "read".
+        action: &'static str,
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+}
+
+impl Error {
+    /// A name for scripts, such as `cross_map`. It never changes.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Snapshot(error) => error.kind(),
+            Self::Store(error) => error.kind(),
+            Self::Adapter(error) => error.fault.kind(),
+            Self::World(error) => error.kind(),
+            Self::Refused(error) => error.kind(),
+            Self::Project { .. } => "invalid_project",
+            Self::Usage { .. } => "usage",
+            Self::Io { .. } => "io",
+        }
+    }
+
+    /// What to do next.
+    pub fn hint(&self) -> String {
+        match self {
+            Self::Snapshot(error) => error.hint(),
+            Self::Store(error) => error.hint(),
+            Self::Adapter(error) => error.hint.clone(),
+            Self::World(error) => error.hint(),
+            Self::Refused(error) => error.hint(),
+            Self::Project { hint, .. } | Self::Usage { hint, .. } => hint.clone(),
+            Self::Io { cause, .. } => match cause.kind() {
+                io::ErrorKind::NotFound => "Check the path.",
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+                    "Free some disk space and try again."
+                }
+                _ => "Check the path, and that this user may read and write there.",
+            }
+            .to_owned(),
+        }
+    }
+
+    pub(crate) fn project(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Project { message: message.into(), hint: hint.into() }
+    }
+
+    pub(crate) fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Usage { message: message.into(), hint: hint.into() }
+    }
+}
+
+/// Names the file in an I/O error.
+pub(crate) trait IoContext<T> {
+    fn when(self, action: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn when(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause })
+    }
+}

@@ -1,0 +1,54 @@
+/// A fault in the store, or in what was asked of it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// No Version or slot has this name.
+    #[error("there is no Version {name}")]
+    #[non_exhaustive]
+    NotFound {
+        /// The name as it was given.
+        name: String,
+        /// What there is instead.
+        hint: String,
+    },
+    /// A tag or slot cannot have this name.
+    #[error("`{0}` cannot be a tag")]
+    BadTag(String),
+    /// Stored bytes do not match their hash.
+    #[error("{0} is damaged in the store")]
+    Damaged(String),
+    /// A later release wrote the store. It was left untouched.
+    #[error("the store has format {0}, which this release cannot read")]
+    TooNew(i64),
+    /// No operation has written to the world.
+    #[error("nothing has been written to this world and map, so there is nothing to undo")]
+    NothingToUndo,
+    /// The store's file could not be read or written.
+    #[error("cannot use the store: {0}")]
+    Unavailable(String),
+}
+
+impl StoreError {
+    pub(super) fn kind(&self) -> &'static str {
+        match self {
+            Self::NotFound { .. } => "version_not_found",
+            Self::BadTag(_) => "invalid_tag",
+            Self::Damaged(_) => "store_damaged",
+            Self::TooNew(_) => "store_too_new",
+            Self::NothingToUndo => "nothing_to_undo",
+            Self::Unavailable(_) => "store_unavailable",
+        }
+    }
+
+    pub(super) fn hint(&self) -> String {
+        match self {
+            Self::NotFound { hint, .. } => hint,
+            Self::BadTag(_) => "A tag has letters, digits, `-`, `_` and single dots, and is no number and not `latest`.",
+            Self::Damaged(_) => "`mapledger verify` names the Versions affected. The others can be used by number.",
+            Self::TooNew(_) => "Upgrade mapledger. The store was not touched.",
+            Self::NothingToUndo => "`mapledger log` lists the operations; --world and --map choose where to undo.",
+            Self::Unavailable(_) => "Check that the disk has room and that this user may write to .mapledger.",
+        }
+        .to_owned()
+    }
+}

@@ -1,0 +1,27 @@
+//! What a world is made of: values, records and snapshots.
+//!
+//! [`Value`] and [`Record`] are the forms that programs build and read. Inside a [`Snapshot`] every record
+//! is *packed* into canonical bytes, so equal content is equal bytes: most of a diff is `memcmp`, and the
+//! content hash is a hash of those bytes.
+
+mod family;
+mod header;
+pub(crate) mod id;
+pub(crate) mod packed;
+mod path;
+mod record;
+mod records;
+mod snapshot;
+mod value;
+
+pub(crate) use family::{Lineage, parents_first};
+pub(crate) use header::same_map;
+pub use header::{AdapterStamp, Header, Scope};
+pub(crate) use path::KeyPath;
+pub use record::{Bounds, Record};
+pub(crate) use record::{Fields, RecordBuf, RecordRef, UNREADABLE};
+pub use records::Records;
+pub(crate) use records::RecordsBuilder;
+pub use snapshot::Snapshot;
+pub(crate) use value::MAX_DEPTH;
+pub use value::{Key, Table, Value};

@@ -1,0 +1,41 @@
+use std::fmt::{self, Write};
+
+use bstr::ByteSlice;
+
+use super::packed::{Packed, View};
+
+/// The way to a value, spelt `properties.slots[1].name`. It lives on the stack and costs nothing until shown.
+#[derive(Clone, Copy)]
+pub(crate) enum KeyPath<'a> {
+    Root(&'a str),
+    Name(&'a KeyPath<'a>, &'a [u8]),
+    Index(&'a KeyPath<'a>, f64),
+}
+
+impl<'a> KeyPath<'a> {
+    pub fn child(&'a self, key: Packed<'a>) -> Self {
+        match key.view() {
+            View::Number(index) => Self::Index(self, index),
+            _ => Self::Name(self, key.bytes().unwrap_or_default()),
+        }
+    }
+}
+
+impl fmt::Display for KeyPath<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Root(name) => f.write_str(name),
+            Self::Index(parent, index) => write!(f, "{parent}[{index}]"),
+            Self::Name(parent, name) => match str::from_utf8(name) {
+                Ok(name) if !name.is_empty() && !name.contains(['.', '[']) => {
+                    if !matches!(parent, Self::Root("")) {
+                        parent.fmt(f)?;
+                        f.write_char('.')?;
+                    }
+                    f.write_str(name)
+                }
+                _ => write!(f, "{parent}[{:?}]", name.as_bstr()),
+            },
+        }
+    }
+}
