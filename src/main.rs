@@ -1,1 +1,8 @@
-fn main(){}
+//! The `mapledger` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    mapledger::cli::main()
+}

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::error::{Issue, SnapshotError};
 use crate::model::packed::{Packed, pack};
-use crate::model::{AdapterStamp, KeyPath, Lineage, RecordRef, Scope, Snapshot, UNREADABLE, Value, id};
+use crate::model::{AdapterStamp, KeyPath, RecordRef, Scope, Snapshot, UNREADABLE, Value, id};
 use crate::schema::{Rule, Types};
 use crate::spelling::suggest;
 
@@ -29,7 +29,6 @@ pub struct Adapter {
     pub resources: BTreeMap<String, Resource>,
     pub(crate) can_upgrade: bool,
     pub(crate) can_place: bool,
-    pub(crate) has_finish: bool,
     pub(crate) live_only: bool,
     pub(crate) types: Option<Types>,
     pub(crate) file: String,
@@ -59,7 +58,6 @@ impl Adapter {
             resources: BTreeMap::new(),
             can_upgrade: false,
             can_place: false,
-            has_finish: false,
             live_only: false,
             types: None,
             file: String::new(),
@@ -116,19 +114,13 @@ pub(crate) fn validate(snapshot: &Snapshot, registry: &Registry) -> Result<(), S
 }
 
 fn parent_issues(snapshot: &Snapshot) -> Vec<Issue> {
-    let records = &snapshot.records;
-    if records.packed().all(|record| record.parent().is_none()) {
-        return Vec::new();
-    }
-    let parents = records.parent_indexes();
-    let in_cycle = Lineage::new(&parents).in_cycle;
-    let problem = |(index, record): (usize, RecordRef<'_>)| {
-        let parent = record.parent()?;
-        if in_cycle[index] {
-            return Some(issue(record.id, "parent", format!("{parent} leads back to this object: a cycle")));
+    let problem = |record: RecordRef<'_>| match record.parent()? {
+        parent if snapshot.records.contains(parent) => {
+            Some(issue(record.id, "parent", format!("{parent} leads back to this object: a cycle")))
         }
         // A filter may have left the parent out; the planner then looks for it in the world.
-        (parents[index].is_none() && !snapshot.header.partial).then(|| issue(record.id, "parent", format!("{parent} does not exist")))
+        _ if snapshot.header.partial => None,
+        parent => Some(issue(record.id, "parent", format!("{parent} does not exist"))),
     };
-    records.packed().enumerate().filter_map(problem).collect()
+    snapshot.records.unrooted().into_iter().filter_map(problem).collect()
 }

@@ -66,6 +66,13 @@ impl Filter {
         self
     }
 
+    /// Narrows it to those of `ids` that it selects.
+    pub(crate) fn within(mut self, mut ids: BTreeSet<String>) -> Self {
+        ids.retain(|id| self.ids.as_ref().is_none_or(|own| own.contains(id)));
+        self.ids = Some(ids);
+        self
+    }
+
     /// The adapters named; none means all.
     pub(crate) fn adapters(&self) -> &[String] {
         &self.adapters

@@ -10,6 +10,7 @@ local context = require("shared.context")
 ---@field present table<string, string> Recorded localId to the world's.
 ---@field planned table<string, boolean>
 ---@field resolved table<string, boolean> The bound ids that the running callback asked for.
+---@field overran? boolean Whether it hit a limit, which its other steps would only hit again.
 ---@field last integer The index of its last step.
 
 ---@type fun(platform: mapledger.Platform, request: mapledger.Request, adapter: mapledger.Adapter): mapledger.Applier
@@ -74,6 +75,7 @@ return function(platform, request, adapters)
     local site = { adapter = applier.adapter.id, callback = callback, id = index and steps[index].id }
     applier.resolved = {}
     local failure, id = attempt(platform, site, work)
+    applier.overran = applier.overran or failure ~= nil and failure.kind == "limit_exceeded"
     platform.send(event)
     platform.send({ adapter = site.adapter, index = index, id = id, failure = failure, resolved = applier.resolved })
     return not failure
@@ -86,6 +88,7 @@ return function(platform, request, adapters)
     if step.op ~= "remove" and index > 1 and steps[index - 1].op == "remove" then platform.wait() end
     platform.pause()
 
+    ready = ready and not applier.overran and not (platform.is_abandoned and platform.is_abandoned())
     worked[index] = ready and report("step", applier, step.op, index, function()
       return perform(platform, applier, step)
     end)

@@ -27,6 +27,7 @@ return function(platform, site, work)
     return problem
   end)
   if worked then return nil, first, second end
+  platform.check_limits(first)
   local failure = describe(first, place)
   failure.adapter, failure.callback, failure.id = site.adapter, site.callback, failure.id or site.id
   return failure

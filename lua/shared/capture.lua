@@ -66,6 +66,7 @@ return function(platform, request, adapter)
   failure = run("capture", nil, function()
     local cover = emit_records(platform, ctx, adapter)
     if cover then
+      wire.encode(cover)
       platform.send("cover")
       platform.send(cover)
     end
@@ -77,10 +78,11 @@ return function(platform, request, adapter)
   table.sort(names)
   for _, name in ipairs(names) do
     failure = run("get", name, function()
-      local resource = { name = name, value = adapter.resources[name].get(ctx) }
-      wire.encode(resource) -- Refuses here, before the event's name is in the reply.
-      platform.send("resource")
-      platform.send(resource)
+      local value = adapter.resources[name].get(ctx)
+      if value == nil then return end
+      wire.encode(value) -- Refuses here, before the event's name is in the reply.
+      platform.send("resource " .. name)
+      platform.send(value)
     end)
     if failure then return failure end
   end

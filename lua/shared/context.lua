@@ -73,11 +73,15 @@ function context.new(platform, request, adapter, writable)
     wait = platform.wait,
     pause = platform.pause,
     warn = function(message)
+      message = adapter .. ": " .. tostring(message)
       platform.send("warning")
-      platform.send({ adapter = adapter, message = tostring(message) })
+      platform.send(message)
     end,
     files = confined_files(platform.files, writable),
-    sql = function(query, ...) return platform.sql(writable, query, ...) end,
+    sql = function(query, ...)
+      if type(query) ~= "string" then error("ctx.sql needs a query, not " .. type(query), 0) end
+      return platform.sql(writable, query, ...)
+    end,
     json = { decode = json.decode, encode = json.encode, null = json.null },
   }
 end

@@ -60,6 +60,7 @@ end
 
 ---@type table<string, fun(self: mapledger.Runner, request: mapledger.Request): mapledger.Failure?>
 local operations = {}
+Runner.operations = operations
 
 function operations.describe(self)
   for _, described in ipairs(self.outlines) do

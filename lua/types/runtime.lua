@@ -9,7 +9,9 @@
 ---@field wait fun() Returns in the next server step.
 ---@field pause fun() Waits if this server step's time is used up.
 ---@field enter fun(adapter: string) The code that runs next counts against this adapter's limits.
+---@field check_limits fun(problem: any) Raises what was caught again if it is an overrun that must end the request.
 ---@field locate fun(): string? "file:line" of the innermost adapter code on the stack.
+---@field is_abandoned? fun(): boolean Whether the host has given up, so that no further step may run.
 ---@field guard? fun(step: mapledger.Step, found: mapledger.NewRecord?) Raises unless `found` is what the step expects.
 
 ---An adapter file, compiled and given its globals but not yet run.
@@ -19,11 +21,15 @@
 ---@field problem? string Why it did not compile.
 
 ---@class mapledger.Request
----@field op "describe"|"capture"|"apply"|"upgrade"|"place"
+---@field op "describe"|"capture"|"apply"|"upgrade"|"place"|"provoke"
 ---@field map string
 ---@field session string
 ---@field options table<string, table> By adapter id.
 ---@field adapters? string[] capture: which ones.
+---@field atomic? boolean capture: in one server step.
+---@field tolerance? number apply: for checking that an object is still as planned.
+---@field conditions? mapledger.Conditions provoke.
+---@field timers? boolean provoke.
 ---@field steps? mapledger.Step[] apply.
 ---@field present? table<string, table<string, string>> apply: by adapter, recorded localId to the world's.
 ---@field recover? table<string, boolean> apply: the adapters that were taken as empty.

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::{Delta, Edit, Edits, Modification};
 use crate::error::{Issue, SnapshotError};
-use crate::model::{Header, Key, KeyPath, Lineage, Record, RecordRef, Records, Snapshot, Value, parents_first};
+use crate::model::{Header, Key, KeyPath, Record, RecordRef, Records, Snapshot, Value, parents_first};
 
 /// The result as it grows: records in their order, with a gap where one was destroyed.
 struct Draft<'a> {
@@ -36,14 +36,12 @@ impl Delta {
         draft.edit_values(&mut header.resources, &self.resources);
         draft.edit_values(&mut header.kernel, &self.kernel);
         draft.drop_undeclared(&mut header);
-        draft.free_orphans(self, base, header.partial);
+        draft.free_orphans(|record, parent| {
+            // In a filtered export, a parent that was never there is not gone.
+            self.unrooted.contains(record) || header.partial && !base.records.contains(parent)
+        });
 
         let records = draft.records();
-        if let Some(index) = Lineage::new(&records.parent_indexes()).in_cycle.iter().position(|&cyclic| cyclic)
-            && !self.fits(base)
-        {
-            draft.skip(records.at(index).id, "parent", "is now part of a cycle");
-        }
         let order = parents_first(&records, records.arrival_order());
         (Snapshot { header, records: Records::of(order.into_iter().map(|index| records.at(index))) }, draft.skipped)
     }
@@ -52,10 +50,6 @@ impl Delta {
     pub fn apply_strictly(&self, base: &Snapshot) -> Result<Snapshot, SnapshotError> {
         let (snapshot, skipped) = self.apply(base);
         if skipped.is_empty() { Ok(snapshot) } else { Err(SnapshotError::DeltaConflict(skipped)) }
-    }
-
-    fn fits(&self, base: &Snapshot) -> bool {
-        self.base.as_ref().is_some_and(|hash| *hash == base.content_hash())
     }
 
     fn edited_header(&self, base: &Header) -> Header {
@@ -156,20 +150,17 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn free_orphans(&mut self, delta: &Delta, base: &Snapshot, partial: bool) {
-        // A delta made from this very baseline means what it says, a parent that a filter left out included.
-        let is_orphan = |record: RecordRef<'_>| {
-            record.parent().is_some_and(|parent| !self.row_of.contains_key(parent) && (!partial || base.records.contains(parent)))
-        };
-        let orphans: Vec<(usize, Record)> =
-            (0..self.rows.len()).filter_map(|row| Some((row, self.record(row).filter(|record| is_orphan(*record))?.unpack()))).collect();
-        if orphans.is_empty() || delta.is_exact_for(base) {
-            return;
-        }
-        for (row, mut record) in orphans {
-            let parent = record.parent.take().unwrap_or_default();
-            self.skip(&record.id, "parent", &format!("was dropped: {parent} is gone"));
-            self.replace(row, &record);
+    fn free_orphans(&mut self, is_meant: impl Fn(&str, &str) -> bool) {
+        let records = self.records();
+        for orphan in records.unrooted() {
+            let mut record = orphan.unpack();
+            let Some(parent) = record.parent.take().filter(|parent| !is_meant(orphan.id, parent)) else { continue };
+            if records.contains(&parent) {
+                self.skip(orphan.id, "parent", "is now part of a cycle");
+            } else {
+                self.skip(orphan.id, "parent", &format!("was dropped: {parent} is gone"));
+                self.replace(self.row_of[orphan.id], &record);
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ impl Delta {
         require_same_map(&old.map, &new.map)?;
         let mut delta = Self {
             base: Some(before.content_hash()),
+            unrooted: after.records.unrooted().iter().map(|record| record.id.to_owned()).collect(),
             resources: edits(&old.resources, &new.resources),
             kernel: edits(&old.kernel, &new.kernel),
             header: header_edits(old, new),

@@ -3,7 +3,7 @@
 mod apply;
 mod create;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::BString;
 
@@ -27,6 +27,8 @@ pub struct Delta {
     pub(crate) destroyed: Vec<String>,
     pub(crate) created: Vec<RecordBuf>,
     pub(crate) modified: Vec<Modification>,
+    /// Objects whose parent is meant to be missing or cyclic, as in a filtered export or a broken world.
+    pub(crate) unrooted: BTreeSet<String>,
     pub(crate) resources: Edits<String>,
     pub(crate) kernel: Edits<String>,
     pub(crate) header: HeaderEdits,

@@ -7,9 +7,15 @@ pub(crate) struct Aliases {
     claimed: BTreeSet<String>,
     /// For a recorded object, the bound ids that it asked `ctx.resolve` for and so may keep in its properties.
     references: BTreeMap<String, BTreeSet<String>>,
+    /// Whether an equal id proves nothing, as between two maps.
+    only_bound: bool,
 }
 
 impl Aliases {
+    pub fn only_bound() -> Self {
+        Self { only_bound: true, ..Self::default() }
+    }
+
     /// Says that `recorded` is now `present`, unless either is already spoken for.
     pub fn bind(&mut self, recorded: &str, present: &str) {
         if !self.present.contains_key(recorded) && self.claimed.insert(present.to_owned()) {
@@ -19,10 +25,6 @@ impl Aliases {
 
     pub fn refer(&mut self, referrer: &str, recorded: &str) {
         self.references.entry(referrer.to_owned()).or_default().insert(recorded.to_owned());
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.present.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -40,7 +42,7 @@ impl Aliases {
 
     /// Where to look for a recorded object. `None` if a bound object has taken its id, so that it is absent.
     pub fn present<'a>(&'a self, recorded: &'a str) -> Option<&'a str> {
-        self.bound(recorded).or_else(|| (!self.is_claimed(recorded)).then_some(recorded))
+        self.bound(recorded).or_else(|| (!self.only_bound && !self.is_claimed(recorded)).then_some(recorded))
     }
 
     /// The recorded and present ids that an object may keep in its properties.

@@ -23,6 +23,10 @@ impl FieldChange {
     fn new(path: String, before: Packed<'_>, after: Packed<'_>) -> Self {
         Self { path, before: before.unpack(), after: after.unpack() }
     }
+
+    pub(crate) fn reversed(self) -> Self {
+        Self { path: self.path, before: self.after, after: self.before }
+    }
 }
 
 /// The rules that hold between two snapshots.

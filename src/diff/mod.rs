@@ -7,6 +7,7 @@ mod aliases;
 mod fields;
 mod identity;
 mod pairs;
+mod summary;
 pub(crate) mod tolerance;
 
 use bstr::BString;
@@ -19,6 +20,7 @@ pub(crate) use fields::{Comparer, is_replacement, same_value, value_changes};
 pub use identity::UnmatchedReason;
 pub(crate) use identity::{adapter_doubt, require_same_map};
 pub(crate) use pairs::{Pair, pairs, resource_pairs};
+pub(crate) use summary::{Disappearance, disappearances, has_changed};
 
 use crate::error::Refused;
 use crate::model::{Records, Snapshot, Value, id};

@@ -15,6 +15,8 @@ pub use snapshot::{Issue, SnapshotError};
 pub use store::StoreError;
 pub use world::WorldError;
 
+use crate::plan::Report;
+
 /// A result whose error is, by default, this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -37,6 +39,15 @@ pub enum Error {
     /// Going on would have meant guessing. Nothing was changed.
     #[error(transparent)]
     Refused(#[from] Refused),
+    /// A plan was tried and did not all work. Its report has a safety Version if the world was changed.
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Incomplete {
+        /// What became of each step.
+        report: Box<Report>,
+        /// The first thing that went wrong.
+        cause: Box<Error>,
+    },
     /// The project file is missing or wrong.
     #[error("{message}")]
     #[non_exhaustive]
@@ -77,6 +88,7 @@ impl Error {
             Self::Adapter(error) => error.fault.kind(),
             Self::World(error) => error.kind(),
             Self::Refused(error) => error.kind(),
+            Self::Incomplete { cause, .. } => cause.kind(),
             Self::Project { .. } => "invalid_project",
             Self::Usage { .. } => "usage",
             Self::Io { .. } => "io",
@@ -91,6 +103,11 @@ impl Error {
             Self::Adapter(error) => error.hint.clone(),
             Self::World(error) => error.hint(),
             Self::Refused(error) => error.hint(),
+            Self::Incomplete { report, cause } if report.safety.is_some() => {
+                format!("The world may have changed in part. {} Run the command again to finish, or `mapledger undo`.", cause.hint())
+            }
+            Self::Incomplete { cause, .. } if matches!(**cause, Self::Refused(_)) => cause.hint(),
+            Self::Incomplete { cause, .. } => format!("Nothing was changed. {}", cause.hint()),
             Self::Project { hint, .. } | Self::Usage { hint, .. } => hint.clone(),
             Self::Io { cause, .. } => match cause.kind() {
                 io::ErrorKind::NotFound => "Check the path.",
@@ -101,6 +118,19 @@ impl Error {
             }
             .to_owned(),
         }
+    }
+
+    /// Each way in which a snapshot is invalid, a delta does not fit, or a world does not read back as planned.
+    pub fn issues(&self) -> &[Issue] {
+        match self.cause() {
+            Self::Snapshot(SnapshotError::Invalid(issues) | SnapshotError::DeltaConflict(issues))
+            | Self::World(WorldError::NotAsPlanned(issues)) => issues,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn cause(&self) -> &Self {
+        if let Self::Incomplete { cause, .. } = self { cause } else { self }
     }
 
     pub(crate) fn project(message: impl Into<String>, hint: impl Into<String>) -> Self {

@@ -28,6 +28,9 @@ pub enum Refused {
         /// A key that drifted on most objects, which points to a faulty adapter.
         common_path: Option<String>,
     },
+    /// Saved data cannot be written while its server runs.
+    #[error("the server is running, and would overwrite or ignore changes to its saved data")]
+    ServerRunning,
     /// The admin did not say yes.
     #[error("not confirmed")]
     NotConfirmed,
@@ -41,6 +44,7 @@ impl Refused {
             Self::CrossWorld(..) => "cross_world",
             Self::StalePlan(_) => "stale_plan",
             Self::Drift { .. } => "drift",
+            Self::ServerRunning => "server_running",
             Self::NotConfirmed => "not_confirmed",
         }
     }
@@ -62,6 +66,7 @@ impl Refused {
                 });
                 format!("Nothing was changed. To overwrite the drift, add --ack-drift {token}.{suspect}")
             }
+            Self::ServerRunning => "Stop the server first, or go through its agent: live = true, and no --offline.".to_owned(),
             Self::NotConfirmed => "Nothing was changed. With no terminal to ask at, pass --yes.".to_owned(),
         }
     }

@@ -14,6 +14,13 @@ pub struct Issue {
     pub message: String,
 }
 
+impl std::fmt::Display for Issue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let site: Vec<&str> = [self.id.as_str(), &self.path].into_iter().filter(|part| !part.is_empty()).collect();
+        write!(f, "{}: {}", site.join(" "), self.message)
+    }
+}
+
 /// A fault in a snapshot, a delta, or the file that holds one.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

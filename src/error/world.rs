@@ -1,5 +1,8 @@
 use std::path::PathBuf;
 
+use super::Issue;
+use crate::spelling::count;
+
 /// A world that cannot be reached, read or written.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -13,9 +16,12 @@ pub enum WorldError {
     /// The game's database stayed locked.
     #[error("{} is locked by another program", .0.display())]
     DatabaseLocked(PathBuf),
-    /// The game's database could not be written.
-    #[error("cannot write {}: {}", .0.display(), .1)]
+    /// The game's database could not be read or written.
+    #[error("cannot use {}: {}", .0.display(), .1)]
     Database(PathBuf, String),
+    /// The steps ran, but the world does not read back as they should have left it.
+    #[error("the world does not read back as planned: {}", count(.0.len(), "issue"))]
+    NotAsPlanned(Vec<Issue>),
     /// The agent in the game did not answer, or not as it should.
     #[error("{message}")]
     #[non_exhaustive]
@@ -38,6 +44,7 @@ impl WorldError {
             Self::Missing(_) => "world_missing",
             Self::Busy => "world_busy",
             Self::DatabaseLocked(_) => "database_locked",
+            Self::NotAsPlanned(_) => "verification_failed",
             Self::Agent { kind, .. } => kind,
             Self::Database(..) | Self::Other(_) => "world_failed",
         }
@@ -49,6 +56,7 @@ impl WorldError {
             Self::Busy => "Wait for it to end, and try again.",
             Self::DatabaseLocked(_) => "Stop the server or close that program, and try again.",
             Self::Database(..) => "Check that the disk has room and that this user may write there.",
+            Self::NotAsPlanned(_) => "`mapledger check --roundtrip` shows what an adapter fails to write.",
             Self::Agent { hint, .. } => hint,
             Self::Other(_) => "Mend the cause and try again.",
         }

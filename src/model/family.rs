@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use foldhash::{HashMap, HashMapExt};
 
+use super::record::RecordRef;
 use super::records::Records;
 
 /// The depth of each node in a forest, and the nodes that are their own ancestors.
@@ -46,6 +47,17 @@ impl Records {
     /// The index of each record's parent, where it has one that is there.
     pub(crate) fn parent_indexes(&self) -> Vec<Option<usize>> {
         self.packed().map(|record| self.index_of(record.parent()?)).collect()
+    }
+
+    /// The records whose parent is missing, or that are their own ancestors.
+    pub(crate) fn unrooted(&self) -> Vec<RecordRef<'_>> {
+        if self.packed().all(|record| record.parent().is_none()) {
+            return Vec::new();
+        }
+        let parents = self.parent_indexes();
+        let in_cycle = Lineage::new(&parents).in_cycle;
+        let is_unrooted = |index: usize| in_cycle[index] || parents[index].is_none() && self.at(index).parent().is_some();
+        (0..self.len()).filter(|&index| is_unrooted(index)).map(|index| self.at(index)).collect()
     }
 }
 

@@ -19,6 +19,14 @@ impl<'a> KeyPath<'a> {
             _ => Self::Name(self, key.bytes().unwrap_or_default()),
         }
     }
+
+    /// Its root and first key, for a path too long to show.
+    pub fn shortened(&self) -> Self {
+        match self {
+            Self::Name(parent, _) | Self::Index(parent, _) if !matches!(parent, Self::Root(_)) => parent.shortened(),
+            _ => *self,
+        }
+    }
 }
 
 impl fmt::Display for KeyPath<'_> {

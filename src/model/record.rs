@@ -2,7 +2,7 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::id;
-use super::packed::{ANGLE, NIL, Pack, Packed, VECTOR};
+use super::packed::{ANGLE, END, NIL, Pack, Packed, TABLE, VECTOR};
 use super::value::{MAX_DEPTH, Table, Value};
 
 /// The type of a damaged saved object.
@@ -155,7 +155,7 @@ impl<'a> Fields<'a> {
 
     pub fn properties_and_extra(&self) -> (Packed<'a>, Packed<'a>) {
         match self.tables {
-            [properties @ .., NIL] if !properties.is_empty() => (Packed(properties), Packed::NIL),
+            [TABLE, .., END, NIL] => (Packed(&self.tables[..self.tables.len() - 1]), Packed::NIL),
             mut tables => (Packed::take(&mut tables), Packed::take(&mut tables)),
         }
     }

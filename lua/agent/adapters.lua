@@ -1,0 +1,65 @@
+-- Compiles the installed adapters, each with globals of its own over the game's.
+
+local adapters = {}
+
+---What `mapledger agent install` wrote.
+---@class mapledger.Installed
+---@field core string
+---@field adapters { name: string, hash: string, code: string }[]
+
+---@param game mapledger.Game
+---@return mapledger.Installed
+function adapters.installed(game)
+  return setfenv(assert(game.compile(game.source("installed"), "installed.lua")), {})()
+end
+
+---@param game mapledger.Game
+---@param overrun fun(): table? The limit that was passed, which no `pcall` may swallow.
+---@return table
+local function new_globals(game, overrun)
+  local globals = {}
+  for name, helper in pairs(game.helpers) do globals[name] = helper end
+  for _, name in ipairs({ "string", "table", "math", "coroutine" }) do
+    globals[name] = setmetatable({}, { __index = game.globals[name] })
+    for key, helper in pairs(game.helpers[name] or {}) do globals[name][key] = helper end
+  end
+  local function unless_overrun(...)
+    if overrun() then error(overrun(), 0) end
+    return ...
+  end
+  function globals.pcall(...) return unless_overrun(pcall(...)) end
+  function globals.xpcall(...) return unless_overrun(xpcall(...)) end
+  function globals.coroutine.resume(...) return unless_overrun(coroutine.resume(...)) end
+  globals._G = game.globals
+  return setmetatable(globals, { __index = game.globals })
+end
+
+---@param game mapledger.Game
+---@param installed mapledger.Installed
+---@param overrun fun(): table?
+---@return mapledger.Source[]
+function adapters.compile(game, installed, overrun)
+  local sources = {}
+  for index, file in ipairs(installed.adapters) do
+    local chunk, problem = game.compile(file.code, file.name)
+    -- A compiled loop never calls the watchdog's hook.
+    if chunk and jit then jit.off(chunk, true) end
+    sources[index] = { name = file.name, chunk = chunk and setfenv(chunk, new_globals(game, overrun)), problem = problem }
+  end
+  return sources
+end
+
+---@param installed mapledger.Installed
+---@return string? # "file:line" of the innermost adapter code on the stack.
+function adapters.locate(installed)
+  for level = 2, 32 do
+    local frame = debug.getinfo(level, "Sl")
+    if not frame then break end
+    for _, file in ipairs(installed.adapters) do
+      if frame.source == "@" .. file.name then return file.name .. ":" .. frame.currentline end
+    end
+  end
+  return nil
+end
+
+return adapters

@@ -1,0 +1,71 @@
+-- Checks, in the server step of a write, that its object is still as the plan saw it.
+--
+-- The rules are those of the diff, with the tolerance that the host sends.
+
+local context = require("shared.context")
+local kind_of = require("shared.geometry").type
+
+---@type fun(point: any): number[]?
+local function triple(point)
+  if point == nil then return nil end
+  if kind_of(point) == "Angle" then return { point.p, point.y, point.r } end
+  return { point.x or point.p or point[1], point.y or point[2], point.z or point.r or point[3] }
+end
+
+---@type fun(a: number, b: number, tolerance: number, wraps: boolean?): boolean
+local function same_number(a, b, tolerance, wraps)
+  local gap = math.abs(a - b)
+  if wraps then gap = math.min(gap % 360, -gap % 360) end
+  return a == b or gap <= tolerance or (a ~= a and b ~= b)
+end
+
+---@type fun(a: any, b: any, tolerance: number, wraps: boolean?): boolean
+local function same_triple(a, b, tolerance, wraps)
+  a, b = triple(a), triple(b)
+  if not (a and b) then return a == b end
+  for axis = 1, 3 do
+    if not same_number(a[axis], b[axis], tolerance, wraps) then return false end
+  end
+  return true
+end
+
+---@type fun(a: any, b: any, tolerance: number): boolean
+local function same_value(a, b, tolerance)
+  local kind = kind_of(a)
+  if kind ~= kind_of(b) then return false end
+  if kind == "number" then return same_number(a, b, tolerance) end
+  if kind == "Vector" or kind == "Angle" then return same_triple(a, b, tolerance, kind == "Angle") end
+  if kind ~= "table" then return a == b end
+  for key, member in next, a do
+    if not same_value(member, rawget(b, key), tolerance) then return false end
+  end
+  for key in next, b do
+    if rawget(a, key) == nil then return false end
+  end
+  return true
+end
+
+---@type fun(expected: mapledger.Record, found: mapledger.NewRecord, tolerance: number): boolean
+local function same_record(expected, found, tolerance)
+  local old, new = expected.transform or {}, found.transform or {}
+  return expected.type == found.type
+    and expected.parent == context.local_id(found.parent)
+    and same_triple(old.pos, new.pos, tolerance)
+    and same_triple(old.ang, new.ang, tolerance, true)
+    and same_value(expected.properties, found.properties or {}, tolerance)
+end
+
+---@param step mapledger.Step
+---@param found mapledger.NewRecord? What the adapter's `read` gave.
+---@param tolerance number
+return function(step, found, tolerance)
+  local expected, problem = step.current, nil
+  if not expected then
+    problem = found and "has appeared"
+  elseif not found then
+    problem = "is gone"
+  elseif not same_record(expected, found, tolerance) then
+    problem = "has changed"
+  end
+  if problem then error({ kind = "stale_object", message = problem .. " since the plan was made" }, 0) end
+end

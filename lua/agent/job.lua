@@ -1,0 +1,125 @@
+-- One request, run in slices of a server step's budget, with its reply streamed out as it grows.
+
+local Watchdog = require("agent.watchdog")
+local unwire = require("agent.unwire")
+local wire = require("shared.wire")
+
+local PIECE_BYTES = 2 ^ 20
+local HEARTBEAT_SECONDS = 0.5
+local WAKE_SECONDS = 5
+
+---@class mapledger.Job
+---@field id string
+---@field game mapledger.Game
+---@field spool mapledger.Spool
+---@field terms mapledger.Terms
+---@field watchdog mapledger.Watchdog
+---@field request? mapledger.Request Nil until it is decoded.
+---@field thread thread
+---@field pending string[] Encoded values that are not written yet.
+---@field pending_bytes integer
+---@field part integer The number of the last part of the reply.
+---@field written number When that was written.
+---@field deadline number When this slice is to end.
+---@field is_abandoned boolean
+---@field is_sliced boolean
+local Job = {}
+Job.__index = Job
+
+---@param game mapledger.Game
+---@param spool mapledger.Spool
+---@param incoming mapledger.Incoming
+---@param answer fun(request: mapledger.Request)
+---@return mapledger.Job
+function Job.new(game, spool, incoming, answer)
+  local terms, at = unwire(incoming.payload, 1, game, function() end)
+  local self = setmetatable({
+    id = incoming.id, game = game, spool = spool, terms = terms, watchdog = Watchdog.new(game.clock, terms),
+    pending = {}, pending_bytes = 0, part = 0, written = 0, deadline = 0, is_abandoned = false, is_sliced = false,
+  }, Job)
+  self.thread = coroutine.create(function()
+    self.request = unwire(incoming.payload, at, game, function() self:pause() end)
+    if self.request.op == "apply" and game.keep_awake then
+      game.keep_awake(true)
+      self:wait()
+    end
+    answer(self.request)
+  end)
+  return self
+end
+
+---@return boolean
+function Job:is_writing()
+  return self.request ~= nil and self.request.op == "apply"
+end
+
+---@param kind "more"|"last"|"declined"|"dropped"
+---@param content? string In place of what is pending.
+function Job:flush(kind, content)
+  content = content or table.concat(self.pending)
+  self.pending, self.pending_bytes, self.part, self.written = {}, 0, self.part + 1, self.game.clock()
+  -- With a part missing, the host could only wait in vain.
+  self.is_abandoned = self.is_abandoned or not self.spool:reply(self.id, self.part, kind, content)
+end
+
+---Tells the host what there is to tell, or that the agent is still there.
+function Job:keep_in_touch()
+  if self.pending_bytes > 0 or self.game.clock() - self.written > HEARTBEAT_SECONDS then self:flush("more") end
+end
+
+---@param value any
+function Job:send(value)
+  local bytes = wire.encode(value)
+  self.pending[#self.pending + 1], self.pending_bytes = bytes, self.pending_bytes + #bytes
+end
+
+---Returns in a later server step. False inside an adapter's own coroutine or a C function, which cannot.
+---@return boolean
+function Job:yield()
+  local yielded = coroutine.running() == self.thread and pcall(coroutine.yield)
+  if yielded and not self.is_sliced and self.request and self.request.op == "capture" then
+    self.is_sliced = true
+    self:send("sliced")
+    self:send(true)
+  end
+  return yielded
+end
+
+function Job:pause()
+  local now = self.game.clock()
+  self.watchdog.paused = now
+  if now < self.deadline or not (self.request and self.request.atomic) and self:yield() then return end
+  if self.pending_bytes > PIECE_BYTES or now - self.written > HEARTBEAT_SECONDS then self:flush("more") end
+end
+
+---Returns once the world has been simulated for a step. A capture does not wake a server, so any step will do.
+---@return number seconds
+function Job:wait()
+  local ticks, started = self.game.ticks(), self.game.clock()
+  repeat
+    if not self:yield() then error("ctx.wait cannot pause inside a coroutine or a sort", 0) end
+    if self.game.clock() - started > WAKE_SECONDS and self.game.ticks() == ticks then
+      error("the server does not wake from hibernation", 0)
+    end
+  until self.game.ticks() ~= ticks or not self:is_writing()
+  return self.game.clock() - started
+end
+
+---Runs one slice.
+---@param started number When the agent's work in this server step began.
+---@return boolean is_over
+function Job:run(started)
+  -- Writing the reply is part of the step, so some of the budget is left for it.
+  self.deadline = started + self.terms.budget * 0.85
+  local worked, problem = self.watchdog:resume(self.thread)
+  if worked and coroutine.status(self.thread) ~= "dead" then return false end
+  if worked then
+    self:flush("last")
+  else
+    self:flush("more")
+    self:flush("dropped", tostring(type(problem) == "table" and problem.message or problem))
+  end
+  return true
+end
+
+return Job

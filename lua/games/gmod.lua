@@ -1,0 +1,150 @@
+-- The agent as a Garry's Mod addon. `mapledger agent install` writes this file into lua/autorun/server.
+--
+-- It adds no command and no net message, so clients cannot reach it, and its hooks return nothing.
+
+local SPOOL = "mapledger/"
+local HIBERNATE = "sv_hibernate_think"
+
+---@type fun(path: string): string
+local function source(path)
+  return file.Read("mapledger/" .. path .. ".lua", "LUA") or error("lua/mapledger/" .. path .. ".lua is missing", 0)
+end
+
+---@type fun(code: string, name: string): function?, string?
+local function compile(code, name)
+  local chunk = CompileString(code, name, false)
+  if type(chunk) == "function" then return chunk end
+  return nil, tostring(chunk)
+end
+
+---@type fun(path: string): function
+local function module(path)
+  return assert(compile(source(path), "mapledger/" .. path))
+end
+
+local require = module("agent/loader")()(module, _G)
+
+---The game takes paths relative to data/, and reaches nothing else.
+---@type fun(path: string): string
+local function in_data(path)
+  if path == "data" then return "" end
+  return path:match("^data/(.+)$") or error(("%q is outside data/, all that a running server offers"):format(path), 0)
+end
+
+---@type mapledger.Files
+local files = {
+  read = function(path)
+    local content = file.Read(in_data(path), "DATA")
+    -- A file that is there but cannot be read must not pass for a missing one.
+    if not content and file.Exists(in_data(path), "DATA") then error("cannot read " .. path, 0) end
+    return content
+  end,
+  list = function(folder)
+    local inside = in_data(folder)
+    local names, folders = file.Find(inside == "" and "*" or inside .. "/*", "DATA")
+    names = names or {}
+    for _, name in ipairs(folders or {}) do names[#names + 1] = name end
+    return names
+  end,
+  write = function(path, content)
+    local name = in_data(path)
+    if name:find("/") then file.CreateDir(name:match("^(.*)/")) end
+    file.Write(name, content)
+    -- The game reports neither a short write nor, before 2025, a refused name.
+    if file.Read(name:lower(), "DATA") ~= content then
+      error("cannot write " .. path .. "; the game allows only some endings, such as .txt, .json and .dat", 0)
+    end
+  end,
+  remove = function(path)
+    file.Delete(in_data(path))
+    if file.Exists(in_data(path), "DATA") then error("cannot remove " .. path, 0) end
+  end,
+}
+
+---@type mapledger.SpoolFolder
+local spool = {
+  list = function() return file.Find(SPOOL .. "*", "DATA") or {} end,
+  read = function(name) return file.Read(SPOOL .. name, "DATA") end,
+  write = function(name, content) return file.Write(SPOOL .. name, content) ~= false end,
+  remove = function(name) return file.Delete(SPOOL .. name) ~= false end,
+}
+
+local FORBIDDEN = { "attach", "begin", "commit", "detach", "end", "release", "rollback", "savepoint", "vacuum" }
+local WRITING = { "insert", "update", "delete", "replace%s+into" }
+
+---Holds adapters to the host's rules. With no authoriser to ask, it goes by the statement's words.
+---@type fun(writable: boolean, query: string)
+local function check_statement(writable, query)
+  local words = query:lower():gsub("'.-'", ""):gsub("%-%-[^\n]*", " "):gsub("/%*.-%*/", " ")
+  local verb = words:match("%a+")
+  for _, forbidden in ipairs(FORBIDDEN) do
+    if verb == forbidden then error("SQL not allowed: " .. verb:upper(), 0) end
+  end
+  local reads = verb == "select" or verb == "values" or verb == "with" or verb == "pragma" and not words:find("=")
+  for _, writing in ipairs(verb == "with" and WRITING or {}) do
+    reads = reads and not words:find("%f[%w_]" .. writing .. "%f[^%w_]")
+  end
+  if not (reads or writable) then
+    error("ctx.sql cannot write here: only create, update, remove, set and finish may", 0)
+  end
+end
+
+---@type fun(writable: boolean, query: string, ...: any): table[]
+local function run_sql(writable, query, ...)
+  check_statement(writable, query)
+  local rows = sql.QueryTyped(query, ...)
+  if rows == false then error("SQL: " .. tostring(sql.LastError()), 0) end
+  -- On saved data a BOOLEAN column is a number, and an adapter must see the same in both.
+  for _, row in ipairs(rows or {}) do
+    for column, cell in pairs(row) do
+      if type(cell) == "boolean" then row[column] = cell and 1 or 0 end
+    end
+  end
+  return rows or {}
+end
+
+local ticks, has_entities, setting_to_restore = 0, false, nil
+
+---An empty server simulates nothing, so removals would never complete.
+---@param awake boolean
+local function keep_awake(awake)
+  if awake and GetConVar(HIBERNATE):GetString() == "0" then
+    setting_to_restore = "0"
+    RunConsoleCommand(HIBERNATE, "1")
+  elseif not awake and setting_to_restore then
+    RunConsoleCommand(HIBERNATE, setting_to_restore)
+    setting_to_restore = nil
+  end
+end
+
+file.CreateDir("mapledger")
+local server = require("agent.server").new({
+  spool = spool,
+  files = files,
+  sql = run_sql,
+  clock = SysTime,
+  ticks = function() return ticks end,
+  source = source,
+  compile = compile,
+  globals = _G,
+  helpers = {},
+  Vector = Vector,
+  Angle = Angle,
+  map = game.GetMap,
+  keep_awake = keep_awake,
+  log = function(message) print("[mapledger] " .. message) end,
+  problem = function()
+    return not sql.QueryTyped and "this Garry's Mod is too old to have sql.QueryTyped; update the server" or nil
+  end,
+})
+
+hook.Add("Tick", "mapledger", function() ticks = ticks + 1 end)
+hook.Add("InitPostEntity", "mapledger", function() has_entities = true end)
+hook.Add("ShutDown", "mapledger", function() keep_awake(false) end)
+
+-- Only a repeating timer with no delay runs while the server hibernates. Creating an entity before the map's
+-- own exist can crash the server, and another addon may swallow InitPostEntity, so the world is looked at too.
+timer.Create("mapledger", 0, 0, function()
+  has_entities = has_entities or ticks > 0 or #ents.GetAll() > 0
+  if has_entities then server:step() end
+end)

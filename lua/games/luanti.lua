@@ -1,0 +1,112 @@
+-- The agent as a Luanti mod. `mapledger agent install` writes this file as its init.lua.
+
+local MOD, WORLD = core.get_modpath(core.get_current_modname()), core.get_worldpath()
+local SPOOL = WORLD .. "/mapledger_spool/"
+
+---Nil and the reason if it cannot be read.
+---@type fun(path: string): string?, string?
+local function read(path)
+  local file, problem = io.open(path, "rb")
+  if not file then return nil, problem end
+  local content, unreadable = file:read("*a")
+  file:close()
+  return content, unreadable
+end
+
+---@type fun(path: string): string
+local function source(path)
+  return assert(read(MOD .. "/" .. path .. ".lua"))
+end
+
+---@type fun(code: string, name: string): function?, string?
+local function compile(code, name)
+  return loadstring(code, "@" .. name)
+end
+
+---@type fun(path: string): function
+local function module(path)
+  return assert(compile(source(path), "mapledger/" .. path))
+end
+
+local require = module("agent/loader")()(module, _G)
+
+---@type fun(path: string): boolean
+local function exists(path)
+  local folder, name = (WORLD .. "/" .. path):match("^(.*)/(.*)$")
+  for _, found in ipairs(core.get_dir_list(folder)) do
+    if found == name then return true end
+  end
+  return false
+end
+
+---@type mapledger.Files
+local files = {
+  read = function(path)
+    local content, problem = read(WORLD .. "/" .. path)
+    -- A file that is there but cannot be read must not pass for a missing one.
+    if not content and exists(path) then error("cannot read " .. path .. ": " .. tostring(problem), 0) end
+    return content
+  end,
+  list = function(folder) return core.get_dir_list(WORLD .. "/" .. folder) end,
+  write = function(path, content)
+    core.mkdir((WORLD .. "/" .. path):match("^(.*)/"))
+    if not core.safe_file_write(WORLD .. "/" .. path, content) then error("cannot write " .. path, 0) end
+  end,
+  remove = function(path)
+    if not os.remove(WORLD .. "/" .. path) and exists(path) then error("cannot remove " .. path, 0) end
+  end,
+}
+
+---@type mapledger.SpoolFolder
+local spool = {
+  list = function() return core.get_dir_list(SPOOL, false) end,
+  read = function(name) return (read(SPOOL .. name)) end,
+  remove = function(name) return os.remove(SPOOL .. name) == true end,
+  -- Not `safe_file_write`, which syncs to disk in newer engines. A reply's header shows whether it is whole.
+  write = function(name, content)
+    local file = io.open(SPOOL .. name, "wb")
+    return file ~= nil and file:write(content) ~= nil and file:close() == true
+  end,
+}
+
+local ticks, started = 0, core.get_us_time()
+
+---@return number
+local function clock()
+  return (core.get_us_time() - started) / 1e6
+end
+
+local helpers = require("shared.helpers")
+local own_helpers = {
+  CurTime = clock, RealTime = clock, SysTime = clock, FrameNumber = function() return ticks end,
+  SERVER = true, CLIENT = false,
+  timer = {
+    Simple = function(delay, callback)
+      core.after(delay, function()
+        local worked, problem = pcall(callback)
+        if not worked then core.log("error", "[mapledger] a timer failed: " .. tostring(problem)) end
+      end)
+    end,
+  },
+}
+
+core.mkdir(SPOOL)
+local server = require("agent.server").new({
+  spool = spool,
+  files = files,
+  sql = function() error("ctx.sql has no database in a running Luanti server", 0) end,
+  clock = clock,
+  ticks = function() return ticks end,
+  source = source,
+  compile = compile,
+  globals = _G,
+  helpers = helpers.table.Merge(own_helpers, helpers),
+  Vector = helpers.Vector,
+  Angle = helpers.Angle,
+  log = function(message) core.log("error", "[mapledger] " .. message) end,
+})
+
+core.register_globalstep(function()
+  ticks = ticks + 1
+  server:step()
+end)

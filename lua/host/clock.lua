@@ -1,0 +1,89 @@
+-- Time in the host. It is the real clock until `check` sets a virtual one, and timers run only for `check`.
+
+-- Midday on a Wednesday, far from every boundary, so that a jump crosses only those that it is meant to.
+local VIRTUAL_EPOCH = 1781697600
+local TICK = 0.015
+local MAX_REPEATS, MAX_RUNS = 3, 1000
+
+local clock = {}
+
+local virtual ---@type number? Seconds since the virtual server started.
+local timers = {} ---@type { name: any, due: number, delay: number, left: number, callback: function }[]
+
+---@return number
+local function uptime()
+  return virtual or os.clock()
+end
+
+---@return integer
+local function now()
+  return virtual and VIRTUAL_EPOCH + math.floor(virtual) or os.time()
+end
+
+local timer = {}
+
+---@type fun(name: any): integer?
+local function find(name)
+  for index, entry in ipairs(timers) do
+    if entry.name == name then return index end
+  end
+  return nil
+end
+
+---@type fun(name: any): boolean
+function timer.Exists(name)
+  return find(name) ~= nil
+end
+
+---@type fun(name: any)
+function timer.Remove(name)
+  if timer.Exists(name) then table.remove(timers, find(name)) end
+end
+
+---@type fun(name: any, delay: number, repetitions: integer, callback: function)
+function timer.Create(name, delay, repetitions, callback)
+  timer.Remove(name)
+  local left = repetitions > 0 and repetitions or MAX_REPEATS
+  timers[#timers + 1] = { name = name, due = uptime() + delay, delay = delay, left = left, callback = callback }
+end
+
+---@type fun(delay: number, callback: function)
+function timer.Simple(delay, callback)
+  timer.Create({}, delay, 1, callback)
+end
+
+clock.globals = {
+  CurTime = uptime,
+  RealTime = uptime,
+  SysTime = uptime,
+  FrameNumber = function() return math.floor(uptime() / TICK) end,
+  FrameTime = function() return TICK end,
+  timer = timer,
+  os = {
+    clock = uptime,
+    difftime = os.difftime,
+    time = function(date) return date and os.time(date) or now() end,
+    date = function(format, time) return os.date(format or "%c", time or now()) end,
+  },
+}
+
+---@param seconds number
+function clock.set(seconds)
+  virtual = seconds
+end
+
+---Runs every timer in the order in which they fall due. One that repeats for ever runs a few times.
+function clock.run_timers()
+  for _ = 1, MAX_RUNS do
+    local first = timers[1]
+    if not first then return end
+    for _, entry in ipairs(timers) do
+      if entry.due < first.due then first = entry end
+    end
+    first.due, first.left = first.due + first.delay, first.left - 1
+    if first.left <= 0 then timer.Remove(first.name) end
+    first.callback()
+  end
+end
+
+return clock

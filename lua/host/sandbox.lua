@@ -1,0 +1,112 @@
+-- The globals that a fixture and adapters get in the host: an allow-list, copied for each of them.
+
+local clock = require("host.clock")
+local helpers = require("shared.helpers")
+
+local FUNCTIONS = {
+  "assert", "error", "getmetatable", "ipairs", "next", "pairs", "rawequal", "rawget", "rawset", "select",
+  "setmetatable", "tonumber", "tostring", "unpack", "_VERSION",
+}
+local OUT_OF_MEMORY = "not enough memory"
+-- Each nested coroutine takes C stack, for which LuaJIT has no limit of its own.
+local MAX_NESTED_COROUTINES = 190
+
+local sandbox = {}
+
+local is_stopped = function() return false end
+local allowed = {} ---@type string[]
+
+---@type fun(from: table, into: table?): table
+local function copy(from, into)
+  into = into or {}
+  for key, value in pairs(from) do into[key] = value end
+  return into
+end
+
+---Raises an overrun again, so that no `pcall` can carry on past a limit.
+---@param problem any What was caught.
+function sandbox.check_limits(problem)
+  if problem == OUT_OF_MEMORY or is_stopped() then error(problem, 0) end
+end
+
+---@type fun(worked: boolean, ...: any): boolean, ...
+local function unless_overrun(worked, ...)
+  if not worked then sandbox.check_limits((...)) end
+  return worked, ...
+end
+
+---@return table
+local function coroutines()
+  local library, depth = copy(coroutine), 0
+  local function leave(...)
+    depth = depth - 1
+    return unless_overrun(...)
+  end
+  function library.resume(thread, ...)
+    assert(type(thread) == "thread", "coroutine expected")
+    if depth >= MAX_NESTED_COROUTINES then error("stack overflow: coroutines are nested too deep", 2) end
+    depth = depth + 1
+    return leave(coroutine.resume(thread, ...))
+  end
+  local function or_raise(worked, ...)
+    if not worked then error((...), 0) end
+    return ...
+  end
+  function library.wrap(body)
+    local thread = coroutine.create(body)
+    return function(...) return or_raise(library.resume(thread, ...)) end
+  end
+  return library
+end
+
+---@type fun(bridge: mapledger.Bridge, separator: string): function
+local function printer(bridge, separator)
+  return function(...)
+    local parts = {}
+    for index = 1, select("#", ...) do parts[index] = tostring((select(index, ...))) end
+    bridge.print((table.concat(parts, separator):gsub("\n$", "")))
+  end
+end
+
+---The globals that stand for the game's.
+---@param bridge mapledger.Bridge
+---@return table
+function sandbox.new_world(bridge)
+  is_stopped = bridge.is_stopped
+  local world = copy(helpers, copy(clock.globals))
+  for _, name in ipairs(FUNCTIONS) do world[name] = _G[name] end
+  for _, name in ipairs({ "string", "table", "math", "bit" }) do
+    world[name] = copy(helpers[name] or {}, copy(_G[name]))
+  end
+  world.string.dump, world.coroutine = nil, coroutines()
+  world.SERVER, world.CLIENT = true, false
+  world.NULL = { IsValid = function() return false end }
+  world.print, world.Msg = printer(bridge, "\t"), printer(bridge, "")
+  world.MsgN, world.ErrorNoHalt = world.Msg, world.Msg
+  function world.pcall(...) return unless_overrun(pcall(...)) end
+  function world.xpcall(body, handler, ...) return unless_overrun(xpcall(body, handler, ...)) end
+
+  allowed = helpers.table.GetKeys(world)
+  world._G = world
+  getmetatable("").__index = world.string
+  return world
+end
+
+---Gives each adapter globals of its own over the world's, with its own copy of every library.
+---@param sources mapledger.Source[]
+---@param world table
+function sandbox.confine(sources, world)
+  local strings = getmetatable("")
+  strings.__index, strings.__metatable = copy(string, copy(world.string)), "string"
+  strings.__index.dump = nil
+  for _, source in ipairs(sources) do
+    local globals = {}
+    for _, name in ipairs(allowed) do
+      local value = world[name]
+      globals[name] = type(value) == "table" and name ~= "NULL" and copy(value) or value
+    end
+    if source.chunk then setfenv(source.chunk, setmetatable(globals, { __index = world })) end
+  end
+end
+
+return sandbox

@@ -1,0 +1,33 @@
+---@meta
+-- What the agent's core needs of a game. Each file in `lua/games/` provides one.
+
+---The spool folder. Names have only lower-case letters, digits, `-` and the ending `.dat`.
+---@class mapledger.SpoolFolder
+---@field list fun(): string[]
+---@field read fun(name: string): string?
+---@field write fun(name: string, content: string): boolean
+---@field remove fun(name: string): boolean
+
+---@class mapledger.Game
+---@field spool mapledger.SpoolFolder
+---@field files mapledger.Files
+---@field sql fun(writable: boolean, query: string, ...: any): table[]
+---@field clock fun(): number Seconds, finely, also while the server hibernates.
+---@field ticks fun(): integer How many server steps have simulated the world.
+---@field source fun(path: string): string The text of one of the agent's own files.
+---@field compile fun(code: string, name: string): function?, string?
+---@field globals table The game's own.
+---@field helpers table Globals that the game lacks; a table in it adds to the library of that name.
+---@field Vector fun(x: number, y: number, z: number): Vector
+---@field Angle fun(p: number, y: number, r: number): Angle
+---@field log fun(message: string)
+---@field map? fun(): string Absent where a world has only one map.
+---@field problem? fun(): string? Why the agent cannot work in this game.
+---@field keep_awake? fun(awake: boolean) Has the world simulated even with nobody there.
+
+---What the host allows one request.
+---@class mapledger.Terms
+---@field session string The one in which it may run.
+---@field budget number Seconds of each server step.
+---@field seconds number For each adapter, in all.
+---@field memory number Bytes.

@@ -1,0 +1,105 @@
+//! One file for each command.
+
+use clap::Subcommand;
+
+use super::Ended;
+use super::context::Context;
+
+macro_rules! commands {
+    ($($(#[$help:meta])* $name:ident: $module:ident),* $(,)?) => {
+        #[derive(Subcommand)]
+        pub(super) enum Command {
+            $($(#[$help])* $name($module::$name)),*
+        }
+
+        impl Command {
+            pub fn run(&self, context: &Context) -> Ended {
+                match self {
+                    $(Self::$name(command) => command.run(context)),*
+                }
+            }
+        }
+    };
+}
+
+mod adapter;
+mod agent;
+mod apply;
+mod capture;
+mod check;
+mod completions;
+mod delta;
+mod demo;
+mod deploy;
+mod diff;
+mod export;
+mod history;
+mod import;
+mod init;
+mod log;
+mod migrate;
+mod plan;
+mod prune;
+mod restore;
+mod show;
+mod status;
+mod tag;
+mod undo;
+mod verify;
+mod watch;
+
+commands! {
+    /// Set a project up for a server
+    Init: init,
+    /// Make a sample server and walk through the commands on it
+    Demo: demo,
+    /// Store the world as a new Version
+    Capture: capture,
+    /// Compare the world with a Version
+    Status: status,
+    /// Make the world match a Version
+    Restore: restore,
+    /// Put back what the last operation wrote
+    Undo: undo,
+    /// List the Versions and operations
+    Log: log,
+    /// List the objects in a Version
+    Show: show,
+    /// Compare two Versions
+    Diff: diff,
+    /// Tell one object's life across all Versions
+    History: history,
+    /// Name a Version
+    Tag: tag,
+    /// Show what a restore would do, or save that for later
+    Plan: plan,
+    /// Carry out a saved plan
+    Apply: apply,
+    /// Make another world of the same map match a Version
+    Deploy: deploy,
+    /// Place copies of a Version's objects on a map
+    Migrate: migrate,
+    /// Write a Version as a snapshot file
+    Export: export,
+    /// Store a snapshot file as a Version
+    Import: import,
+    /// Create and apply exact differences, as files
+    #[command(subcommand)]
+    Delta: delta,
+    /// Look for adapters whose captures of an unchanged world differ
+    Check: check,
+    /// Write a new adapter, or list the world's
+    #[command(subcommand)]
+    Adapter: adapter,
+    /// Put the agent into a game server
+    #[command(subcommand)]
+    Agent: agent,
+    /// Capture on a schedule, and when saved data changes
+    Watch: watch,
+    /// Drop old Versions and give the space back
+    Prune: prune,
+    /// Check every Version against its hash
+    Verify: verify,
+    /// Print a shell's completion script
+    Completions: completions,
+}

@@ -1,0 +1,42 @@
+use clap::Args;
+
+use crate::cli::filters::Filters;
+use crate::cli::versions::{Named, Versions};
+use crate::cli::{Context, Ended, Exit};
+use crate::error::Result;
+use crate::model::Snapshot;
+use crate::report::{json, listings, objects};
+use crate::script::require_adapters;
+
+#[derive(Args)]
+pub(in crate::cli) struct Show {
+    /// The Version to show
+    #[arg(value_name = "V", default_value = "latest")]
+    version: String,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+/// What the filters select of a Version.
+pub(super) fn selection(context: &Context, typed: &str, filters: &Filters) -> Result<(Named, Snapshot)> {
+    let versions = Versions::new(context);
+    let named = versions.find(typed)?;
+    let (snapshot, filter) = (versions.load(&named)?, filters.resolve(&versions)?);
+    require_adapters(filter.adapters(), snapshot.header.adapters.keys())?;
+    Ok((named, filter.extract(&snapshot)))
+}
+
+impl Show {
+    pub fn run(&self, context: &Context) -> Ended {
+        let (named, snapshot) = selection(context, &self.version, &self.filters)?;
+        let title = match &named {
+            Named::Stored(version) => {
+                let message = version.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+                format!("{} of {}, {}{message}", named.title(), version.place, listings::local_time(version.time))
+            }
+            Named::File(_) => format!("{} of {}", named.title(), snapshot.header.map),
+        };
+        context.out.result(&json::snapshot(&snapshot), |text| objects::snapshot(text, &title, &snapshot));
+        Ok(Exit::Done)
+    }
+}

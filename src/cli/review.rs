@@ -1,0 +1,92 @@
+//! Shows a plan, asks, and reports: the same for every command that writes to a world.
+
+use clap::Args;
+
+use super::context::Context;
+use super::{Ended, Exit};
+use crate::error::Result;
+use crate::ops::{Approval, Intent, Proposal, Review, carry_out, propose};
+use crate::project::Opened;
+use crate::report::json::{self, Extras};
+use crate::report::plan;
+use crate::spelling::count;
+use crate::store::Store;
+
+#[derive(Args)]
+pub(super) struct Consent {
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Apply the rest of a plan that refuses some objects
+    #[arg(long)]
+    skip_refused: bool,
+    /// Show the plan and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+struct Admin<'a> {
+    context: &'a Context,
+    given: Approval,
+    extras: Extras,
+}
+
+impl Review for Admin<'_> {
+    fn waits(&self) -> bool {
+        !self.given.confirmed
+    }
+
+    fn review(&mut self, proposal: &Proposal) -> Result<Approval> {
+        let (out, plan) = (&self.context.out, &proposal.plan);
+        let asks = self.waits() && out.can_ask();
+        if out.is_json {
+            self.extras = Extras::of(proposal);
+        }
+        if out.is_json && asks { out.remark(|text| plan::proposal(text, proposal)) } else { out.text(|text| plan::proposal(text, proposal)) }
+        plan.warnings.iter().for_each(|warning| out.warn(warning));
+        let mut approval = self.given.clone();
+        if !asks {
+            return Ok(approval);
+        }
+        if let Some(drift) = proposal.drift.as_ref().filter(|drift| !drift.diff.is_empty() && approval.drift.as_ref() != Some(&drift.token)) {
+            if !out.ask(format_args!("Overwrite the drift ({})?", count(drift.diff.len(), "change"))) {
+                return Ok(approval);
+            }
+            approval.drift = Some(drift.token.clone());
+        }
+        if proposal.has_work() {
+            let steps = count(plan.steps.len(), "step");
+            approval.confirmed = match plan.refused.len() {
+                0 => out.ask(format_args!("Apply {steps}?")),
+                refused => out.ask(format_args!("Leave the {refused} refused, and apply the other {steps}?")),
+            };
+            approval.skip_refused |= approval.confirmed;
+        }
+        Ok(approval)
+    }
+}
+
+impl Consent {
+    /// `drift` is a token that the admin has acknowledged.
+    pub fn carry_out(&self, context: &Context, opened: &mut Opened, store: &mut Store, intent: &Intent, drift: Option<String>) -> Ended {
+        if self.dry_run {
+            return preview(context, opened, store, intent).map(|proposal| show(context, &proposal));
+        }
+        let given = Approval { confirmed: self.yes, skip_refused: self.skip_refused, drift };
+        let mut admin = Admin { context, given, extras: Extras::default() };
+        let report = context.with(opened, |world| carry_out(world, store, intent, &mut admin))?;
+        report.warnings.iter().for_each(|warning| context.out.warn(warning));
+        context.out.result(&json::report(&report, admin.extras), |text| plan::success(text, &report));
+        Ok(Exit::Done)
+    }
+}
+
+pub(super) fn preview(context: &Context, opened: &mut Opened, store: &mut Store, intent: &Intent) -> Result<Proposal> {
+    context.with(opened, |world| propose(world, store, intent))
+}
+
+pub(super) fn show(context: &Context, proposal: &Proposal) -> Exit {
+    context.out.result(&json::plan(&proposal.plan, &[], Extras::of(proposal)), |text| plan::proposal(text, proposal));
+    proposal.plan.warnings.iter().for_each(|warning| context.out.warn(warning));
+    Exit::Done
+}

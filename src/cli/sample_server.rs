@@ -1,0 +1,79 @@
+//! The demo's server: a made-up town square, saved as PermaProps would save it.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+use serde_json::json;
+
+use crate::durable;
+use crate::error::{IoContext, Result};
+use crate::saved::database_trouble;
+
+const MAP: &str = "rp_demo_town";
+const BENCH: &str = "props_c17/bench01a";
+
+/// The model, position and yaw of the props with the first ids.
+const LANDMARKS: [(&str, [i32; 3], i32); 8] = [
+    ("props_c17/fountain_01", [0, 0, 0], 0),
+    (BENCH, [-192, 0, 20], 0),
+    (BENCH, [192, 0, 20], 180),
+    ("props_c17/statue_horse", [0, 320, 64], 270),
+    ("props_interiors/vendingmachinesoda01a", [448, -256, 48], 180),
+    ("props_trainstation/payphone001a", [-448, 288, 36], 0),
+    ("props_junk/trashbin01a", [-256, -320, 20], 0),
+    ("props_c17/lamppost03a_off", [288, 288, 0], 225),
+];
+
+pub(super) struct SampleServer {
+    path: PathBuf,
+}
+
+impl SampleServer {
+    pub fn create(folder: &Path) -> Result<Self> {
+        durable::create_folders(folder).when("create", folder)?;
+        let server = Self { path: folder.join("sv.db") };
+        server.edit(|database| {
+            database.execute_batch("CREATE TABLE permaprops(id INTEGER NOT NULL, map TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY(id))")?;
+            LANDMARKS.iter().try_for_each(|&(model, pos, yaw)| add(database, model, pos, yaw))?;
+            for along in (-512..=512).step_by(128) {
+                for (pos, yaw) in [([along, -512, 54], 90), ([along, 512, 54], 90), ([-640, along, 54], 0), ([640, along, 54], 0)] {
+                    add(database, "props_c17/fence01a", pos, yaw)?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(server)
+    }
+
+    pub fn grief(&self) -> Result<()> {
+        self.edit(|database| {
+            (0..2).try_for_each(|row| add(database, "props_c17/oildrum001_explosive", [64 + 48 * row, -128, 0], 0))?;
+            database.execute_batch(
+                "DELETE FROM permaprops WHERE id IN (4, 25, 29);
+                 UPDATE permaprops SET content = json_set(content, '$.Pos', '[-352 -160 20]') WHERE id = 2;
+                 UPDATE permaprops SET content = json_set(content, '$.Pos', '[320 96 48]', '$.Frozen', json('false')) WHERE id = 5;
+                 UPDATE permaprops SET content = json_set(content, '$.Color.g', 0) WHERE id = 1;",
+            )
+        })
+    }
+
+    pub fn build(&self) -> Result<()> {
+        self.edit(|database| add(database, BENCH, [0, -192, 20], 90))
+    }
+
+    fn edit(&self, edit: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        let edited = Connection::open(&self.path).and_then(|mut database| {
+            let transaction = database.transaction()?;
+            edit(&transaction).and_then(|()| transaction.commit())
+        });
+        edited.map_err(|error| database_trouble(&self.path, &error))
+    }
+}
+
+fn add(database: &Connection, model: &str, [x, y, z]: [i32; 3], yaw: i32) -> rusqlite::Result<()> {
+    let content = json!({
+        "Class": "prop_dynamic", "Model": format!("models/{model}.mdl"), "Pos": format!("[{x} {y} {z}]"), "Angle": format!("{{0 {yaw} 0}}"),
+        "Color": { "r": 255, "g": 255, "b": 255, "a": 255 }, "Frozen": true, "Material": "", "Skin": 0,
+    });
+    database.execute("INSERT INTO permaprops VALUES (NULL, ?, ?)", (MAP, content.to_string())).map(drop)
+}

@@ -1,0 +1,61 @@
+//! Writes a project file for a server, or adds the server to one.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use toml_edit::{Array, Key, Value};
+
+use super::survey::MapContents;
+use super::{PROJECT_FILE, Survey, config, read_project_file};
+use crate::durable;
+use crate::error::{Error, IoContext, Result};
+use crate::live::Game;
+use crate::model::DEFAULT_WORLD;
+
+/// Surveys `server` and writes its world into the project at `root`. A given `map` overrides those found.
+pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&str>) -> Result<Survey> {
+    let root = dunce::canonicalize(root).when("open", root)?;
+    let mut text = if root.join(PROJECT_FILE).exists() { read_project_file(&root)? + "\n" } else { String::new() };
+    if !text.is_empty() && name.is_none_or(|name| config::parse(&text).is_ok_and(|(worlds, _)| worlds.iter().any(|world| world.name == name))) {
+        let hint = "Edit it, or add another server to it with `mapledger init PATH --world NAME` and a new name.";
+        return Err(Error::project(format!("{} already exists", root.join(PROJECT_FILE).display()), hint));
+    }
+    let mut survey = Survey::of(&dunce::canonicalize(server).unwrap_or_else(|_| server.to_owned()))?;
+    if let Some(map) = map {
+        survey.maps.retain(|found| crate::model::same_map(&found.name, map));
+    }
+    if survey.maps.is_empty() {
+        if map.is_none() && survey.game.is_some() {
+            survey.warnings.push(format!("sv.db names no map yet, so set `map` in {PROJECT_FILE} to the server's"));
+        }
+        let fallback = if survey.game.is_some() { "gm_construct" } else { "default" };
+        survey.maps.push(MapContents { name: map.unwrap_or(fallback).to_owned(), counts: Vec::new() });
+    }
+    text.push_str(&world_table(name.unwrap_or(DEFAULT_WORLD), &relative(&root, &survey.folder), &survey));
+    config::parse(&text)?;
+    durable::write(&root.join(PROJECT_FILE), text.as_bytes())?;
+    Ok(survey)
+}
+
+/// A path that still holds when the project and a server inside it or beside it are moved together.
+fn relative(root: &Path, folder: &Path) -> String {
+    let beside = || Some(Path::new("..").join(folder.strip_prefix(root.parent().filter(|parent| parent.parent().is_some())?).ok()?));
+    let path: PathBuf = folder.strip_prefix(root).ok().map(Path::to_owned).or_else(beside).unwrap_or_else(|| folder.to_owned());
+    if path.as_os_str().is_empty() { ".".to_owned() } else { path.to_string_lossy().replace('\\', "/") }
+}
+
+fn world_table(name: &str, path: &str, survey: &Survey) -> String {
+    let name = Key::new(name);
+    let map = match survey.maps.as_slice() {
+        [only] => Value::from(&only.name),
+        maps => maps.iter().map(|map| &map.name).collect::<Array>().into(),
+    };
+    let adapters: Array = survey.adapters.iter().copied().collect();
+    let mut table = format!("[worlds.{name}]\npath = {}\nmap = {map}\nadapters = {adapters}\n", Value::from(path));
+    if survey.game == Some(Game::Luanti) {
+        let regions = "regions = [{ min = [-200, -30, -200], max = [200, 60, 200] }]";
+        let options = format!("# The boxes whose nodes are captured. Without them, it is the area around the origin.\n# [worlds.{name}.options.luanti_nodes]");
+        writeln!(table, "game = \"luanti\"\nlive = true\n\n{options}\n# {regions}").expect("a String takes any text");
+    }
+    table
+}

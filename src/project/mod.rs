@@ -1,0 +1,65 @@
+//! A project: `mapledger.toml`, the history beside it, and the worlds that it names.
+
+mod config;
+mod init;
+mod open;
+mod scaffold;
+mod survey;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use config::{Maps, WorldConfig};
+pub(crate) use init::init;
+pub(crate) use open::{Access, Opened};
+pub(crate) use scaffold::new_adapter;
+pub(crate) use survey::Survey;
+
+use crate::error::{Error, IoContext, Result};
+use crate::format::text;
+use crate::host::Limits;
+use crate::saved::STATE_FOLDER;
+use crate::spelling::suggest;
+use crate::store::Store;
+
+pub(crate) const PROJECT_FILE: &str = "mapledger.toml";
+
+#[derive(Debug)]
+pub(crate) struct Project {
+    pub root: PathBuf,
+    /// The first is the default.
+    pub worlds: Vec<WorldConfig>,
+    pub limits: Limits,
+}
+
+impl Project {
+    /// The project in `start`, or in the nearest folder above it that has one.
+    pub fn find(start: &Path) -> Result<Self> {
+        let start = dunce::canonicalize(start).when("open", start)?;
+        let missing = || {
+            let message = format!("there is no {PROJECT_FILE} in {} or above it", start.display());
+            Error::project(message, "Run `mapledger init PATH` with the server's folder, or name the project with -C DIR.")
+        };
+        let root = start.ancestors().find(|folder| folder.join(PROJECT_FILE).exists()).ok_or_else(missing)?;
+        let (worlds, limits) = config::parse(&read_project_file(root)?)?;
+        Ok(Self { root: root.to_owned(), worlds, limits })
+    }
+
+    pub fn world(&self, name: Option<&str>) -> Result<&WorldConfig> {
+        let Some(name) = name else { return Ok(&self.worlds[0]) };
+        let unknown = || Error::usage(format!("there is no world `{name}`"), suggest(name, self.worlds.iter().map(|world| world.name.as_str())));
+        self.worlds.iter().find(|world| world.name == name).ok_or_else(unknown)
+    }
+
+    pub fn state_folder(&self) -> PathBuf {
+        self.root.join(STATE_FOLDER)
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        Store::open(self.state_folder().join("store.db"))
+    }
+}
+
+fn read_project_file(root: &Path) -> Result<String> {
+    let content = text::read_limited(&root.join(PROJECT_FILE), text::MAX_SOURCE_BYTES)?;
+    text::decode(PROJECT_FILE, content).map_err(|error| Error::project(error.to_string(), "Save it as UTF-8."))
+}

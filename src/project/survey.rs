@@ -1,0 +1,119 @@
+//! What a server's folder holds, as far as `init` can tell.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use rusqlite::Connection;
+
+use crate::error::{Result, WorldError};
+use crate::live::Game;
+use crate::model::same_map;
+use crate::saved::{copy_database, database_trouble};
+
+/// Each bundled adapter that reads `sv.db`, what it counts, and the tables that hold its objects' ids.
+const SOURCES: [(&str, &str, &str, &[&str]); 3] = [
+    ("permaprops", "prop", "id", &["permaprops"]),
+    ("darkrp_doors", "door", "idx", &["darkrp_door", "darkrp_doorgroups", "darkrp_doorjobs", "darkrp_jobown"]),
+    ("darkrp_spawns", "spawn", "id", &["darkrp_position"]),
+];
+
+#[derive(Debug, Default)]
+pub(crate) struct Survey {
+    pub folder: PathBuf,
+    /// `None` if it is no server that mapledger knows.
+    pub game: Option<Game>,
+    pub adapters: Vec<&'static str>,
+    /// The fullest first.
+    pub maps: Vec<MapContents>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct MapContents {
+    pub name: String,
+    /// How many props, doors or spawns.
+    pub counts: Vec<(usize, &'static str)>,
+}
+
+impl Survey {
+    pub(super) fn of(folder: &Path) -> Result<Self> {
+        if !folder.is_dir() {
+            return Err(WorldError::Missing(folder.to_owned()).into());
+        }
+        if folder.join("world.mt").is_file() {
+            return Ok(luanti(folder));
+        }
+        match [folder.to_owned(), folder.join("garrysmod")].into_iter().find(|folder| folder.join("sv.db").is_file()) {
+            Some(folder) => gmod(&folder).map_err(|error| database_trouble(&folder.join("sv.db"), &error)),
+            None => Ok(Self { folder: folder.to_owned(), ..Self::default() }),
+        }
+    }
+
+    fn count(&mut self, map: String, objects: usize, noun: &'static str) {
+        let index = self.maps.iter().position(|known| same_map(&known.name, &map)).unwrap_or_else(|| {
+            self.maps.push(MapContents { name: map, counts: Vec::new() });
+            self.maps.len() - 1
+        });
+        self.maps[index].counts.push((objects, noun));
+    }
+}
+
+fn luanti(folder: &Path) -> Survey {
+    let settings = fs::read(folder.join("world.mt")).unwrap_or_default();
+    let enables_areas = |line: &[u8]| line.split_once_str("=").is_some_and(|(key, value)| key.trim() == b"load_mod_areas" && value.trim() != b"false");
+    let has_areas = settings.lines().any(enables_areas) || folder.join("areas.dat").exists() || folder.join("worldmods/areas").exists();
+    let adapters = ["luanti_nodes"].into_iter().chain(has_areas.then_some("luanti_areas")).collect();
+    let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    Survey { folder: folder.to_owned(), game: Some(Game::Luanti), adapters, maps: vec![MapContents { name, counts: vec![] }], warnings: vec![] }
+}
+
+fn gmod(folder: &Path) -> rusqlite::Result<Survey> {
+    let database = copy_database(&folder.join("sv.db"))?;
+    let mut survey = Survey { folder: folder.to_owned(), game: Some(Game::Gmod), ..Survey::default() };
+    for (adapter, noun, key, tables) in SOURCES {
+        if let Some(counts) = objects_by_map(&database, key, tables)? {
+            survey.adapters.push(adapter);
+            counts.into_iter().for_each(|(map, objects)| survey.count(map, objects as usize, noun));
+        }
+    }
+    if survey.adapters.is_empty() {
+        survey.adapters.push("permaprops");
+    }
+    survey.maps.sort_by_key(|map| std::cmp::Reverse(map.counts.iter().map(|(objects, _)| objects).sum::<usize>()));
+    survey.warnings.extend(mysql_setting(folder).map(|file| {
+        format!("{} sets EnableMySQL, so DarkRP keeps its doors and spawns in MySQL, and sv.db does not cover them", file.display())
+    }));
+    Ok(survey)
+}
+
+/// `None` if the database has none of the tables.
+fn objects_by_map(database: &Connection, key: &str, tables: &[&str]) -> rusqlite::Result<Option<Vec<(String, u32)>>> {
+    let mut selects = Vec::new();
+    for &table in tables {
+        if database.table_exists(None, table)? && database.column_exists(None, table, "map")? {
+            selects.push(format!("SELECT map, {key} FROM {table}"));
+        }
+    }
+    if selects.is_empty() {
+        return Ok(None);
+    }
+    let query = format!("SELECT max(map), count(*) FROM ({}) WHERE map <> '' GROUP BY lower(map)", selects.join(" UNION "));
+    let row = |row: &rusqlite::Row<'_>| Ok((row.get_ref(0)?.as_bytes().unwrap_or_default().to_str_lossy().into_owned(), row.get(1)?));
+    database.prepare(&query)?.query_map([], row)?.collect::<rusqlite::Result<_>>().map(Some)
+}
+
+/// The DarkRP settings file that turns MySQL on, if one does.
+fn mysql_setting(folder: &Path) -> Option<PathBuf> {
+    let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let addons = entries(folder.join("addons")).chain([folder.to_owned()]).map(|addon| addon.join("lua/darkrp_config"));
+    let gamemodes = entries(folder.join("gamemodes")).map(|gamemode| gamemode.join("gamemode/config"));
+    let turns_it_on = |line: &[u8]| {
+        let code: Vec<u8> = ["--", "//"].iter().fold(line, |line, comment| line.split_str(comment).next().unwrap_or(line)).fields().flatten().copied().collect();
+        code.contains_str("EnableMySQL=true")
+    };
+    addons.chain(gamemodes).flat_map(entries).find(|file| {
+        let is_named = file.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains("mysql"));
+        is_named && fs::read(file).is_ok_and(|content| content.lines().any(turns_it_on))
+    })
+}

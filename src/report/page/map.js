@@ -1,0 +1,161 @@
+// The map, seen from above. Each kind of change has a shape of its own, so that colour is never needed.
+
+const SHAPES = {
+  added: (pen, x, y, r) => { pen.moveTo(x - r, y); pen.lineTo(x + r, y); pen.moveTo(x, y - r); pen.lineTo(x, y + r); },
+  removed: (pen, x, y, r) => { r *= 0.8; pen.moveTo(x - r, y - r); pen.lineTo(x + r, y + r); pen.moveTo(x - r, y + r); pen.lineTo(x + r, y - r); },
+  changed: (pen, x, y, r) => { pen.moveTo(x + r * 0.7, y); pen.arc(x, y, r * 0.7, 0, 2 * Math.PI); },
+  refused: (pen, x, y, r) => { pen.moveTo(x, y - r); pen.lineTo(x + r, y + r); pen.lineTo(x - r, y + r); pen.closePath(); },
+  unmatched: (pen, x, y, r) => pen.rect(x - r * 0.7, y - r * 0.7, r * 1.4, r * 1.4),
+};
+const MARK = 6;
+// Beyond this many changes in view, shapes would only hide each other, and dots are far quicker to draw.
+const CROWD = 4000;
+
+class MapView {
+  constructor(canvas, page, onPick) {
+    Object.assign(this, { canvas, page, rows: page.rows, selected: new Set(), centre: [0, 0], scale: 1 });
+    this.pen = canvas.getContext("2d");
+    this.listen(onPick);
+    new ResizeObserver(() => this.redraw()).observe(canvas);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
+  }
+
+  listen(onPick) {
+    let dragged = null;
+    this.canvas.onpointerdown = (event) => { dragged = { x: event.clientX, y: event.clientY, far: 0 }; };
+    addEventListener("pointermove", (event) => {
+      if (!dragged) return;
+      const dx = event.clientX - dragged.x, dy = event.clientY - dragged.y;
+      dragged = { x: event.clientX, y: event.clientY, far: dragged.far + Math.hypot(dx, dy) };
+      this.centre = [this.centre[0] - dx / this.scale, this.centre[1] + dy / this.scale];
+      this.redraw();
+    });
+    addEventListener("pointerup", (event) => {
+      if (dragged && dragged.far < 4) onPick(this.nearest(event.offsetX, event.offsetY), event);
+      dragged = null;
+    });
+    this.canvas.addEventListener("wheel", (event) => {
+      event.preventDefault();
+      this.zoom(event.deltaY < 0 ? 1.25 : 0.8, event.offsetX, event.offsetY);
+    }, { passive: false });
+  }
+
+  x(across) { return (across - this.centre[0]) * this.scale + this.width / 2; }
+  y(up) { return (this.centre[1] - up) * this.scale + this.height / 2; }
+  sees([across, up]) { const x = this.x(across), y = this.y(up); return x >= 0 && y >= 0 && x < this.width && y < this.height; }
+
+  measure() {
+    this.width = Math.max(1, this.canvas.clientWidth);
+    this.height = Math.max(1, this.canvas.clientHeight);
+  }
+
+  zoom(factor, x = this.width / 2, y = this.height / 2) {
+    const scale = Math.min(1e4, Math.max(1e-9, this.scale * factor)), shift = 1 / this.scale - 1 / scale;
+    this.centre = [this.centre[0] + (x - this.width / 2) * shift, this.centre[1] - (y - this.height / 2) * shift];
+    this.scale = scale;
+    this.redraw();
+  }
+
+  fit() {
+    const low = [Infinity, Infinity], high = [-Infinity, -Infinity];
+    const take = (value, axis) => { low[axis] = Math.min(low[axis], value); high[axis] = Math.max(high[axis], value); };
+    for (const row of this.rows) { row.at?.forEach(take); row.from?.forEach(take); }
+    if (!this.page.trail || low[0] > high[0]) this.page.background.forEach((value, index) => take(value, index % 2));
+    if (low[0] > high[0]) return;
+    this.measure();
+    this.centre = [(low[0] + high[0]) / 2, (low[1] + high[1]) / 2];
+    this.scale = 0.8 * Math.min(this.width / Math.max(high[0] - low[0], 8), this.height / Math.max(high[1] - low[1], 8));
+    this.redraw();
+  }
+
+  reveal(row) {
+    if (row.at && !this.sees(row.at)) this.centre = [...row.at];
+    this.redraw();
+  }
+
+  nearest(x, y) {
+    let best = null, reach = 2 * MARK;
+    for (const row of this.rows) {
+      const gap = row.at ? Math.hypot(this.x(row.at[0]) - x, this.y(row.at[1]) - y) : Infinity;
+      if (gap < reach) [best, reach] = [row, gap];
+    }
+    return best;
+  }
+
+  redraw() {
+    this.frame ||= requestAnimationFrame(() => { this.frame = 0; this.draw(); });
+  }
+
+  draw() {
+    this.measure();
+    const { canvas, pen } = this, style = getComputedStyle(canvas);
+    const colour = (name) => style.getPropertyValue(`--${name}`).trim();
+    canvas.width = this.width * devicePixelRatio;
+    canvas.height = this.height * devicePixelRatio;
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    this.drawGrid(colour);
+    this.drawDots(this.page.background, colour("unchanged"), this.page.background.length > 2 * CROWD ? 2 : 4);
+
+    const inView = this.rows.filter((row) => row.at && (this.sees(row.at) || row.from && this.sees(row.from)));
+    for (const look of Object.keys(SHAPES)) {
+      const rows = inView.filter((row) => row.look === look);
+      if (inView.length > CROWD) this.drawDots(rows.flatMap((row) => row.at), colour(look), 3);
+      else this.drawMarks(rows, colour(look));
+    }
+    const picked = inView.filter((row) => this.selected.has(row));
+    if (picked.length > CROWD) return;
+    if (inView.length > CROWD) this.drawMarks(picked, colour("text"));
+    this.stroke(colour("text"), 1.5, picked, (row) => SHAPES.changed(pen, this.x(row.at[0]), this.y(row.at[1]), 2.6 * MARK));
+  }
+
+  stroke(colour, width, items, trace) {
+    Object.assign(this.pen, { strokeStyle: colour, lineWidth: width });
+    for (const item of items) { this.pen.beginPath(); trace(item); this.pen.stroke(); }
+  }
+
+  drawGrid(colour) {
+    const { pen } = this, step = 10 ** Math.ceil(Math.log10(70 / this.scale));
+    const spacing = step * this.scale > 350 ? step / 5 : step * this.scale > 140 ? step / 2 : step;
+    const lines = (axis, extent) => {
+      const first = Math.ceil((this.centre[axis] - extent / 2 / this.scale) / spacing);
+      return Array.from({ length: Math.ceil(extent / this.scale / spacing) }, (_, index) => +((first + index) * spacing).toPrecision(12));
+    };
+    const across = lines(0, this.width), up = lines(1, this.height);
+    this.stroke(colour("line"), 0.5, across, (at) => { pen.moveTo(this.x(at), 0); pen.lineTo(this.x(at), this.height); });
+    this.stroke(colour("line"), 0.5, up, (at) => { pen.moveTo(0, this.y(at)); pen.lineTo(this.width, this.y(at)); });
+    Object.assign(pen, { fillStyle: colour("faint"), font: "11px system-ui, sans-serif" });
+    for (const at of across) pen.fillText(`${this.page.axes[0]} ${at}`, this.x(at) + 3, this.height - 5);
+    for (const at of up) if (this.y(at) < this.height - 20) pen.fillText(`${this.page.axes[1]} ${at}`, 4, this.y(at) - 3);
+  }
+
+  // One dot for each cell of the screen, however many objects fall into it.
+  drawDots(spots, colour, size) {
+    const columns = Math.ceil(this.width / size), taken = new Uint8Array(columns * Math.ceil(this.height / size));
+    this.pen.fillStyle = colour;
+    for (let index = 0; index < spots.length; index += 2) {
+      const x = this.x(spots[index]), y = this.y(spots[index + 1]);
+      const cell = Math.floor(y / size) * columns + Math.floor(x / size);
+      if (x < 0 || y < 0 || x >= this.width || y >= this.height || taken[cell]) continue;
+      taken[cell] = 1;
+      this.pen.fillRect(x - size / 2, y - size / 2, size, size);
+    }
+  }
+
+  drawMarks(rows, colour) {
+    const { pen } = this, size = rows.length > CROWD / 8 ? MARK * 0.6 : MARK;
+    this.stroke(colour, size < MARK ? 0.5 : 1.2, rows.filter((row) => row.from), (row) => {
+      const x0 = this.x(row.from[0]), y0 = this.y(row.from[1]), x1 = this.x(row.at[0]), y1 = this.y(row.at[1]);
+      if (Math.hypot(x1 - x0, y1 - y0) < 2 * size) return;
+      const heading = Math.atan2(y1 - y0, x1 - x0), x = x1 - size * Math.cos(heading), y = y1 - size * Math.sin(heading);
+      pen.moveTo(x0, y0);
+      pen.lineTo(x, y);
+      for (const spread of [-0.45, 0.45]) {
+        pen.moveTo(x, y);
+        pen.lineTo(x - 1.5 * size * Math.cos(heading + spread), y - 1.5 * size * Math.sin(heading + spread));
+      }
+    });
+    this.stroke(colour, 2, rows, (row) => SHAPES[row.look](pen, this.x(row.at[0]), this.y(row.at[1]), size));
+    pen.fillStyle = colour;
+    for (const row of rows) if (row.version) pen.fillText(row.version, this.x(row.at[0]) + 9, this.y(row.at[1]) + (row.look === "removed" ? 16 : -8));
+  }
+}

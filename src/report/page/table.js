@@ -1,0 +1,51 @@
+// The table. Only the rows in view exist, so its length costs nothing. Text goes in as text, never as markup.
+
+const SIGNS = { added: "+", removed: "×", changed: "○", refused: "△", unmatched: "□" };
+const ROW_HEIGHT = 26;
+
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children);
+  return node;
+}
+
+function gist(row) {
+  const isWhole = row.look !== "changed";
+  const changes = isWhole ? row.note : row.fields.slice(0, 4).map(([name, before, after]) => `${name}: ${before} → ${after}`).join(", ");
+  return [row.label, changes].filter(Boolean).join("  ·  ").slice(0, 300);
+}
+
+class TableView {
+  constructor(list, onPick) {
+    Object.assign(this, { list, body: list.firstElementChild, onPick, rows: [], selected: new Set() });
+    list.onscroll = () => this.draw();
+    new ResizeObserver(() => this.draw()).observe(list);
+  }
+
+  reveal(row) {
+    const top = this.rows.indexOf(row) * ROW_HEIGHT, { list } = this;
+    if (top < list.scrollTop || top + ROW_HEIGHT > list.scrollTop + list.clientHeight) list.scrollTop = top - list.clientHeight / 2;
+  }
+
+  draw() {
+    this.body.style.height = `${this.rows.length * ROW_HEIGHT}px`;
+    const first = Math.floor(this.list.scrollTop / ROW_HEIGHT), count = Math.ceil(this.list.clientHeight / ROW_HEIGHT) + 1;
+    this.body.replaceChildren(...this.rows.slice(first, first + count).map((row, index) => {
+      const word = element("span", `word ${row.look}`, `${SIGNS[row.look]} ${row.word}`);
+      const node = element("div", "row", word, element("span", "id", row.id), element("span", "rest", gist(row)));
+      node.style.top = `${(first + index) * ROW_HEIGHT}px`;
+      node.setAttribute("role", "option");
+      node.setAttribute("aria-selected", this.selected.has(row));
+      node.onclick = (event) => this.onPick(row, event);
+      return node;
+    }));
+  }
+}
+
+function details(row) {
+  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  const table = element("table", "", line("th", ["Field", "Before", "After"]), ...row.fields.slice(0, 1000).map((field) => line("td", field)));
+  const heading = element("h2", "", [row.id, row.label].filter(Boolean).join("  ·  "));
+  return [heading, element("p", "", row.note ?? ""), row.fields.length ? table : ""];
+}

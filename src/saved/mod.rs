@@ -1,0 +1,327 @@
+//! A world of saved data: a folder, read and written by Lua adapters in the host.
+//!
+//! Writes are staged, in `files` and in the `database`'s transaction, so verification sees them and nothing
+//! else does. `journal` then makes them one atomic commit, under the world's `lock`.
+
+mod database;
+mod files;
+mod folder;
+mod journal;
+mod lock;
+mod sql;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub(crate) use database::{copy as copy_database, trouble as database_trouble};
+pub(crate) use lock::WorldLock;
+
+use crate::error::{AdapterError, AdapterFault, Error, Result};
+use crate::host::{Host, Limits, Printer, Setup};
+use crate::model::{DEFAULT_WORLD, Header, RecordBuf, Records, Snapshot, Table};
+use crate::plan::{Placed, Placement};
+use crate::registry::Registry;
+use crate::script::{Script, Scripts};
+use crate::store::State;
+use crate::world::{Batch, Extras, Journaled, Scripted, World, Written};
+use folder::Folder;
+use journal::Journal;
+
+/// The folder, in a project or else in the world, that holds mapledger's own files.
+pub(crate) const STATE_FOLDER: &str = ".mapledger";
+
+/// A folder of saved data with its Lua adapters. A restore is all or nothing, across its files and its database.
+///
+/// ```
+/// use mapledger::{SavedWorld, Script};
+///
+/// let adapter = r#"return { id = "lamps", scope = "persistent", capture = function(ctx)
+///     ctx.emit({ localId = "porch", type = "lamp" })
+/// end }"#;
+/// let mut world = SavedWorld::new(".", "village").adapter(Script::from_source("lamps.lua", adapter));
+/// assert!(mapledger::take(&mut world)?.records().get("lamps:porch").is_some());
+/// # Ok::<(), mapledger::Error>(())
+/// ```
+pub struct SavedWorld {
+    pub(crate) scripts: Scripts<Host>,
+    folder: Arc<Mutex<Folder>>,
+    /// Held from `begin` to `end`.
+    lock: Option<WorldLock>,
+    /// Fails if the world must not be written now.
+    precondition: Option<Box<dyn Fn() -> Result<()> + Send>>,
+    may_recover: bool,
+    /// The adapters that were taken as empty.
+    recovered: BTreeSet<String>,
+    /// The adapters that have had steps, and so must read back properly.
+    written: BTreeSet<String>,
+    reinstated: Option<u64>,
+    operation: u64,
+    is_committed: bool,
+}
+
+/// A name that no other run has.
+pub(crate) fn unique_name() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now())))
+}
+
+impl SavedWorld {
+    /// One map of the world in a folder, with no adapters yet. Nothing is opened until it is used.
+    pub fn new(folder: impl Into<PathBuf>, map: impl Into<String>) -> Self {
+        let folder = Arc::new(Mutex::new(Folder::new(folder.into())));
+        let limits = Limits::default();
+        let setup = Setup { adapters: vec![], fixture: None, disk: folder.clone(), limits, printer: None, conditions: None, is_short_lived: false };
+        let header = Header { world: Some(DEFAULT_WORLD.to_owned()), session: Some(unique_name()), ..Header::new(map) };
+        Self {
+            scripts: Scripts::new(Host::new(setup), header, false),
+            folder,
+            lock: None,
+            precondition: None,
+            may_recover: false,
+            recovered: BTreeSet::new(),
+            written: BTreeSet::new(),
+            reinstated: None,
+            operation: 0,
+            is_committed: false,
+        }
+    }
+
+    /// Adds an adapter.
+    pub fn adapter(mut self, script: Script) -> Self {
+        self.scripts.hashes.insert(script.name.clone(), script.hash());
+        self.scripts.runtime.setup.adapters.push(script);
+        self
+    }
+
+    /// Sets an adapter's `ctx.options`.
+    pub fn options(mut self, adapter: &str, options: Table) -> Self {
+        self.scripts.options.insert(adapter.to_owned(), options.into());
+        self
+    }
+
+    /// Sets Lua that runs before the adapters, to stand in for an addon's globals.
+    pub fn fixture(mut self, script: Script) -> Self {
+        self.scripts.runtime.setup.fixture = Some(script);
+        self
+    }
+
+    /// Names the world. The default is `main`.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.scripts.header.world = Some(name.into());
+        self
+    }
+
+    /// Names the session. By default each `SavedWorld` is a new one.
+    pub fn session(mut self, session: impl Into<String>) -> Self {
+        self.scripts.header.session = Some(session.into());
+        self
+    }
+
+    /// Sets what `ctx.sql` opens, relative to the folder. The default is `sv.db`.
+    pub fn database(self, path: impl Into<PathBuf>) -> Self {
+        self.folder().database.name = path.into();
+        self
+    }
+
+    /// Sets what each adapter may use.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.folder().memory_limit = limits.memory;
+        self.scripts.runtime.setup.limits = limits;
+        self
+    }
+
+    /// Sets where the adapters' `print` goes. By default it goes nowhere.
+    pub fn on_print(mut self, print: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.scripts.runtime.setup.printer = Some(Arc::new(print) as Printer);
+        self
+    }
+
+    pub(crate) fn in_project(self, state_folder: PathBuf, precondition: impl Fn() -> Result<()> + Send + 'static) -> Self {
+        self.folder().state = state_folder;
+        Self { precondition: Some(Box::new(precondition)), ..self }
+    }
+
+    /// Lets adapters write to a copy of the world that is never committed, and starts from the real one again.
+    pub(crate) fn reset_scratch(&mut self) {
+        self.scripts.runtime.reset();
+        self.folder().open_scratch();
+    }
+
+    fn folder(&self) -> MutexGuard<'_, Folder> {
+        self.folder.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn journal(&self) -> Journal {
+        let folder = self.folder();
+        Journal::new(&folder.root, &folder.state, &self.scripts.header.place().world)
+    }
+
+    /// Takes the lock, once any commit that a crash interrupted has been completed or rolled back.
+    fn lock(&mut self, exclusive: bool) -> Result<WorldLock> {
+        let (root, journal) = (self.folder().root.clone(), self.journal());
+        let lock = WorldLock::take(&root, exclusive)?;
+        if !journal.is_undecided() {
+            return Ok(lock);
+        }
+        drop(lock);
+        let lock = WorldLock::take(&root, true)?;
+        journal.decide()?.into_iter().for_each(|notice| self.scripts.warn(notice));
+        Ok(lock)
+    }
+
+    /// Trouble with the disk comes before whatever the adapter made of it.
+    fn checked<T>(&self, result: Result<T>) -> Result<T> {
+        self.folder().take_trouble().map_or(result, Err)
+    }
+
+    fn capture(&mut self, adapters: &[String]) -> Result<Snapshot> {
+        let mut empty: BTreeSet<String> = self.recovered.difference(&self.written).cloned().collect();
+        let mut was_damaged = false;
+        let mut snapshot = loop {
+            let readable: Vec<String> = adapters.iter().filter(|id| !empty.contains(*id)).cloned().collect();
+            let captured = self.scripts.capture(&readable, false);
+            match self.checked(captured) {
+                Err(Error::Adapter(error)) if is_bad_source(&error) && !self.written.contains(&error.adapter) => {
+                    if !self.may_recover || !empty.insert(error.adapter.clone()) {
+                        let hint = format!("{} If its data is lost or damaged, `mapledger restore V --recover` rebuilds it.", error.hint);
+                        return Err(error.with_hint(hint).into());
+                    }
+                    self.scripts.warn(format!("taken as empty: {error}"));
+                    was_damaged = true;
+                }
+                captured => break captured?,
+            }
+        };
+        let registry = self.scripts.registry()?;
+        snapshot.header.adapters.extend(adapters.iter().filter(|id| empty.contains(*id)).map(|id| (id.clone(), registry[id].stamp.clone())));
+        if was_damaged {
+            self.recovered.extend(empty);
+        }
+        Ok(snapshot)
+    }
+}
+
+fn is_bad_source(error: &AdapterError) -> bool {
+    matches!(error.fault, AdapterFault::Raised | AdapterFault::NotReady)
+}
+
+impl World for SavedWorld {
+    fn adapters(&mut self) -> Result<Registry> {
+        self.scripts.registry()
+    }
+
+    fn read(&mut self, adapters: &[String]) -> Result<Snapshot> {
+        let adapters = self.scripts.installed(adapters)?;
+        if self.folder().is_writable() {
+            return self.capture(&adapters);
+        }
+        let _lock = self.lock(false)?;
+        let snapshot = self.capture(&adapters);
+        self.recovered.clear();
+        self.folder().close();
+        snapshot
+    }
+
+    fn write(&mut self, batch: &Batch<'_>) -> Written {
+        self.written.extend(batch.steps.iter().map(|step| step.adapter().to_owned()));
+        self.folder().database.may_replace = self.may_recover;
+        let written = self.scripts.write(batch, &self.recovered);
+        Written { error: self.folder().take_trouble().or(written.error), ..written }
+    }
+
+    fn is_atomic(&self) -> bool {
+        true
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.precondition.as_ref().map_or(Ok(()), |holds| holds())?;
+        self.lock = Some(self.lock(true)?);
+        self.folder().open_for_writing();
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let (journal, keeps_files) = (self.journal(), self.keeps_files());
+        let reinstated = self.reinstated.map(|operation| journal.kept_files(operation)).transpose()?.unwrap_or_default();
+        self.folder().commit(&journal, self.operation, keeps_files, reinstated)?;
+        self.is_committed = true;
+        if keeps_files {
+            self.scripts.warn(format!("the files that were replaced are kept in {}", journal.kept_folder(self.operation).display()));
+        }
+        Ok(())
+    }
+
+    fn end(&mut self) {
+        if !self.written.is_empty() && !self.is_committed {
+            // The adapters' tables may hold what was rolled back.
+            self.scripts.runtime.reset();
+        }
+        self.folder().close();
+        (self.lock, self.reinstated, self.is_committed) = (None, None, false);
+        self.recovered.clear();
+        self.written.clear();
+    }
+
+    fn extras(&mut self) -> Extras<'_> {
+        Extras(Some(self))
+    }
+}
+
+impl Scripted for SavedWorld {
+    fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<RecordBuf>> {
+        self.scripts.upgrade(adapter, from, records)
+    }
+
+    fn place(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
+        self.scripts.place(adapter, records, placement)
+    }
+
+    fn take_warnings(&mut self) -> Vec<String> {
+        self.scripts.take_warnings()
+    }
+
+    fn journaled(&mut self) -> Option<&mut dyn Journaled> {
+        Some(self)
+    }
+}
+
+impl Journaled for SavedWorld {
+    fn recover(&mut self) {
+        self.may_recover = true;
+    }
+
+    fn keeps_files(&self) -> bool {
+        self.reinstated.is_some() || !self.recovered.is_disjoint(&self.written)
+    }
+
+    fn reinstate(&mut self, operation: u64) {
+        self.reinstated = Some(operation);
+    }
+
+    fn name_commit(&mut self, operation: u64) {
+        self.operation = operation;
+    }
+
+    fn mend(&mut self, settle: &mut dyn FnMut(u64, State) -> Result<()>) -> Result<()> {
+        let journal = self.journal();
+        if !journal.exists() {
+            return Ok(());
+        }
+        let _lock = if self.lock.is_none() { Some(self.lock(true)?) } else { None };
+        if let Some((operation, state)) = journal.verdict()? {
+            settle(operation, state)?;
+            if !self.is_committed && state == State::Done {
+                self.scripts.warn("an interrupted restore had already been written in full, and is now logged as done".to_owned());
+            }
+        }
+        journal.close()
+    }
+}
+
+impl fmt::Debug for SavedWorld {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SavedWorld").field("folder", &self.folder().root).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,152 @@
+//! A reply, as events. It is a stream: a table is a record, and a string names an event whose payload follows.
+
+use bstr::ByteSlice;
+
+use super::convert::{Converted, Fault, whole};
+use super::record::{RecordPacker, corners, id_of};
+use super::wire::{Head, Reader, Token};
+use crate::error::{AdapterError, AdapterFault, Error, Result, WorldError};
+use crate::model::packed::Packed;
+use crate::model::{Bounds, KeyPath, RecordRef, Value, id};
+
+pub(crate) enum Event<'a> {
+    Record(RecordRef<'a>),
+    Cover(&'a str, Vec<Bounds>),
+    Resource(String, Value),
+    Definition(Value),
+    Warning(String),
+    /// `place` refused the next record.
+    Refused(String),
+    /// A step ended, or with no index an adapter's `finish`.
+    Ended(Ending),
+    Sliced,
+}
+
+pub(crate) struct Ending {
+    pub adapter: String,
+    pub index: Option<usize>,
+    pub present: Option<String>,
+    pub resolved: Vec<String>,
+    pub failure: Option<AdapterError>,
+}
+
+#[derive(Default)]
+pub(super) struct Parser {
+    packer: RecordPacker,
+    /// Whose records these are.
+    pub adapter: String,
+    /// The event whose payload comes next, perhaps in the next piece.
+    named: Option<Vec<u8>>,
+    is_done: bool,
+}
+
+pub(super) fn garbled(what: &str) -> Error {
+    let (message, hint) = (format!("the adapters' reply holds {what}"), "Run `mapledger agent install`, and restart the server.".to_owned());
+    WorldError::Agent { kind: "agent_protocol", message, hint }.into()
+}
+
+fn nonsense() -> Error {
+    garbled("bytes that make no sense")
+}
+
+fn text(value: &Value, key: &str) -> Option<String> {
+    if let Value::String(bytes) = value.get(key)? { Some(bytes.to_str_lossy().into_owned()) } else { None }
+}
+
+impl Parser {
+    pub fn feed(&mut self, piece: &[u8], on_event: &mut dyn FnMut(Event<'_>) -> Result<()>) -> Result<()> {
+        let mut reader = Reader(piece);
+        while !reader.0.is_empty() {
+            match (reader.token().ok_or_else(nonsense)?, self.named.take()) {
+                (token, Some(name)) => self.event(&name, &mut reader, token, on_event)?,
+                (Token::String(name), None) => self.named = Some(name.to_vec()),
+                (Token::Table(head), None) => {
+                    let start = reader.clone();
+                    match self.packer.record(&self.adapter, &mut reader, head) {
+                        Ok(record) => on_event(Event::Record(record))?,
+                        Err(fault) => return Err(self.refuse(*fault, id_of(&self.adapter, start, head))),
+                    }
+                }
+                _ => return Err(nonsense()),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        if self.is_done { Ok(()) } else { Err(garbled("no end")) }
+    }
+
+    fn refuse(&self, fault: Fault, id: Option<String>) -> Error {
+        let Fault::Invalid { path, problem, hint } = fault else { return nonsense() };
+        let error = AdapterError::new(AdapterFault::InvalidRecord, &self.adapter, problem);
+        AdapterError { id, path: Some(path), hint: hint.unwrap_or(error.hint.clone()), ..error }.into()
+    }
+
+    fn value(&mut self, reader: &mut Reader<'_>, token: Token<'_>) -> Converted<Option<Value>> {
+        let mut packed = Vec::new();
+        self.packer.values.value(reader, token, &KeyPath::Root(""), 0, &mut packed)?;
+        Ok(Packed(&packed).unpack())
+    }
+
+    fn event(&mut self, name: &[u8], reader: &mut Reader<'_>, token: Token<'_>, on_event: &mut dyn FnMut(Event<'_>) -> Result<()>) -> Result<()> {
+        if let (b"cover", Token::Table(head)) = (name, token) {
+            let boxes = boxes(reader, head).map_err(|fault| self.refuse(*fault, None))?;
+            return on_event(Event::Cover(&self.adapter, boxes));
+        }
+        // A resource's value is the whole payload, so that it may be as deep as a property table.
+        let resource = name.strip_prefix(b"resource ").map(|name| id::join(&self.adapter, &name.to_str_lossy()));
+        let payload = self.value(reader, token).map_err(|fault| self.refuse(*fault, resource.clone()))?.ok_or_else(nonsense)?;
+        let as_text = || if let Value::String(bytes) = &payload { Ok(bytes.to_str_lossy().into_owned()) } else { Err(nonsense()) };
+        match (name, resource) {
+            (_, Some(id)) => on_event(Event::Resource(id, payload))?,
+            (b"adapter", _) => self.adapter = as_text()?,
+            (b"definition", _) => on_event(Event::Definition(payload))?,
+            (b"warning", _) => on_event(Event::Warning(as_text()?))?,
+            (b"refused", _) => on_event(Event::Refused(as_text()?))?,
+            (b"sliced", _) => on_event(Event::Sliced)?,
+            (b"step" | b"finished", _) => on_event(Event::Ended(ending(&payload).ok_or_else(nonsense)?))?,
+            (b"failed", _) => return Err(failure(&payload).into()),
+            (b"done", _) => self.is_done = true,
+            _ => return Err(nonsense()),
+        }
+        Ok(())
+    }
+}
+
+fn boxes(reader: &mut Reader<'_>, mut head: Head) -> Converted<Vec<Bounds>> {
+    let mut boxes = Vec::new();
+    while let Token::Number(_) = whole(reader.key(&mut head))? {
+        let token = whole(reader.token())?;
+        boxes.extend(Bounds::around(corners(reader, token, "cover")?));
+    }
+    Ok(boxes)
+}
+
+fn ending(payload: &Value) -> Option<Ending> {
+    let adapter = text(payload, "adapter")?;
+    let resolved = payload.get("resolved")?.as_table()?.iter().filter_map(|(key, _)| Some(id::join(&adapter, key.as_str()?)));
+    Some(Ending {
+        index: payload.get("index").and_then(Value::as_number).map(|index| (index as usize).wrapping_sub(1)),
+        present: text(payload, "id").map(|local| id::join(&adapter, &local)),
+        resolved: resolved.collect(),
+        failure: payload.get("failure").map(failure),
+        adapter,
+    })
+}
+
+fn failure(payload: &Value) -> AdapterError {
+    let (adapter, callback) = (text(payload, "adapter").unwrap_or_default(), text(payload, "callback"));
+    let (kind, message) = (text(payload, "kind").unwrap_or_default(), text(payload, "message").unwrap_or_default());
+    let fault = match kind.as_str() {
+        "limit_exceeded" => AdapterFault::Limit,
+        _ if callback.as_deref() == Some("load") => AdapterFault::Invalid,
+        "not_ready" => AdapterFault::NotReady,
+        "invalid_record" | "returned_records" => AdapterFault::InvalidRecord,
+        "stale_object" => AdapterFault::Stale,
+        _ => AdapterFault::Raised,
+    };
+    let (id, path) = (text(payload, "id").map(|local| id::join(&adapter, &local)), text(payload, "path"));
+    let error = AdapterError { callback, id, path: path.filter(|path| !path.is_empty()), ..AdapterError::new(fault, &adapter, message) };
+    if kind == "returned_records" { error.with_hint("Hand each record to ctx.emit(record), and return nothing.") } else { error }
+}

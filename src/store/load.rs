@@ -1,0 +1,86 @@
+//! From Versions to snapshots.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::block::Block;
+use super::chain::{Chain, Tip};
+use super::shelves::Shelf;
+use super::{Name, Store, Version, damaged};
+use crate::error::Result;
+use crate::model::{Header, Snapshot};
+
+impl Store {
+    /// The snapshot in a slot, or of a Version by its number, or `latest`.
+    pub fn load(&self, name: &str) -> Result<Snapshot> {
+        self.snapshot(&self.resolve(&Name::parse(name, self.now())?, None)?)
+    }
+
+    pub(crate) fn snapshot(&self, version: &Version) -> Result<Snapshot> {
+        let tip = self.read(|catalog| self.tip_of(&self.version_in(catalog, version.id)?))?;
+        Ok(version.dress(tip.ok_or(damaged(version.id))?.snapshot))
+    }
+
+    /// Two snapshots, less any records that are known to be the same in both. That is all that a diff needs.
+    pub(crate) fn differing_parts(&self, versions: [&Version; 2]) -> Result<[Snapshot; 2]> {
+        let [before, after] = self.read(|catalog| {
+            // Read again, since a prune may have moved them to other blocks.
+            let chain = |version: &Version| Ok(self.chain(self.version_in(catalog, version.id)?.block)?.ok_or(damaged(version.id))?);
+            Ok([chain(versions[0])?, chain(versions[1])?])
+        })?;
+        let [old, new] = before.differences(&after).ok_or(damaged(versions[1].id))?;
+        let parts = [versions[0].dress(old), versions[1].dress(new)];
+        if parts[0].header.matches_all_of(&parts[1].header) {
+            return Ok(parts);
+        }
+        Ok([self.snapshot(versions[0])?, self.snapshot(versions[1])?])
+    }
+
+    /// `None` if the Version is damaged.
+    pub(super) fn tip_of(&self, version: &Version) -> Result<Option<Tip>> {
+        if let Some(tip) = self.tip.borrow().as_ref().filter(|tip| tip.block == version.block) {
+            return Ok(Some(tip.clone()));
+        }
+        Ok(self.chain(version.block)?.and_then(|chain| chain.tip()))
+    }
+
+    fn chain(&self, last: u64) -> Result<Option<Chain>> {
+        let mut recent = self.recent.borrow_mut();
+        let (mut unread, mut next, mut shared) = (Vec::new(), Some(last), 0);
+        while let Some(number) = next {
+            if let Ok(index) = recent.0.binary_search_by_key(&number, |(number, _)| *number) {
+                shared = index + 1;
+                break;
+            }
+            let Some(stored) = self.stored_block(number)? else { return Ok(None) };
+            next = Block::base(&stored);
+            unread.push((number, stored));
+        }
+        let decode = |(number, stored): (u64, Vec<u8>)| Some((number, Arc::new(Block::decode(&stored)?)));
+        let blocks: Option<Vec<_>> = match unread.len() {
+            0..=2 => unread.into_iter().rev().map(decode).collect(),
+            _ => unread.into_par_iter().rev().with_max_len(4).map(decode).collect(),
+        };
+        let Some(blocks) = blocks else { return Ok(None) };
+        let chain = Chain([&recent.0[..shared], &blocks].concat());
+        if !blocks.is_empty() {
+            recent.clone_from(&chain);
+        }
+        Ok(Some(chain))
+    }
+
+    /// A block builds only on an older one, so following bases always ends.
+    pub(super) fn stored_block(&self, number: u64) -> Result<Option<Vec<u8>>> {
+        Ok(self.shelves.get(Shelf::Blocks, number)?.filter(|stored| Block::base(stored).is_none_or(|base| base < number)))
+    }
+}
+
+impl Version {
+    /// Adds what is no part of the content, and so not in the blocks.
+    pub(super) fn dress(&self, snapshot: Snapshot) -> Snapshot {
+        let world = (!self.nameless).then(|| self.place.world.clone());
+        let header = Header { world, session: self.session.clone(), sliced: self.sliced, ..snapshot.header };
+        Snapshot { header, ..snapshot }
+    }
+}

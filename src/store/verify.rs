@@ -1,0 +1,59 @@
+//! Checks everything in the store against its hash.
+
+use super::Store;
+use super::catalog::{COPIES, Catalog};
+use super::save::short_hash;
+use super::shelves::Shelf;
+use crate::error::Result;
+use crate::model::VersionId;
+
+#[derive(Debug)]
+pub(crate) struct Verdict {
+    pub checked: usize,
+    pub damaged: Vec<VersionId>,
+    /// Damage outside the Versions.
+    pub faults: Vec<String>,
+}
+
+impl Store {
+    /// `progress` is told how many Versions are done, and of how many.
+    pub(crate) fn verify(&self, progress: impl Fn(usize, usize)) -> Result<Verdict> {
+        self.recent.borrow_mut().0.clear();
+        self.tip.take();
+        self.read(|catalog| {
+            let mut verdict = Verdict { checked: catalog.versions().count(), damaged: Vec::new(), faults: Vec::new() };
+            for (done, id) in catalog.versions().enumerate() {
+                progress(done, verdict.checked);
+                verdict.damaged.extend((!self.is_sound(catalog, id)?).then_some(id));
+            }
+            verdict.faults = self.faults(catalog)?;
+            Ok(verdict)
+        })
+    }
+
+    pub(super) fn is_sound(&self, catalog: &Catalog, id: VersionId) -> Result<bool> {
+        let Some(version) = self.intact_version(catalog, id)? else { return Ok(false) };
+        Ok(self.tip_of(&version)?.is_some_and(|tip| short_hash(&tip.snapshot) == version.hash))
+    }
+
+    fn faults(&self, catalog: &Catalog) -> Result<Vec<String>> {
+        let mut faults = Vec::new();
+        if catalog.lost_at.is_some() {
+            faults.push("the catalog was lost, and with it the tags, the bindings and perhaps the newest Versions".to_owned());
+        } else if !self.shelves.is_new() && COPIES.iter().any(|&copy| !matches!(self.shelves.get(Shelf::Catalog, copy), Ok(Some(_)))) {
+            faults.push("one of the catalog's two copies is damaged; the next capture mends it".to_owned());
+        }
+        for number in catalog.operations() {
+            faults.extend(self.operation(number)?.is_none().then(|| format!("operation {number} in the log is damaged")));
+        }
+        for operation in self.undoable(catalog)?.iter().filter(|operation| self.recall(operation).is_err()) {
+            faults.push(format!("what `undo` needs on {} is damaged", operation.place));
+        }
+        for (place, _) in catalog.memories.iter().filter(|(_, memory)| self.attached_memory(Some(*memory)).is_err()) {
+            faults.push(format!("the bindings or the drift baseline of {place} are damaged"));
+        }
+        self.shelves.check_structure()?;
+        faults.extend(self.shelves.is_broken().then(|| "the file's structure is damaged".to_owned()));
+        Ok(faults)
+    }
+}

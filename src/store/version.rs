@@ -1,0 +1,100 @@
+use std::ops::Not;
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Place, VersionId};
+
+/// How a Version came to be stored.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// A capture with all of the world's adapters. Only these count as `latest`.
+    #[default]
+    Capture,
+    /// A capture with some of them.
+    Subset,
+    /// The world as it was just before an operation wrote to it.
+    Safety,
+    /// A snapshot file.
+    Import,
+}
+
+/// What the store knows about a snapshot that it holds.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Version {
+    #[serde(skip, default = "unnumbered")]
+    pub(crate) id: VersionId,
+    #[serde(skip)]
+    pub(crate) tags: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) place: Place,
+    #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]
+    pub(crate) time: Timestamp,
+    #[serde(default, skip_serializing_if = "Origin::is_capture")]
+    pub(crate) origin: Origin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) message: Option<String>,
+    pub(crate) objects: usize,
+    /// Added, changed and removed, against the Version before it in its place.
+    pub(crate) counts: [usize; 3],
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) session: Option<String>,
+    /// Whether the snapshot's header names no world.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) nameless: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) sliced: bool,
+    /// The first half of the content hash.
+    pub(super) hash: String,
+    pub(super) block: u64,
+}
+
+fn unnumbered() -> VersionId {
+    VersionId(0)
+}
+
+impl Origin {
+    fn is_capture(&self) -> bool {
+        *self == Self::Capture
+    }
+}
+
+impl Version {
+    /// Its number.
+    pub fn id(&self) -> VersionId {
+        self.id
+    }
+
+    /// The world that it is of.
+    pub fn world(&self) -> &str {
+        &self.place.world
+    }
+
+    /// The map that it is of.
+    pub fn map(&self) -> &str {
+        &self.place.map
+    }
+
+    /// When it was stored.
+    pub fn time(&self) -> SystemTime {
+        self.time.into()
+    }
+
+    /// How it came to be stored.
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    /// The tags, or slots, that name it.
+    pub fn tags(&self) -> &[String] {
+        &self.tags
+    }
+
+    /// What its author said about it.
+    pub fn message(&self) -> Option<&str> {
+        self.message.as_deref()
+    }
+}
