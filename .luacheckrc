@@ -13,8 +13,20 @@ stds.adapter = {
   },
 }
 
+stds.gmod = {
+  read_globals = {
+    "CompileString", "DarkRP", "GetConVar", "PermaProps", "RPExtraTeams", "RunConsoleCommand",
+    "ents", "file", "game", "hook", "sql", "util",
+  },
+}
+stds.luanti = { read_globals = { "ItemStack", "areas", "core" } }
+
 files["adapters"] = { std = "+adapter" }
+files["adapters/{permaprops,darkrp_doors,gmod_props}.lua"] = { std = "+gmod" }
+files["adapters/luanti_*.lua"] = { std = "+luanti" }
+files["lua/games/gmod.lua"] = { std = "+adapter+gmod" }
+files["lua/games/luanti.lua"] = { std = "+luanti" }
 files["examples"] = { std = "+adapter" }
 files["benches"] = { std = "+adapter" }
-files["src"] = { std = "+adapter" }
+files["src/project/template"] = { std = "+adapter", globals = { "NewAdapterObjects" } }
 files["lua/types"] = { allow_defined_top = true, unused = false, unused_args = false, ignore = { "12[12]", "13[01]", "142" } }

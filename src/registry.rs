@@ -69,9 +69,11 @@ impl Adapter {
         let (mut issues, kind) = (Vec::new(), record.kind());
         let Some(types) = self.types.as_ref().filter(|_| kind != UNREADABLE) else { return issues };
         match types.get(kind) {
-            Some(rule) => rule.check(&KeyPath::Root("properties"), record.fields().properties(), &mut |path, message| {
-                issues.push(issue(record.id, path, message));
-            }),
+            Some(rule) => {
+                rule.check(&KeyPath::Root("properties"), record.fields().properties(), &mut |path, message| {
+                    issues.push(issue(record.id, path, message));
+                })
+            }
             None => {
                 let hint = suggest(kind, types.keys().map(String::as_str));
                 issues.push(issue(record.id, "type", format!("`{kind}` is not in the adapter's types. {hint}")));
@@ -86,7 +88,9 @@ impl Adapter {
         if let Some(rule) = self.resources.get(id::local(id)).and_then(|resource| resource.schema.as_ref())
             && value.is_some()
         {
-            rule.check(&KeyPath::Root(""), Packed(&pack(value)), &mut |path, message| issues.push(issue(id, path, message)));
+            rule.check(&KeyPath::Root(""), Packed(&pack(value)), &mut |path, message| {
+                issues.push(issue(id, path, message))
+            });
         }
         issues
     }
@@ -107,7 +111,9 @@ pub(crate) fn validate(snapshot: &Snapshot, registry: &Registry) -> Result<(), S
         }));
     }
     for (id, value) in header.resources.iter().chain(&header.kernel) {
-        issues.extend(registry.get(id::adapter(id)).into_iter().flat_map(|adapter| adapter.resource_issues(id, Some(value))));
+        issues.extend(
+            registry.get(id::adapter(id)).into_iter().flat_map(|adapter| adapter.resource_issues(id, Some(value))),
+        );
     }
     issues.sort_by(|a, b| a.id.cmp(&b.id));
     if issues.is_empty() { Ok(()) } else { Err(SnapshotError::Invalid(issues)) }

@@ -52,7 +52,8 @@ pub(crate) struct BadRule {
 }
 
 fn bad(path: &str, problem: &str) -> BadRule {
-    let hint = "A rule is a name such as \"number\" or \"string?\", or a table such as { type = \"integer\", min = 0 }.";
+    let hint =
+        "A rule is a name such as \"number\" or \"string?\", or a table such as { type = \"integer\", min = 0 }.";
     BadRule { message: format!("{path} {problem}"), hint: hint.to_owned() }
 }
 
@@ -84,7 +85,9 @@ impl Rule {
                 ("optional", Value::Bool(optional)) => rule.optional |= optional,
                 ("min", Value::Number(min)) => rule.min = Some(*min),
                 ("max", Value::Number(max)) => rule.max = Some(*max),
-                ("one_of", Value::Table(list)) if list.is_list() => rule.one_of = Some(list.values().cloned().collect()),
+                ("one_of", Value::Table(list)) if list.is_list() => {
+                    rule.one_of = Some(list.values().cloned().collect())
+                }
                 ("list_of", _) => rule.list_of = Some(Box::new(Self::parse(&path, setting)?)),
                 ("fields", _) => rule.fields = Self::parse_fields(&path, setting)?,
                 _ if RULE_KEYS.contains(&key) => return Err(bad(&path, "has a value of the wrong type")),

@@ -137,7 +137,8 @@ fn lookup<'a>(record: RecordRef<'a>, key: &str) -> Packed<'a> {
     }
     let parts = key.strip_prefix("properties.").unwrap_or(key).split(['.', '[', ']']).filter(|part| !part.is_empty());
     parts.fold(properties, |table, part| {
-        let names = |key: Packed<'_>| key.text() == Some(part) || key.number().is_some_and(|index| part.parse() == Ok(index));
+        let names =
+            |key: Packed<'_>| key.text() == Some(part) || key.number().is_some_and(|index| part.parse() == Ok(index));
         table.entries().find(|(key, _)| names(*key)).map_or(Packed::NIL, |(_, value)| value)
     })
 }
@@ -147,7 +148,9 @@ fn reads_as(value: Packed<'_>, text: &str) -> bool {
         View::String(bytes) => bytes == text.as_bytes(),
         View::Bool(truth) => text.parse() == Ok(truth),
         View::Number(number) => text.parse().is_ok_and(|wanted| same_number(number, wanted)),
-        View::Vector(triple) | View::Angle(triple) => parse_numbers(text).is_some_and(|wanted| same_position(triple, wanted)),
+        View::Vector(triple) | View::Angle(triple) => {
+            parse_numbers(text).is_some_and(|wanted| same_position(triple, wanted))
+        }
         View::Nil | View::Table(_) => false,
     }
 }

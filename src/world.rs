@@ -83,7 +83,7 @@ pub(crate) trait Journaled {
     fn mend(&mut self, settle: &mut dyn FnMut(u64, State) -> Result<()>) -> Result<()>;
 }
 
-pub(crate) fn journaled<'a>(world: &'a mut dyn World) -> Option<&'a mut dyn Journaled> {
+pub(crate) fn journaled(world: &mut dyn World) -> Option<&mut dyn Journaled> {
     world.extras().0?.journaled()
 }
 
@@ -124,7 +124,8 @@ impl Batch<'_> {
     ///
     /// After a failure, the steps that depend on the failed one are skipped and the others go on.
     pub fn run(&self, mut perform: impl FnMut(Action) -> Result<Option<String>>) -> Written {
-        let mut present: BTreeMap<&str, String> = self.present_ids().map(|(recorded, id)| (recorded, id.to_owned())).collect();
+        let mut present: BTreeMap<&str, String> =
+            self.present_ids().map(|(recorded, id)| (recorded, id.to_owned())).collect();
         let mut written = Written { results: vec![StepResult::default(); self.steps.len()], error: None };
         for (index, (step, needs)) in self.steps.iter().zip(self.needs()).enumerate() {
             if needs.iter().any(|&needed| written.results[needed].outcome != Outcome::Applied) {
@@ -158,8 +159,11 @@ impl Batch<'_> {
 
     /// Recorded ids with the ids that they have, or are about to be given. A later entry overrides an earlier.
     pub(crate) fn present_ids(&self) -> impl Iterator<Item = (&str, &str)> {
-        let creations = self.steps.iter().filter(|step| step.op == Op::Create).map(|step| (step.id.as_str(), step.world_id()));
-        self.aliases.iter().chain(creations.filter(|(recorded, id)| recorded != id || self.aliases.bound(recorded).is_some()))
+        let creations =
+            self.steps.iter().filter(|step| step.op == Op::Create).map(|step| (step.id.as_str(), step.world_id()));
+        self.aliases
+            .iter()
+            .chain(creations.filter(|(recorded, id)| recorded != id || self.aliases.bound(recorded).is_some()))
     }
 
     /// For each step, the earlier ones without which it would break a family or double an object.

@@ -42,7 +42,9 @@ impl Cause {
     fn remedy(self) -> &'static str {
         match self {
             Self::Order => "Sort the list before emitting it, or key it by name.",
-            Self::Clock | Self::RealTime => "Emit the stored time, not the present or an age. If `create` needs it, put it in `extra`.",
+            Self::Clock | Self::RealTime => {
+                "Emit the stored time, not the present or an age. If `create` needs it, put it in `extra`."
+            }
             Self::Memory => "Emit what the table holds, not `tostring` of it.",
             _ => "Emit what the addon stores, not what is worked out on each read; or move it to `extra`.",
         }
@@ -66,7 +68,9 @@ impl Comparison<'_> {
         let (mut gone, mut new, mut changed, mut unchanged) = (vec![], vec![], vec![], vec![]);
         for pair in pairs(&before.records, &after.records, &aliases).filter(|pair| !comparer.is_identical(*pair)) {
             match pair {
-                Pair::Before(record) if after.header.adapters[self.adapter].covers(record.pos()) => gone.push(record.id),
+                Pair::Before(record) if after.header.adapters[self.adapter].covers(record.pos()) => {
+                    gone.push(record.id)
+                }
                 Pair::After(record) if before.header.adapters[self.adapter].covers(record.pos()) => new.push(record.id),
                 Pair::Both(old, now) if comparer.differs(old, now) => changed.push((old, now)),
                 Pair::Both(old, now) => unchanged.push((old, now)),
@@ -88,7 +92,11 @@ impl Comparison<'_> {
         for &(old, now) in changed.iter().chain(&unchanged) {
             comparer.fields(old, now).iter().for_each(|field| self.differing(old.id, field));
             let (a, b) = (old.fields(), now.fields());
-            for (path, a, b) in [("transform.pos", a.pos, b.pos), ("transform.ang", a.ang, b.ang), ("properties", a.properties(), b.properties())] {
+            for (path, a, b) in [
+                ("transform.pos", a.pos, b.pos),
+                ("transform.ang", a.ang, b.ang),
+                ("properties", a.properties(), b.properties()),
+            ] {
                 self.noise(old.id, &KeyPath::Root(path), a, b);
             }
         }
@@ -127,7 +135,12 @@ impl Comparison<'_> {
             self.findings.retract(self.adapter, Kind::LateValue, path);
         }
         let show = |value: &Option<Value>| value.as_ref().map_or("nil".to_owned(), Value::to_string);
-        let explain = || (format!("it changes {}: {:.60} -> {:.60}", self.cause.occasion(), show(before), show(after)), self.cause.remedy().to_owned());
+        let explain = || {
+            (
+                format!("it changes {}: {:.60} -> {:.60}", self.cause.occasion(), show(before), show(after)),
+                self.cause.remedy().to_owned(),
+            )
+        };
         self.findings.note(self.adapter, Kind::VolatileValue, Some(id), Some(path), explain);
     }
 
@@ -135,7 +148,9 @@ impl Comparison<'_> {
     fn noise(&mut self, id: &str, path: &KeyPath<'_>, before: Packed<'_>, after: Packed<'_>) {
         let differs = match (before.view(), after.view()) {
             _ if before == after => false,
-            (View::Table(a), View::Table(b)) => return a.join(b).for_each(|(key, a, b)| self.noise(id, &path.child(key), a, b)),
+            (View::Table(a), View::Table(b)) => {
+                return a.join(b).for_each(|(key, a, b)| self.noise(id, &path.child(key), a, b));
+            }
             (View::Number(a), View::Number(b)) => a != b,
             (View::Vector(a), View::Vector(b)) | (View::Angle(a), View::Angle(b)) => a != b,
             _ => false,
@@ -143,7 +158,9 @@ impl Comparison<'_> {
         if differs {
             let message = || format!("it differs {}, though by no more than 0.01", self.cause.occasion());
             let hint = "Diffs ignore it, but each capture stores it. Round it, or emit the stored number.";
-            self.findings.note(self.adapter, Kind::FloatNoise, Some(id), Some(&path.to_string()), || (message(), hint.to_owned()));
+            self.findings.note(self.adapter, Kind::FloatNoise, Some(id), Some(&path.to_string()), || {
+                (message(), hint.to_owned())
+            });
         }
     }
 }
@@ -153,19 +170,28 @@ fn have_swapped(changed: &[(RecordRef<'_>, RecordRef<'_>)], comparer: &Comparer<
     // A property that repeats the id travels with the id, and so says nothing about which object it is.
     fn content(record: RecordRef<'_>) -> Vec<u8> {
         let (fields, local) = (record.fields(), id::local(record.id));
-        let is_the_id = |value: Packed<'_>| value.text() == Some(local) || value.number().is_some_and(|number| local.parse() == Ok(number));
-        let properties = fields.properties().entries().filter(|(_, value)| !is_the_id(*value)).flat_map(|(key, value)| [key, value]);
+        let is_the_id = |value: Packed<'_>| {
+            value.text() == Some(local) || value.number().is_some_and(|number| local.parse() == Ok(number))
+        };
+        let properties =
+            fields.properties().entries().filter(|(_, value)| !is_the_id(*value)).flat_map(|(key, value)| [key, value]);
         [fields.kind, fields.pos, fields.ang].into_iter().chain(properties).flat_map(|value| value.0).copied().collect()
     }
     let spot = |record: RecordRef<'_>| record.fields().pos.0.to_vec();
     let swapped_by = |key: &dyn Fn(RecordRef<'_>) -> Vec<u8>| {
         let earlier: HashMap<Vec<u8>, &str> = changed.iter().map(|(old, _)| (key(*old), old.id)).collect();
-        let swapped = changed.iter().filter(|(old, now)| key(*old) != key(*now) && earlier.contains_key(&key(*now))).count();
+        let swapped =
+            changed.iter().filter(|(old, now)| key(*old) != key(*now) && earlier.contains_key(&key(*now))).count();
         swapped >= 2 && swapped * 2 > changed.len()
     };
     // If all that moves is one small whole number, that is the counter, and the ids are sound.
     let fields = || changed.iter().flat_map(|(old, now)| comparer.fields(*old, *now));
-    let is_rank = |field: FieldChange| field.after.and_then(|value| value.as_number()).is_some_and(|rank| rank.fract() == 0.0 && (0.0..=changed.len() as f64 + 1.0).contains(&rank));
+    let is_rank = |field: FieldChange| {
+        field
+            .after
+            .and_then(|value| value.as_number())
+            .is_some_and(|rank| rank.fract() == 0.0 && (0.0..=changed.len() as f64 + 1.0).contains(&rank))
+    };
     let is_counter = || fields().map(|field| field.path).collect::<BTreeSet<_>>().len() == 1 && fields().all(is_rank);
     swapped_by(&spot) || swapped_by(&content) && !is_counter()
 }

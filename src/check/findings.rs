@@ -81,11 +81,21 @@ pub(crate) struct Findings {
 
 impl Findings {
     /// `explain` gives the message and the hint. Only the first of a fault is kept, since that names its cause.
-    pub(super) fn note(&mut self, adapter: &str, kind: Kind, id: Option<&str>, path: Option<&str>, explain: impl FnOnce() -> (String, String)) {
-        let evidence = self.found.entry((adapter.to_owned(), kind)).or_default().entry(path.map(str::to_owned)).or_insert_with(|| {
-            let (message, hint) = explain();
-            Evidence { ids: BTreeSet::new(), first: id.map(str::to_owned), message, hint }
-        });
+    pub(super) fn note(
+        &mut self,
+        adapter: &str,
+        kind: Kind,
+        id: Option<&str>,
+        path: Option<&str>,
+        explain: impl FnOnce() -> (String, String),
+    ) {
+        let evidence =
+            self.found.entry((adapter.to_owned(), kind)).or_default().entry(path.map(str::to_owned)).or_insert_with(
+                || {
+                    let (message, hint) = explain();
+                    Evidence { ids: BTreeSet::new(), first: id.map(str::to_owned), message, hint }
+                },
+            );
         evidence.ids.extend(id.map(str::to_owned));
     }
 
@@ -99,14 +109,18 @@ impl Findings {
     }
 
     pub(super) fn has_errors(&self, adapter: &str) -> bool {
-        self.found.iter().any(|((found, kind), paths)| found == adapter && *kind != Kind::FloatNoise && !paths.is_empty())
+        self.found
+            .iter()
+            .any(|((found, kind), paths)| found == adapter && *kind != Kind::FloatNoise && !paths.is_empty())
     }
 
     /// By adapter, the gravest first.
     pub fn into_list(mut self) -> Vec<Finding> {
         // What sometimes lands beyond the tolerance is not noise as well.
         let volatile = self.found.iter().filter(|((_, kind), _)| *kind == Kind::VolatileValue);
-        let volatile: Vec<(String, String)> = volatile.flat_map(|((adapter, _), paths)| paths.keys().flatten().map(|path| (adapter.clone(), path.clone()))).collect();
+        let volatile: Vec<(String, String)> = volatile
+            .flat_map(|((adapter, _), paths)| paths.keys().flatten().map(|path| (adapter.clone(), path.clone())))
+            .collect();
         volatile.iter().for_each(|(adapter, path)| self.retract(adapter, Kind::FloatNoise, path));
 
         let mut list = Vec::new();
@@ -141,10 +155,19 @@ fn merge(paths: ByPath) -> ByPath {
     paths.keys().flatten().for_each(|path| siblings.entry(prefix(path, 2).to_owned()).or_default().push(path));
     let common = |path: &String| {
         let group = &siblings[prefix(path, 2)];
-        let shared = (2..).find(|&keys| prefix(path, keys) == path || group.iter().any(|other| prefix(other, keys + 1) != prefix(path, keys + 1)));
+        let shared = (2..).find(|&keys| {
+            prefix(path, keys) == path || group.iter().any(|other| prefix(other, keys + 1) != prefix(path, keys + 1))
+        });
         let shared = prefix(path, shared.unwrap_or(2));
         let is_one_fault = group.len() > PATHS_PER_KEY || path[shared.len()..].starts_with('[');
-        if siblings.len() > PATHS_PER_ADAPTER { prefix(path, 1) } else if is_one_fault { shared } else { path }.to_owned()
+        if siblings.len() > PATHS_PER_ADAPTER {
+            prefix(path, 1)
+        } else if is_one_fault {
+            shared
+        } else {
+            path
+        }
+        .to_owned()
     };
     // A group's paths share one prefix, so it is worked out once for each group that is large.
     let mut of_group: BTreeMap<String, String> = BTreeMap::new();

@@ -36,7 +36,9 @@ impl Findings {
                     AdapterFault::InvalidRecord => Kind::InvalidRecord,
                     _ => Kind::CaptureFailed,
                 };
-                self.note(adapter, kind, error.id.as_deref(), error.path.as_deref(), || (error.to_string(), error.hint.clone()));
+                self.note(adapter, kind, error.id.as_deref(), error.path.as_deref(), || {
+                    (error.to_string(), error.hint.clone())
+                });
             }
             Error::Snapshot(SnapshotError::Invalid(issues)) => {
                 for issue in issues {

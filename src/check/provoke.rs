@@ -28,7 +28,12 @@ struct Conditions {
 
 impl Conditions {
     fn encode(self) -> Fields {
-        Fields::from_iter([("clock", self.clock), ("random", self.random), ("order", self.order), ("addresses", self.addresses)])
+        Fields::from_iter([
+            ("clock", self.clock),
+            ("random", self.random),
+            ("order", self.order),
+            ("addresses", self.addresses),
+        ])
     }
 }
 
@@ -41,15 +46,23 @@ struct Checker<'a> {
     conditions: Conditions,
 }
 
-pub(crate) fn check_saved(world: &mut SavedWorld, adapters: &[String], seed: u32, with_roundtrip: bool) -> Result<Findings> {
+pub(crate) fn check_saved(
+    world: &mut SavedWorld,
+    adapters: &[String],
+    seed: u32,
+    with_roundtrip: bool,
+) -> Result<Findings> {
     let declared = world.scripts.declared()?.clone();
     require_adapters(adapters, declared.keys())?;
     let mut findings = Findings::default();
-    for (adapter, _) in declared.iter().filter(|(id, adapter)| adapter.live_only && (adapters.is_empty() || adapters.contains(id))) {
+    for (adapter, _) in
+        declared.iter().filter(|(id, adapter)| adapter.live_only && (adapters.is_empty() || adapters.contains(id)))
+    {
         findings.notes.push(format!("{adapter} needs the running game, and was not checked"));
     }
     for adapter in world.scripts.installed(adapters)? {
-        let mut checker = Checker { world, findings: &mut findings, adapter: &adapter, seed, conditions: Conditions::default() };
+        let mut checker =
+            Checker { world, findings: &mut findings, adapter: &adapter, seed, conditions: Conditions::default() };
         let checked = checker.provoke().and_then(|()| if with_roundtrip { checker.roundtrip() } else { Ok(()) });
         checked.or_else(|error| findings.note_failure(&adapter, error))?;
         findings.adapters.push(adapter);
@@ -120,10 +133,13 @@ impl Checker<'_> {
         }
 
         let moved = Conditions { addresses: 2.0, ..base };
-        let later = Conditions { clock: base.clock + 2.0 * DAY + 4321.0, random: self.variant(300), order: 1.0, ..moved };
-        for (cause, session, fixture, adapters) in
-            [(Cause::Memory, FIRST_SESSION, moved, moved), (Cause::Session, "check-2", base, later), (Cause::Restart, "check-3", later, later)]
-        {
+        let later =
+            Conditions { clock: base.clock + 2.0 * DAY + 4321.0, random: self.variant(300), order: 1.0, ..moved };
+        for (cause, session, fixture, adapters) in [
+            (Cause::Memory, FIRST_SESSION, moved, moved),
+            (Cause::Session, "check-2", base, later),
+            (Cause::Restart, "check-3", later, later),
+        ] {
             // Objects that come late would be there in a later session, which is not the session's doing.
             if cause == Cause::Memory || !self.findings.has(self.adapter, super::Kind::LateValue, None) {
                 let fresh = self.boot(session, fixture, adapters)?;

@@ -53,7 +53,11 @@ fn rotate(records: &[Record]) -> Vec<Record> {
     for (kind, group) in by_kind {
         let is_keyed_by_position = group.iter().all(|record| spells_position(record));
         let keys = group[0].properties.iter().map(|(key, _)| key.clone());
-        let mirrors: Vec<_> = keys.filter(|key| group.iter().all(|record| record.properties.get(key.clone()).is_some_and(|value| spells(record, value)))).collect();
+        let mirrors: Vec<_> = keys
+            .filter(|key| {
+                group.iter().all(|record| record.properties.get(key.clone()).is_some_and(|value| spells(record, value)))
+            })
+            .collect();
         for (own, &next) in group.iter().zip(group.iter().cycle().skip(usize::from(kind != UNREADABLE))) {
             let mut record = Record { id: own.id.clone(), parent: own.parent.clone(), ..next.clone() };
             if is_keyed_by_position {
@@ -83,37 +87,56 @@ fn spells_position(record: &Record) -> bool {
 fn reparent(mut records: Vec<Record>) -> Option<Vec<Record>> {
     let child = records.iter().position(|record| record.parent.is_some())?;
     let own = &records[child];
-    let other = records.iter().find(|other| other.kind == own.kind && other.parent != own.parent && other.parent.as_ref() != Some(&own.id))?;
+    let other = records
+        .iter()
+        .find(|other| other.kind == own.kind && other.parent != own.parent && other.parent.as_ref() != Some(&own.id))?;
     records[child].parent = other.parent.clone();
     Some(records)
 }
 
-pub(super) fn run(world: &mut dyn World, adapter: &str, start: Snapshot, states: &[Snapshot], findings: &mut Findings) -> Result<()> {
+pub(super) fn run(
+    world: &mut dyn World,
+    adapter: &str,
+    start: Snapshot,
+    states: &[Snapshot],
+    findings: &mut Findings,
+) -> Result<()> {
     let mut now = Reading { snapshot: start, registry: world.adapters()? };
     for state in states {
         let source = Source { place: state.header.place(), version: None, placement: None };
         let plan = plan_restore(state, source, &now, Aliases::default(), &RestoreOptions::default())?;
         let callback = plan.steps.first().map_or(Op::Update, |step| step.op).name();
         let mut failed = |id: Option<&str>, path: Option<&str>, message: String| {
-            let hint = format!("Make `{callback}`, or `finish` after it, write all that `capture` reads, and nothing else.");
+            let hint =
+                format!("Make `{callback}`, or `finish` after it, write all that `capture` reads, and nothing else.");
             findings.note(adapter, Kind::RoundtripFailed, id, path, || (message, hint));
         };
 
         let Written { mut results, error } = world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });
         let after = match error.map_or_else(|| world.read(&[adapter.to_owned()]), Err) {
             Ok(snapshot) => Reading { snapshot, registry: now.registry.clone() },
-            Err(Error::Adapter(error)) => return Ok(failed(error.id.as_deref(), error.path.as_deref(), format!("after {callback}: {error}"))),
+            Err(Error::Adapter(error)) => {
+                failed(error.id.as_deref(), error.path.as_deref(), format!("after {callback}: {error}"));
+                break;
+            }
             Err(other) => return Err(other),
         };
         for issue in verify(&plan, &mut results, &now.snapshot, &after) {
-            let message = if issue.path.is_empty() { format!("it {}", issue.message) } else { format!("after {callback}, it {}", issue.message) };
+            let message = if issue.path.is_empty() {
+                format!("it {}", issue.message)
+            } else {
+                format!("after {callback}, it {}", issue.message)
+            };
             failed(Some(&issue.id), Some(issue.path.as_str()).filter(|path| !path.is_empty()), message);
         }
         let mut named: BTreeSet<&str> = plan.steps.iter().map(|step| step.world_id()).collect();
         named.extend(results.iter().filter_map(|result| result.present.as_deref()));
         let effects = diff(&now.snapshot, &after.snapshot)?;
         // A resource may well count the objects.
-        for id in effects.ids().filter(|id| !named.contains(id) && effects.resources.iter().all(|resource| resource.id != *id)) {
+        for id in effects
+            .ids()
+            .filter(|id| !named.contains(id) && effects.resources.iter().all(|resource| resource.id != *id))
+        {
             failed(Some(id), None, format!("{callback} of another object changed this one"));
         }
         if results.iter().any(|result| result.outcome != Outcome::Applied) {

@@ -12,8 +12,11 @@ use crate::script::require_adapters;
 use crate::world::World;
 
 /// Each long enough for `os.time` to move on.
-const PAUSES: [(Cause, Duration); 3] =
-    [(Cause::Repeat, Duration::ZERO), (Cause::RealTime, Duration::from_millis(1100)), (Cause::RealTime, Duration::from_millis(1300))];
+const PAUSES: [(Cause, Duration); 3] = [
+    (Cause::Repeat, Duration::ZERO),
+    (Cause::RealTime, Duration::from_millis(1100)),
+    (Cause::RealTime, Duration::from_millis(1300)),
+];
 
 pub(crate) fn check_live(world: &mut dyn World, adapters: &[String]) -> Result<Findings> {
     let registry = world.adapters()?;
@@ -26,13 +29,16 @@ pub(crate) fn check_live(world: &mut dyn World, adapters: &[String]) -> Result<F
             .to_owned(),
         "whatever players or the game changed during these seconds shows as a finding too".to_owned(),
     ];
-    let mut previous: Vec<(String, Option<Snapshot>)> = findings.adapters.iter().map(|adapter| (adapter.clone(), None)).collect();
+    let mut previous: Vec<(String, Option<Snapshot>)> =
+        findings.adapters.iter().map(|adapter| (adapter.clone(), None)).collect();
     for (cause, pause) in std::iter::once(PAUSES[0]).chain(PAUSES) {
         std::thread::sleep(pause);
         for (adapter, earlier) in std::mem::take(&mut previous) {
             match capture(world, &adapter) {
                 Ok(now) => {
-                    earlier.inspect(|earlier| Comparison { findings: &mut findings, adapter: &adapter, cause }.run(earlier, &now));
+                    earlier.inspect(|earlier| {
+                        Comparison { findings: &mut findings, adapter: &adapter, cause }.run(earlier, &now)
+                    });
                     previous.push((adapter, Some(now)));
                 }
                 Err(error) => findings.note_failure(&adapter, error)?,
@@ -44,15 +50,22 @@ pub(crate) fn check_live(world: &mut dyn World, adapters: &[String]) -> Result<F
 
 /// Compares the world with the capture kept in `file`, if that is of another session, and keeps a new one.
 pub(crate) fn across_restart(world: &mut dyn World, file: &Path, findings: &mut Findings) -> Result<()> {
-    let sound: Vec<String> = findings.adapters.iter().filter(|adapter| !findings.has_errors(adapter)).cloned().collect();
+    let sound: Vec<String> =
+        findings.adapters.iter().filter(|adapter| !findings.has_errors(adapter)).cloned().collect();
     if sound.is_empty() {
         return Ok(());
     }
     let now = world.read(&sound)?;
-    let kept = file.exists().then(|| Snapshot::read_file(file)).transpose()?.filter(|kept| same_map(&kept.header.map, &now.header.map));
+    let kept = file
+        .exists()
+        .then(|| Snapshot::read_file(file))
+        .transpose()?
+        .filter(|kept| same_map(&kept.header.map, &now.header.map));
     let note = match &kept {
         None => "a capture is kept: restart the server, and run this again",
-        Some(kept) if kept.header.session == now.header.session => "the server has not restarted since the kept capture: restart it, and run this again",
+        Some(kept) if kept.header.session == now.header.session => {
+            "the server has not restarted since the kept capture: restart it, and run this again"
+        }
         Some(kept) => {
             for adapter in sound.iter().filter(|adapter| kept.header.adapters.contains_key(*adapter)) {
                 let [before, after] = [kept, &now].map(|snapshot| snapshot.of_adapters(std::slice::from_ref(adapter)));

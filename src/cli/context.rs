@@ -57,7 +57,9 @@ impl Context {
 
     /// A file to read: in the current folder, or else in that of `-C`.
     pub fn input(&self, path: &Path) -> PathBuf {
-        Some(self.folder().join(path)).filter(|other| !path.exists() && other.exists()).unwrap_or_else(|| path.to_owned())
+        Some(self.folder().join(path))
+            .filter(|other| !path.exists() && other.exists())
+            .unwrap_or_else(|| path.to_owned())
     }
 
     pub fn project(&self) -> Result<&Project> {
@@ -78,7 +80,9 @@ impl Context {
         for config in &project.worlds {
             let mut world = project.bare_world(config, "");
             // History stays readable even so. Whatever needs that world meets the error again.
-            settle(&mut world, &mut store).unwrap_or_else(|error| self.out.warn(format_args!("an interrupted restore of {} is still open: {error}", config.name)));
+            settle(&mut world, &mut store).unwrap_or_else(|error| {
+                self.out.warn(format_args!("an interrupted restore of {} is still open: {error}", config.name))
+            });
             self.warn_of(&mut world);
         }
         Ok(store)
@@ -89,7 +93,15 @@ impl Context {
         let world = self.world()?;
         let configured = self.project()?.default_map(world);
         // A running game names its own map, so the newest Version is the best guide.
-        let last_seen = || Ok::<_, Error>(store.log(1, |version| version.place.world == world.name)?.versions.pop().map(|version| version.place.map));
+        let last_seen = || {
+            Ok::<_, Error>(
+                store
+                    .log(1, |version| version.place.world == world.name)?
+                    .versions
+                    .pop()
+                    .map(|version| version.place.map),
+            )
+        };
         let map = match (&self.globals.map, configured) {
             (Some(map), _) => Some(map.clone()),
             (None, Some(map)) if !world.live || self.globals.offline => Some(map),
@@ -102,7 +114,9 @@ impl Context {
         let (printing, reporting) = (self.out.progress.clone(), self.out.progress.clone());
         let print = move |output: &str| {
             let mut text = Text::default();
-            output.split('\n').for_each(|line| drop(text.line(line.replace('\t', "  "))));
+            output.split('\n').for_each(|line| {
+                text.line(line.replace('\t', "  "));
+            });
             printing.remark(&text);
         };
         let progress = move |progress| match progress {

@@ -53,7 +53,9 @@ fn condition(text: &str) -> Result<(String, String), &'static str> {
 }
 
 fn sphere(text: &str) -> Result<[f64; 4], &'static str> {
-    parse_numbers(text).filter(|[.., radius]| *radius >= 0.0).ok_or("expected four numbers, the last not negative, such as 0,-512,64,300")
+    parse_numbers(text)
+        .filter(|[_, _, _, radius]| *radius >= 0.0)
+        .ok_or("expected four numbers, the last not negative, such as 0,-512,64,300")
 }
 
 pub(super) fn point(text: &str) -> Result<[f64; 3], &'static str> {
@@ -63,7 +65,8 @@ pub(super) fn point(text: &str) -> Result<[f64; 3], &'static str> {
 /// The `..` of a path such as `../a.jsonl` is not the one between the two names.
 fn range(text: &str) -> Result<[String; 2], &'static str> {
     let splits = |&(at, _): &(usize, &str)| at > 0 && at + 2 < text.len() && !text[..at].ends_with(['/', '\\']);
-    let (at, _) = text.match_indices("..").find(splits).ok_or("expected two Versions, such as 12..14 or @2d..latest")?;
+    let (at, _) =
+        text.match_indices("..").find(splits).ok_or("expected two Versions, such as 12..14 or @2d..latest")?;
     Ok([text[..at].to_owned(), text[at + 2..].to_owned()])
 }
 

@@ -66,7 +66,10 @@ fn bad_usage(error: &clap::Error) -> ExitCode {
     }
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    ExitCode::from(report(&Output::new(true, false), &Error::usage(message, "`mapledger help COMMAND` shows the usage.")))
+    ExitCode::from(report(
+        &Output::new(true, false),
+        &Error::usage(message, "`mapledger help COMMAND` shows the usage."),
+    ))
 }
 
 /// Prints an error, and gives its exit code.

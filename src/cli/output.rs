@@ -41,7 +41,8 @@ impl Progress {
         let mut bar = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
         if bar.as_ref().is_none_or(|bar| bar.message() != doing) {
             bar.take().inspect(ProgressBar::finish_and_clear);
-            let template = if total.is_some() { "{msg} {bar:30} {human_pos}/{human_len}" } else { "{spinner} {msg}: {human_pos}" };
+            let template =
+                if total.is_some() { "{msg} {bar:30} {human_pos}/{human_len}" } else { "{spinner} {msg}: {human_pos}" };
             let style = ProgressStyle::with_template(template).expect("the templates are valid");
             *bar = Some(ProgressBar::new(total.unwrap_or(0) as u64).with_style(style).with_message(doing));
         }
@@ -61,7 +62,12 @@ impl Progress {
 
 impl Output {
     pub fn new(is_json: bool, is_unabridged: bool) -> Self {
-        Self { is_json, is_unabridged, progress: Progress { started: Instant::now(), bar: Arc::default() }, failure: RefCell::new(None) }
+        Self {
+            is_json,
+            is_unabridged,
+            progress: Progress { started: Instant::now(), bar: Arc::default() },
+            failure: RefCell::new(None),
+        }
     }
 
     /// A command's result, in the form that was asked for.
@@ -91,7 +97,9 @@ impl Output {
     }
 
     pub fn warn(&self, warning: impl Display) {
-        self.remark(|text| drop(text.labelled(styles::WARNING, "Warning", warning)));
+        self.remark(|text| {
+            text.labelled(styles::WARNING, "Warning", warning);
+        });
     }
 
     pub fn can_ask(&self) -> bool {
@@ -100,14 +108,20 @@ impl Output {
 
     /// Anything but a yes is a no.
     pub fn ask(&self, question: impl Display) -> bool {
-        self.remark(|text| drop(text.add(styles::BOLD, question).plain(" [y/N] ")));
+        self.remark(|text| {
+            text.add(styles::BOLD, question).plain(" [y/N] ");
+        });
         let mut answer = String::new();
         io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
     /// Whether all that was printed arrived. A reader that has gone, such as `head`, is no failure.
     pub fn outcome(&self) -> Result<()> {
-        self.failure.take().filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err).when("write to", Path::new("standard output"))
+        self.failure
+            .take()
+            .filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+            .map_or(Ok(()), Err)
+            .when("write to", Path::new("standard output"))
     }
 
     fn compose(&self, write: impl FnOnce(&mut Text)) -> Text {

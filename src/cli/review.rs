@@ -42,13 +42,21 @@ impl Review for Admin<'_> {
         if out.is_json {
             self.extras = Extras::of(proposal);
         }
-        if out.is_json && asks { out.remark(|text| plan::proposal(text, proposal)) } else { out.text(|text| plan::proposal(text, proposal)) }
+        if out.is_json && asks {
+            out.remark(|text| plan::proposal(text, proposal))
+        } else {
+            out.text(|text| plan::proposal(text, proposal))
+        }
         plan.warnings.iter().for_each(|warning| out.warn(warning));
         let mut approval = self.given.clone();
         if !asks {
             return Ok(approval);
         }
-        if let Some(drift) = proposal.drift.as_ref().filter(|drift| !drift.diff.is_empty() && approval.drift.as_ref() != Some(&drift.token)) {
+        if let Some(drift) = proposal
+            .drift
+            .as_ref()
+            .filter(|drift| !drift.diff.is_empty() && approval.drift.as_ref() != Some(&drift.token))
+        {
             if !out.ask(format_args!("Overwrite the drift ({})?", count(drift.diff.len(), "change"))) {
                 return Ok(approval);
             }
@@ -68,7 +76,14 @@ impl Review for Admin<'_> {
 
 impl Consent {
     /// `drift` is a token that the admin has acknowledged.
-    pub fn carry_out(&self, context: &Context, opened: &mut Opened, store: &mut Store, intent: &Intent, drift: Option<String>) -> Ended {
+    pub fn carry_out(
+        &self,
+        context: &Context,
+        opened: &mut Opened,
+        store: &mut Store,
+        intent: &Intent,
+        drift: Option<String>,
+    ) -> Ended {
         if self.dry_run {
             return preview(context, opened, store, intent).map(|proposal| show(context, &proposal));
         }

@@ -69,8 +69,12 @@ impl<'a> Versions<'a> {
         }
         // A tag comes before a file of the same name.
         match stored() {
-            Err(_) if is_file && Name::parse(typed, jiff::Timestamp::UNIX_EPOCH).is_ok_and(|name| name.is_tag()) => Ok(Named::File(file)),
-            Err(Error::Project { .. } | Error::Store(StoreError::NotFound { .. })) if typed.ends_with(".jsonl") => Ok(Named::File(file)),
+            Err(_) if is_file && Name::parse(typed, jiff::Timestamp::UNIX_EPOCH).is_ok_and(|name| name.is_tag()) => {
+                Ok(Named::File(file))
+            }
+            Err(Error::Project { .. } | Error::Store(StoreError::NotFound { .. })) if typed.ends_with(".jsonl") => {
+                Ok(Named::File(file))
+            }
             found => found,
         }
     }

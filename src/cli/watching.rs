@@ -25,10 +25,14 @@ impl Watcher {
     pub fn new(matters: impl Fn(&Path) -> bool + Send + 'static) -> Result<Self> {
         let (on_change, wakeups) = mpsc::channel();
         let on_signal = on_change.clone();
-        ctrlc::set_handler(move || on_signal.send(Wakeup::Signal).unwrap_or_default()).map_err(std::io::Error::other).when("catch", Path::new("signals"))?;
+        ctrlc::set_handler(move || on_signal.send(Wakeup::Signal).unwrap_or_default())
+            .map_err(std::io::Error::other)
+            .when("catch", Path::new("signals"))?;
         let files = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             // Reading a file is an event too, and would wake the reader for ever.
-            let is_change = |event: notify::Event| !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| matters(path));
+            let is_change = |event: notify::Event| {
+                !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| matters(path))
+            };
             if event.is_ok_and(is_change) {
                 on_change.send(Wakeup::Changed).unwrap_or_default();
             }
@@ -46,7 +50,10 @@ impl Watcher {
         let mut settled: Option<Instant> = None;
         loop {
             let next = due.into_iter().chain(settled).min();
-            match self.wakeups.recv_timeout(next.map_or(Duration::MAX, |next| next.saturating_duration_since(Instant::now()))) {
+            match self
+                .wakeups
+                .recv_timeout(next.map_or(Duration::MAX, |next| next.saturating_duration_since(Instant::now())))
+            {
                 Ok(Wakeup::Signal) => return Wakeup::Signal,
                 _ if due.is_some_and(|due| Instant::now() >= due) => return Wakeup::Due,
                 Ok(_) => settled = Some(Instant::now() + quiet),

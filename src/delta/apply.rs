@@ -7,9 +7,12 @@ use super::{Delta, Edit, Edits, Modification};
 use crate::error::{Issue, SnapshotError};
 use crate::model::{Header, Key, KeyPath, Record, RecordRef, Records, Snapshot, Value, parents_first};
 
+/// A record's id and body.
+type Row<'a> = (&'a str, Cow<'a, [u8]>);
+
 /// The result as it grows: records in their order, with a gap where one was destroyed.
 struct Draft<'a> {
-    rows: Vec<Option<(&'a str, Cow<'a, [u8]>)>>,
+    rows: Vec<Option<Row<'a>>>,
     row_of: HashMap<&'a str, usize>,
     skipped: Vec<Issue>,
 }
@@ -139,7 +142,8 @@ impl<'a> Draft<'a> {
     fn drop_undeclared(&mut self, header: &mut Header) {
         let values = header.resources.keys().chain(header.kernel.keys()).map(String::as_str);
         let ids = self.rows.iter().flatten().map(|row| row.0).chain(values);
-        let flawed: Vec<(String, &str)> = ids.filter_map(|id| Some((header.flaw_in(id)?, id))).map(|(flaw, id)| (id.to_owned(), flaw)).collect();
+        let flawed: Vec<(String, &str)> =
+            ids.filter_map(|id| Some((header.flaw_in(id)?, id))).map(|(flaw, id)| (id.to_owned(), flaw)).collect();
         for (id, flaw) in flawed {
             if let Some(row) = self.row_of.remove(id.as_str()) {
                 self.rows[row] = None;

@@ -1,9 +1,9 @@
 //! Compares two states of one object, field by field and down through tables.
 
+use super::Change;
 use super::aliases::Aliases;
 use super::pairs::Pair;
 use super::tolerance::{same_angle, same_number, same_orientation, same_position};
-use super::Change;
 use crate::model::packed::{Packed, View, pack};
 use crate::model::{Header, KeyPath, RecordRef, UNREADABLE, Value, id};
 
@@ -98,7 +98,8 @@ impl<'a> Comparer<'a> {
     /// Whether a property is a recorded id on one side and what `ctx.resolve` made of it on the other.
     fn is_resolved_id(&self, referrer: &str, before: Packed<'_>, after: Packed<'_>) -> bool {
         let names = |value: Packed<'_>, id: &str| {
-            value.text() == Some(id::local(id)) || value.number().is_some_and(|number| id::local(id).parse() == Ok(number))
+            value.text() == Some(id::local(id))
+                || value.number().is_some_and(|number| id::local(id).parse() == Ok(number))
         };
         self.aliases.references_of(referrer).any(|(recorded, present)| names(before, recorded) && names(after, present))
     }
@@ -131,7 +132,12 @@ fn same_leaf(before: Packed<'_>, after: Packed<'_>) -> bool {
     }
 }
 
-fn walk(path: &KeyPath<'_>, before: Packed<'_>, after: Packed<'_>, found: &mut dyn FnMut(&KeyPath<'_>, Packed<'_>, Packed<'_>)) {
+fn walk(
+    path: &KeyPath<'_>,
+    before: Packed<'_>,
+    after: Packed<'_>,
+    found: &mut dyn FnMut(&KeyPath<'_>, Packed<'_>, Packed<'_>),
+) {
     if let (View::Table(old), View::Table(new)) = (before.view(), after.view()) {
         for (key, before, after) in old.join(new).filter(|(_, before, after)| before != after) {
             walk(&path.child(key), before, after, found);

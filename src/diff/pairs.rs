@@ -28,7 +28,11 @@ impl<'a> Pair<'a> {
 }
 
 /// Every object of either side, by id. An alias pairs an earlier record with a later one of another id.
-pub(crate) fn pairs<'a>(before: &'a Records, after: &'a Records, aliases: &'a Aliases) -> impl Iterator<Item = Pair<'a>> {
+pub(crate) fn pairs<'a>(
+    before: &'a Records,
+    after: &'a Records,
+    aliases: &'a Aliases,
+) -> impl Iterator<Item = Pair<'a>> {
     let mut earlier = before.packed().peekable();
     let mut later = after.packed().filter(|record| !aliases.is_claimed(record.id)).peekable();
     std::iter::from_fn(move || {

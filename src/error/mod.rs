@@ -104,7 +104,10 @@ impl Error {
             Self::World(error) => error.hint(),
             Self::Refused(error) => error.hint(),
             Self::Incomplete { report, cause } if report.safety.is_some() => {
-                format!("The world may have changed in part. {} Run the command again to finish, or `mapledger undo`.", cause.hint())
+                format!(
+                    "The world may have changed in part. {} Run the command again to finish, or `mapledger undo`.",
+                    cause.hint()
+                )
             }
             Self::Incomplete { cause, .. } if matches!(**cause, Self::Refused(_)) => cause.hint(),
             Self::Incomplete { cause, .. } => format!("Nothing was changed. {}", cause.hint()),

@@ -66,7 +66,9 @@ impl Refused {
                 });
                 format!("Nothing was changed. To overwrite the drift, add --ack-drift {token}.{suspect}")
             }
-            Self::ServerRunning => "Stop the server first, or go through its agent: live = true, and no --offline.".to_owned(),
+            Self::ServerRunning => {
+                "Stop the server first, or go through its agent: live = true, and no --offline.".to_owned()
+            }
             Self::NotConfirmed => "Nothing was changed. With no terminal to ask at, pass --yes.".to_owned(),
         }
     }

@@ -43,7 +43,9 @@ impl StoreError {
     pub(super) fn hint(&self) -> String {
         match self {
             Self::NotFound { hint, .. } => hint,
-            Self::BadTag(_) => "A tag has letters, digits, `-`, `_` and single dots, and is no number and not `latest`.",
+            Self::BadTag(_) => {
+                "A tag has letters, digits, `-`, `_` and single dots, and is no number and not `latest`."
+            }
             Self::Damaged(_) => "`mapledger verify` names the Versions affected. The others can be used by number.",
             Self::TooNew(_) => "Upgrade mapledger. The store was not touched.",
             Self::NothingToUndo => "`mapledger log` lists the operations; --world and --map choose where to undo.",

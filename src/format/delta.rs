@@ -66,7 +66,8 @@ impl Delta {
 }
 
 fn without_empty<const N: usize>(parts: [(&str, Plain); N]) -> Map<String, Plain> {
-    let is_empty = |part: &Plain| part.as_array().is_some_and(Vec::is_empty) || part.as_object().is_some_and(Map::is_empty);
+    let is_empty =
+        |part: &Plain| part.as_array().is_some_and(Vec::is_empty) || part.as_object().is_some_and(Map::is_empty);
     parts.into_iter().filter(|(_, part)| !is_empty(part)).map(|(name, part)| (name.to_owned(), part)).collect()
 }
 
@@ -102,7 +103,8 @@ fn modification_json(edits: &Modification) -> Plain {
     });
     let values = Value::Table(edits.properties.set.clone().into_iter().collect::<Table>());
     let properties = without_empty([("set", json!(values)), ("unset", keys.collect())]);
-    let parts = [("id", json!(edits.id)), ("set", set.into()), ("unset", json!(unset)), ("properties", properties.into())];
+    let parts =
+        [("id", json!(edits.id)), ("set", set.into()), ("unset", json!(unset)), ("properties", properties.into())];
     without_empty(parts).into()
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::tree::{Json, Parsed};
-use super::{FORMAT, malformed, records, take_preamble, text, write_json, values};
+use super::{FORMAT, malformed, records, take_preamble, text, values, write_json};
 use crate::diff::{Aliases, Comparer, FieldChange, value_changes};
 use crate::error::Result;
 use crate::model::{Header, MAX_DEPTH, RecordBuf, Value, id};
@@ -64,7 +64,8 @@ impl Plan {
         });
         let (source, basis, refused) = (&self.source, &self.basis, &self.refused);
         let bindings = self.aliases.iter().collect();
-        let file = PlanFile { mapledger: FORMAT, kind: "plan", source, basis, bindings, steps: steps.collect(), refused };
+        let file =
+            PlanFile { mapledger: FORMAT, kind: "plan", source, basis, bindings, steps: steps.collect(), refused };
         let mut out = io::BufWriter::new(out);
         write_json(&mut out, &file)?;
         out.flush()
@@ -73,7 +74,8 @@ impl Plan {
 
 fn plan(json: Json<'_>) -> Parsed<Plan> {
     let mut object = json.object("a plan")?;
-    take_preamble(&mut object, "plan").map_err(|problem| format!("{problem}; `mapledger plan V --out FILE` writes one"))?;
+    take_preamble(&mut object, "plan")
+        .map_err(|problem| format!("{problem}; `mapledger plan V --out FILE` writes one"))?;
     let mut aliases = Aliases::default();
     for (recorded, present) in object.required("bindings", Json::plain::<Vec<(String, String)>>)? {
         aliases.bind(&recorded, &present);
@@ -103,7 +105,8 @@ fn step(json: Json<'_>, aliases: &Aliases, basis: &Basis) -> Parsed<Step> {
     object.finish()?;
     let has_its_parts = (step.expected.is_some(), step.target.is_some())
         == (matches!(step.op, Op::Remove | Op::Update), matches!(step.op, Op::Create | Op::Update));
-    let is_one_adapter = step.expected.iter().chain(&step.target).all(|record| id::adapter(&record.id) == step.adapter());
+    let is_one_adapter =
+        step.expected.iter().chain(&step.target).all(|record| id::adapter(&record.id) == step.adapter());
     let is_too_deep = step.values.iter().flatten().any(|value| value.depth() > MAX_DEPTH);
     if !has_its_parts || !is_one_adapter || is_too_deep || !basis.adapters.contains_key(step.adapter()) {
         return Err(format!("the {} of {} is not as mapledger wrote it", step.op.name(), step.id));
@@ -111,7 +114,11 @@ fn step(json: Json<'_>, aliases: &Aliases, basis: &Basis) -> Parsed<Step> {
     step.fields = match (step.recorded(), &step.expected) {
         (Some(wanted), Some(found)) => {
             let header = Header::default();
-            Comparer::new(&header, &header, aliases).fields(wanted, found.as_ref()).into_iter().map(FieldChange::reversed).collect()
+            Comparer::new(&header, &header, aliases)
+                .fields(wanted, found.as_ref())
+                .into_iter()
+                .map(FieldChange::reversed)
+                .collect()
         }
         _ => value_changes("", step.values[0].as_ref(), step.values[1].as_ref()),
     };

@@ -47,7 +47,8 @@ impl Snapshot {
     /// Parses the content of a snapshot file. Errors call it `name`.
     pub fn parse(name: &str, content: impl Into<Vec<u8>>) -> Result<Self, SnapshotError> {
         let content = text::decode(name, content.into())?;
-        let lines: Vec<(usize, &str)> = (1..).zip(content.lines()).filter(|(_, line)| !line.trim().is_empty()).collect();
+        let lines: Vec<(usize, &str)> =
+            (1..).zip(content.lines()).filter(|(_, line)| !line.trim().is_empty()).collect();
         let at = |line: usize| move |problem: String| malformed(name, Some(line), problem);
         let parse_line = |line| Json::parse(line).map_err(|(_, problem)| problem);
         let [(first, header_line), lines @ ..] = lines.as_slice() else {
@@ -73,11 +74,13 @@ impl Snapshot {
         }
         if let Some(objects) = objects.filter(|&objects| objects != lines.len()) {
             let cause = if lines.len() < objects { "it is cut short" } else { "lines were added" };
-            let problem = format!("the header says {}, but the file has {}: {cause}", count(objects, "object"), lines.len());
+            let problem =
+                format!("the header says {}, but the file has {}: {cause}", count(objects, "object"), lines.len());
             return Err(at(lines.last().map_or(*first, |line| line.0))(problem));
         }
         let records = builder.finish().map_err(|id| {
-            let has_id = |line| Json::parse(line).is_ok_and(|json| records::record(json, "").is_ok_and(|found| found.id == id));
+            let has_id =
+                |line| Json::parse(line).is_ok_and(|json| records::record(json, "").is_ok_and(|found| found.id == id));
             let line = lines.iter().rev().find(|(_, line)| has_id(line)).map(|line| line.0);
             malformed(name, line, format!("{id} appears twice"))
         })?;
@@ -97,19 +100,22 @@ impl Snapshot {
     fn write_in_order(&self, order: Vec<usize>, mut out: impl Write) -> io::Result<()> {
         let header = &self.header;
         let mut first_line = Vec::new();
-        write_json(&mut first_line, &HeaderLine {
-            mapledger: FORMAT,
-            kind: "snapshot",
-            map: &header.map,
-            world: header.world.as_deref(),
-            session: header.session.as_deref(),
-            adapters: &header.adapters,
-            resources: &header.resources,
-            kernel: &header.kernel,
-            partial: header.partial,
-            sliced: header.sliced,
-            objects: order.len(),
-        })?;
+        write_json(
+            &mut first_line,
+            &HeaderLine {
+                mapledger: FORMAT,
+                kind: "snapshot",
+                map: &header.map,
+                world: header.world.as_deref(),
+                session: header.session.as_deref(),
+                adapters: &header.adapters,
+                resources: &header.resources,
+                kernel: &header.kernel,
+                partial: header.partial,
+                sliced: header.sliced,
+                objects: order.len(),
+            },
+        )?;
         out.write_all(&first_line)?;
 
         let order = parents_first(&self.records, order);

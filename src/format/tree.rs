@@ -38,7 +38,8 @@ impl<'a> Json<'a> {
         parser.disable_recursion_limit();
         Nesting(0).deserialize(&mut parser).and_then(|json| parser.end().map(|()| json)).map_err(|error| {
             let message = error.to_string();
-            let cause = if error.is_eof() { "the JSON is cut short" } else { message.split(" at line ").next().unwrap_or("") };
+            let cause =
+                if error.is_eof() { "the JSON is cut short" } else { message.split(" at line ").next().unwrap_or("") };
             (error.line(), format!("{cause} (column {})", error.column()))
         })
     }
@@ -93,7 +94,11 @@ impl<'a> Object<'a> {
         Some(self.members.swap_remove(index).1)
     }
 
-    pub fn optional<T>(&mut self, key: &'static str, read: impl FnOnce(Json<'a>, &str) -> Parsed<T>) -> Parsed<Option<T>> {
+    pub fn optional<T>(
+        &mut self,
+        key: &'static str,
+        read: impl FnOnce(Json<'a>, &str) -> Parsed<T>,
+    ) -> Parsed<Option<T>> {
         self.take_nullable(key).filter(|json| !matches!(json, Json::Null)).map(|json| read(json, key)).transpose()
     }
 
@@ -108,11 +113,15 @@ impl<'a> Object<'a> {
     /// Reads each entry of a list that may be absent.
     pub fn each<T>(&mut self, key: &'static str, read: impl Fn(Json<'a>) -> Parsed<T>) -> Parsed<Vec<T>> {
         let entries = self.optional(key, Json::list)?.unwrap_or_default().into_iter().zip(1..);
-        entries.map(|(json, place)| read(json).map_err(|problem| format!("entry {place} of {key}: {problem}"))).collect()
+        entries
+            .map(|(json, place)| read(json).map_err(|problem| format!("entry {place} of {key}: {problem}")))
+            .collect()
     }
 
     pub fn finish(self) -> Parsed<()> {
-        self.members.first().map_or(Ok(()), |(key, _)| Err(format!("unknown key `{key}`. {}", suggest(key, self.asked))))
+        self.members
+            .first()
+            .map_or(Ok(()), |(key, _)| Err(format!("unknown key `{key}`. {}", suggest(key, self.asked))))
     }
 }
 

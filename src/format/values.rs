@@ -33,7 +33,9 @@ impl Serialize for Number {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let (number, whole) = (self.0, self.0 as i64);
         match number {
-            _ if (whole as f64).to_bits() == number.to_bits() && whole.unsigned_abs() <= 1 << 53 => out.serialize_i64(whole),
+            _ if (whole as f64).to_bits() == number.to_bits() && whole.unsigned_abs() <= 1 << 53 => {
+                out.serialize_i64(whole)
+            }
             _ if number.is_finite() => out.serialize_f64(number),
             f64::INFINITY => tagged(out, "$number", "inf"),
             f64::NEG_INFINITY => tagged(out, "$number", "-inf"),
@@ -131,7 +133,8 @@ fn untag(tag: &str, content: Json<'_>, path: &str) -> Parsed<Value> {
         ("$table", content) => {
             let mut table = Table::new();
             for pair in content.list(path)? {
-                let [name, json] = pair.list(path)?.try_into().map_err(|_| format!("{path} needs [key, value] pairs"))?;
+                let [name, json] =
+                    pair.list(path)?.try_into().map_err(|_| format!("{path} needs [key, value] pairs"))?;
                 if table.insert(key(name, path)?, value(json, path)?).is_some() {
                     return Err(format!("{path} has one key twice"));
                 }

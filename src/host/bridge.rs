@@ -30,16 +30,22 @@ pub(super) fn serve(setup: &Setup, inbox: &Receiver<Vec<u8>>, outbox: &SyncSende
     if let Err(error) = serve() {
         let text = error.to_string();
         let cause = text.lines().next().unwrap_or_default().to_owned();
-        drop(outbox.send(if text.contains("not enough memory") { Message::OutOfMemory } else { Message::Crashed(cause) }));
+        drop(outbox.send(if text.contains("not enough memory") {
+            Message::OutOfMemory
+        } else {
+            Message::Crashed(cause)
+        }));
     }
 }
 
 /// Compiled loops never call a hook, so the JIT has to go.
 fn make_stoppable(lua: &Lua, stop: Arc<AtomicBool>) -> mlua::Result<()> {
     lua.load("jit.off()").exec()?;
-    lua.set_global_hook(HookTriggers::new().every_nth_instruction(10_000), move |_, _| match stop.load(Ordering::Relaxed) {
-        true => Err(mlua::Error::runtime("stopped")),
-        false => Ok(VmState::Continue),
+    lua.set_global_hook(HookTriggers::new().every_nth_instruction(10_000), move |_, _| {
+        match stop.load(Ordering::Relaxed) {
+            true => Err(mlua::Error::runtime("stopped")),
+            false => Ok(VmState::Continue),
+        }
     })
 }
 
@@ -51,7 +57,8 @@ fn require(lua: &Lua, name: &str) -> mlua::Result<Function> {
     let require = lua.create_function(move |lua, name: String| {
         if !loaded.contains_key(name.as_str())? {
             let path = name.replace('.', "/");
-            let (_, source) = RUNTIME.iter().find(|(known, _)| *known == path).ok_or_else(|| mlua::Error::runtime(&name))?;
+            let (_, source) =
+                RUNTIME.iter().find(|(known, _)| *known == path).ok_or_else(|| mlua::Error::runtime(&name))?;
             loaded.set(name.as_str(), lua.load(*source).set_name(format!("={path}")).eval::<Value>()?)?;
         }
         loaded.get::<Value>(name)
@@ -68,7 +75,8 @@ fn bridge(lua: &Lua, setup: &Setup, outbox: &SyncSender<Message>, stop: &Arc<Ato
     bridge.set("conditions", setup.conditions.as_ref().map(|bytes| lua.create_string(bytes)).transpose()?)?;
 
     let sender = outbox.clone();
-    let deliver = move |_: &Lua, piece: BString| sender.send(Message::Piece(piece.into())).map_err(mlua::Error::runtime);
+    let deliver =
+        move |_: &Lua, piece: BString| sender.send(Message::Piece(piece.into())).map_err(mlua::Error::runtime);
     bridge.set("deliver", lua.create_function(deliver)?)?;
     let (sender, memory) = (outbox.clone(), setup.limits.memory);
     let enter = move |lua: &Lua, adapter: String| {
@@ -79,9 +87,13 @@ fn bridge(lua: &Lua, setup: &Setup, outbox: &SyncSender<Message>, stop: &Arc<Ato
     let stopped = stop.clone();
     bridge.set("is_stopped", lua.create_function(move |_, ()| Ok(stopped.load(Ordering::Relaxed)))?)?;
     let printer = setup.printer.clone();
-    let print = move |_: &Lua, line: BString| Ok(printer.iter().for_each(|print| print(&line.to_string())));
+    let print = move |_: &Lua, line: BString| {
+        printer.iter().for_each(|print| print(&line.to_string()));
+        Ok(())
+    };
     bridge.set("print", lua.create_function(print)?)?;
-    let files: BTreeSet<String> = setup.adapters.iter().chain(&setup.fixture).map(|script| format!("@{}", script.name)).collect();
+    let files: BTreeSet<String> =
+        setup.adapters.iter().chain(&setup.fixture).map(|script| format!("@{}", script.name)).collect();
     bridge.set("locate", lua.create_function(move |lua, ()| Ok(locate(lua, &files)))?)?;
     add_disk(lua, &bridge, &setup.disk, stop)?;
     Ok(bridge)
@@ -110,7 +122,10 @@ fn locate(lua: &Lua, files: &BTreeSet<String>) -> Option<String> {
 
 /// Each function returns its value, or nil and a message, which Lua raises as a plain string.
 fn add_disk(lua: &Lua, bridge: &Table, disk: &Arc<Mutex<dyn Disk>>, stop: &Arc<AtomicBool>) -> mlua::Result<()> {
-    fn on_disk<T>(shared: &Shared, work: impl FnOnce(&mut dyn Disk) -> Result<T, String>) -> mlua::Result<Result<T, String>> {
+    fn on_disk<T>(
+        shared: &Shared,
+        work: impl FnOnce(&mut dyn Disk) -> Result<T, String>,
+    ) -> mlua::Result<Result<T, String>> {
         let mut disk = shared.0.lock().unwrap_or_else(PoisonError::into_inner);
         // A thread that was given up on must not touch what its successor stages.
         Ok(if shared.1.load(Ordering::Relaxed) { Err("stopped".to_owned()) } else { work(&mut *disk) })
@@ -121,7 +136,9 @@ fn add_disk(lua: &Lua, bridge: &Table, disk: &Arc<Mutex<dyn Disk>>, stop: &Arc<A
     let read = move |_: &Lua, path: String| on_disk(&reading, |disk| Ok(disk.read(&path)?.map(BString::from)));
     bridge.set("read", lua.create_function(read)?)?;
     bridge.set("list", lua.create_function(move |_, path: String| on_disk(&listing, |disk| disk.list(&path)))?)?;
-    let write = move |_: &Lua, (path, content): (String, Option<BString>)| on_disk(&writing, |disk| disk.write(&path, content.map(Into::into)));
+    let write = move |_: &Lua, (path, content): (String, Option<BString>)| {
+        on_disk(&writing, |disk| disk.write(&path, content.map(Into::into)))
+    };
     bridge.set("write", lua.create_function(write)?)?;
     let sql = move |_: &Lua, (may_write, text, values): (bool, String, Variadic<Value>)| {
         on_disk(&querying, |disk| {
@@ -137,7 +154,9 @@ fn parameter(value: &Value) -> Result<Parameter, String> {
         Value::Nil => Parameter::Null,
         Value::Boolean(truth) => Parameter::Number(u8::from(*truth).into()),
         Value::Integer(number) => Parameter::Number(*number as f64),
-        Value::Number(number) if number.is_nan() => return Err("ctx.sql cannot bind NaN, which SQLite would store as NULL".to_owned()),
+        Value::Number(number) if number.is_nan() => {
+            return Err("ctx.sql cannot bind NaN, which SQLite would store as NULL".to_owned());
+        }
         Value::Number(number) => Parameter::Number(*number),
         Value::String(text) => Parameter::Bytes(text.as_bytes().to_vec()),
         other => return Err(format!("ctx.sql cannot bind a {}", other.type_name())),

@@ -103,7 +103,8 @@ impl Host {
         let stopped = stop.clone();
         let serve = move || bridge::serve(&setup, &inbox, &outbox, &stopped);
         let spawned = std::thread::Builder::new().name("lua".to_owned()).stack_size(STACK_BYTES).spawn(serve);
-        spawned.map_err(|error| AdapterError::new(AdapterFault::Raised, "host", format!("cannot start Lua: {error}")))?;
+        spawned
+            .map_err(|error| AdapterError::new(AdapterFault::Raised, "host", format!("cannot start Lua: {error}")))?;
         Ok(LuaThread { requests, messages, stop })
     }
 }
@@ -139,13 +140,23 @@ impl Runtime for Host {
                     return received;
                 }
                 Ok(Message::Piece(_) | Message::OutOfMemory) => {
-                    return Err(overrun(format!("it used more than its limit of {} MB of memory", limits.memory >> 20)));
+                    return Err(overrun(format!(
+                        "it used more than its limit of {} MB of memory",
+                        limits.memory >> 20
+                    )));
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    return Err(overrun(format!("it ran for longer than its limit of {} s", limits.time.as_secs_f64())));
+                    return Err(overrun(format!(
+                        "it ran for longer than its limit of {} s",
+                        limits.time.as_secs_f64()
+                    )));
                 }
-                Ok(Message::Crashed(cause)) => return Err(AdapterError::new(AdapterFault::Raised, &adapter, cause).into()),
-                Err(RecvTimeoutError::Disconnected) => return Err(AdapterError::new(AdapterFault::Raised, &adapter, "Lua ended").into()),
+                Ok(Message::Crashed(cause)) => {
+                    return Err(AdapterError::new(AdapterFault::Raised, &adapter, cause).into());
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(AdapterError::new(AdapterFault::Raised, &adapter, "Lua ended").into());
+                }
             }
         }
     }

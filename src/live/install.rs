@@ -12,7 +12,10 @@ use crate::script::{RUNTIME, Script};
 const MOD_CONF: &str = "name = mapledger\ndescription = Lets mapledger capture and restore this world while it runs\n";
 
 fn agent_sources() -> impl Iterator<Item = (&'static str, &'static str)> {
-    RUNTIME.iter().copied().filter(|(path, _)| ["shared/", "agent/", "games/"].iter().any(|folder| path.starts_with(folder)))
+    RUNTIME
+        .iter()
+        .copied()
+        .filter(|(path, _)| ["shared/", "agent/", "games/"].iter().any(|folder| path.starts_with(folder)))
 }
 
 /// Tells the agents of two releases apart.
@@ -47,10 +50,13 @@ pub(crate) fn install(root: &Path, game: Game, adapters: &[Script]) -> Result<Pa
 
 /// All adapters are in one file, so that the agent never sees some of an install without the rest.
 fn manifest(adapters: &[Script]) -> Vec<u8> {
-    let mut lua = b"-- Written by `mapledger agent install`. Edit the project's adapters and run that again.\n".to_vec();
+    let mut lua =
+        b"-- Written by `mapledger agent install`. Edit the project's adapters and run that again.\n".to_vec();
     lua.extend(format!("return {{ core = \"{}\", adapters = {{\n", core_hash()).bytes());
     for script in adapters {
-        lua.extend([b"{ name = ", &long_string(script.name.as_bytes())[..], b", hash = \"", script.hash().as_bytes()].concat());
+        lua.extend(
+            [b"{ name = ", &long_string(script.name.as_bytes())[..], b", hash = \"", script.hash().as_bytes()].concat(),
+        );
         lua.extend([b"\", code = ", &long_string(&script.code)[..], b" },\n"].concat());
     }
     lua.extend(b"} }\n");
@@ -58,7 +64,10 @@ fn manifest(adapters: &[Script]) -> Vec<u8> {
 }
 
 fn long_string(text: &[u8]) -> Vec<u8> {
-    let level = (1..).map(|length| "=".repeat(length)).find(|level| !text.contains_str(format!("]{level}"))).expect("some level is unused");
+    let level = (1..)
+        .map(|length| "=".repeat(length))
+        .find(|level| !text.contains_str(format!("]{level}")))
+        .expect("some level is unused");
     // Lua drops a newline that follows the opening bracket, so the text's own first one survives.
     [format!("[{level}[\n").as_bytes(), text, format!("]{level}]").as_bytes()].concat()
 }

@@ -36,14 +36,18 @@ pub(crate) struct LiveWorld {
 pub(crate) fn require_stopped(root: &Path, game: Game) -> Result<()> {
     let mut spool = Spool::new(root, game, Allowance::default());
     // An agent of another protocol has answered too.
-    let is_running = game.spool_folder(root).is_dir() && !spool.greet(Duration::from_secs(2)).is_err_and(|error| error.kind() != "agent_protocol");
+    let is_running = game.spool_folder(root).is_dir()
+        && !spool.greet(Duration::from_secs(2)).is_err_and(|error| error.kind() != "agent_protocol");
     if is_running { Err(Refused::ServerRunning.into()) } else { Ok(()) }
 }
 
 impl spool::Greeting {
     /// The adapter files that the game does not have as they are here.
     pub fn edited(&self, adapters: &[Script]) -> Vec<String> {
-        let differing = adapters.iter().filter(|script| self.adapters.get(&script.name) != Some(&script.hash())).map(|script| &script.name);
+        let differing = adapters
+            .iter()
+            .filter(|script| self.adapters.get(&script.name) != Some(&script.hash()))
+            .map(|script| &script.name);
         let removed = self.adapters.keys().filter(|name| adapters.iter().all(|script| script.name != **name));
         differing.chain(removed).cloned().collect()
     }
@@ -55,7 +59,13 @@ impl spool::Greeting {
 
 impl LiveWorld {
     /// Greets the agent. A game that names its map overrides the one in `header`, unless `insist` makes that an error.
-    pub fn connect(root: &Path, mut spool: Spool, mut header: Header, insist: bool, adapters: &[Script]) -> Result<Self> {
+    pub fn connect(
+        root: &Path,
+        mut spool: Spool,
+        mut header: Header,
+        insist: bool,
+        adapters: &[Script],
+    ) -> Result<Self> {
         if !root.is_dir() {
             return Err(WorldError::Missing(root.to_owned()).into());
         }
@@ -63,7 +73,8 @@ impl LiveWorld {
         let (edited, is_this_release) = (greeting.edited(adapters), greeting.is_this_release());
         if !edited.is_empty() {
             let message = format!("the game's adapters differ from the project's: {}", some_of(&edited));
-            let hint = "Run `mapledger agent install` to bring the edit in. If this comes again, restart the server.".to_owned();
+            let hint = "Run `mapledger agent install` to bring the edit in. If this comes again, restart the server."
+                .to_owned();
             return Err(WorldError::Agent { kind: "agent_outdated", message, hint }.into());
         }
         if let Some(map) = greeting.map {
@@ -74,7 +85,10 @@ impl LiveWorld {
         let mut scripts = Scripts::new(spool, header, true);
         scripts.hashes = greeting.adapters;
         if !is_this_release {
-            scripts.warn("the agent in the game is of another release: run `mapledger agent install`, and restart the server".to_owned());
+            scripts.warn(
+                "the agent in the game is of another release: run `mapledger agent install`, and restart the server"
+                    .to_owned(),
+            );
         }
         Ok(Self { scripts, atomic: false, root: root.to_owned(), lock: None })
     }

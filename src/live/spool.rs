@@ -78,23 +78,36 @@ impl Spool {
 
     pub fn greet(&mut self, patience: Duration) -> Result<Greeting> {
         if !self.agent.is_dir() && !self.folder.is_dir() {
-            return Err(agent_error("agent_missing", "this world has no agent", "Run `mapledger agent install`, and restart the server."));
+            return Err(agent_error(
+                "agent_missing",
+                "this world has no agent",
+                "Run `mapledger agent install`, and restart the server.",
+            ));
         }
         create_folders(&self.folder).when("create", &self.folder)?;
         self.sweep();
         let mut answer = Vec::new();
-        self.exchange("hello", &[], patience, &mut |piece| Ok(answer.extend_from_slice(piece)))?;
+        self.exchange("hello", &[], patience, &mut |piece| {
+            answer.extend_from_slice(piece);
+            Ok(())
+        })?;
         let answer = decode_value(&answer).ok_or_else(|| bad_protocol("the agent's greeting makes no sense"))?;
         let text = |key: &str| answer.get(key).and_then(Value::as_str).map(str::to_owned);
         if let Some(problem) = text("problem") {
-            return Err(agent_error("agent_failed", format!("the agent cannot work: {problem}"), "Mend that, and restart the server."));
+            return Err(agent_error(
+                "agent_failed",
+                format!("the agent cannot work: {problem}"),
+                "Mend that, and restart the server.",
+            ));
         }
         let hashes = answer.get("adapters").and_then(Value::as_table).into_iter().flat_map(|table| table.iter());
         let greeting = Greeting {
             session: text("session").ok_or_else(|| bad_protocol("the agent's greeting has no session"))?,
             map: text("map"),
             core: text("core").unwrap_or_default(),
-            adapters: hashes.filter_map(|(name, hash)| Some((name.as_str()?.to_owned(), hash.as_str()?.to_owned()))).collect(),
+            adapters: hashes
+                .filter_map(|(name, hash)| Some((name.as_str()?.to_owned(), hash.as_str()?.to_owned())))
+                .collect(),
         };
         self.session.clone_from(&greeting.session);
         self.clock = (Instant::now(), answer.get("time").and_then(Value::as_number).unwrap_or_default());
@@ -110,10 +123,19 @@ impl Spool {
         }
     }
 
-    fn exchange(&self, kind: &str, payload: &[u8], patience: Duration, receive: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    fn exchange(
+        &self,
+        kind: &str,
+        payload: &[u8],
+        patience: Duration,
+        receive: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         let exchange = Exchange { spool: self, id: unique_name() };
         exchange.renew_lease()?;
-        exchange.put("request", &[format!("mapledger {PROTOCOL} {kind} {}\n", payload.len()).as_bytes(), payload].concat())?;
+        exchange.put(
+            "request",
+            &[format!("mapledger {PROTOCOL} {kind} {}\n", payload.len()).as_bytes(), payload].concat(),
+        )?;
         let (mut heard, mut renewed, mut part) = (Instant::now(), Instant::now(), 1);
         loop {
             if renewed.elapsed() > RENEWAL {
@@ -129,10 +151,13 @@ impl Spool {
                     (heard, part) = (Instant::now(), part + 1);
                 }
                 Some((kind, reason)) => {
-                    let (kind, reason) = (if kind == "declined" { UNREACHABLE } else { "agent_lost" }, reason.to_str_lossy());
+                    let (kind, reason) =
+                        (if kind == "declined" { UNREACHABLE } else { "agent_lost" }, reason.to_str_lossy());
                     return Err(agent_error(kind, format!("the agent dropped the request: {reason}"), "Try again."));
                 }
-                None if heard.elapsed() > if part == 1 { patience } else { SILENCE_TIME } => return Err(exchange.give_up(part)),
+                None if heard.elapsed() > if part == 1 { patience } else { SILENCE_TIME } => {
+                    return Err(exchange.give_up(part));
+                }
                 None => std::thread::sleep(POLL),
             }
         }
@@ -193,7 +218,8 @@ impl Exchange<'_> {
     fn give_up(&self, part: usize) -> Error {
         let is_withdrawn = absent_as_none(fs::remove_file(self.path("lease"))).is_ok();
         if part == 1 && is_withdrawn && !self.path(1).exists() {
-            let hint = "Start the server; after `mapledger agent install`, restart it. For a stopped server, add --offline.";
+            let hint =
+                "Start the server; after `mapledger agent install`, restart it. For a stopped server, add --offline.";
             return agent_error(UNREACHABLE, format!("no agent answers in {}", self.spool.folder.display()), hint);
         }
         agent_error("agent_lost", "the server stopped answering", "Check the server's log, and start it again.")
@@ -219,7 +245,9 @@ fn parse_frame(file: &[u8]) -> Result<Option<(&str, &[u8])>> {
         ["mapledger", protocol, ..] if protocol.parse() != Ok(PROTOCOL) => {
             Err(bad_protocol(format!("the agent speaks protocol {protocol:.9}, and this release speaks {PROTOCOL}")))
         }
-        ["mapledger", _, kind, length] if length.parse().is_ok_and(|length| (content.len()..=MAX_FILE_BYTES as usize).contains(&length)) => {
+        ["mapledger", _, kind, length]
+            if length.parse().is_ok_and(|length| (content.len()..=MAX_FILE_BYTES as usize).contains(&length)) =>
+        {
             Ok((length.parse() == Ok(content.len())).then_some((kind, content)))
         }
         _ => Err(bad_protocol("a file in the spool is not the agent's")),

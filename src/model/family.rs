@@ -56,7 +56,8 @@ impl Records {
         }
         let parents = self.parent_indexes();
         let in_cycle = Lineage::new(&parents).in_cycle;
-        let is_unrooted = |index: usize| in_cycle[index] || parents[index].is_none() && self.at(index).parent().is_some();
+        let is_unrooted =
+            |index: usize| in_cycle[index] || parents[index].is_none() && self.at(index).parent().is_some();
         (0..self.len()).filter(|&index| is_unrooted(index)).map(|index| self.at(index)).collect()
     }
 }

@@ -112,7 +112,10 @@ impl Header {
     pub(crate) fn unpack(mut bytes: &[u8]) -> Option<Self> {
         let (map, adapters, partial) = serde_json::from_slice(Packed::take(&mut bytes).bytes()?).ok()?;
         let mut values = || -> Option<BTreeMap<String, Value>> {
-            Packed::take(&mut bytes).entries().map(|(id, value)| Some((id.text()?.to_owned(), value.unpack()?))).collect()
+            Packed::take(&mut bytes)
+                .entries()
+                .map(|(id, value)| Some((id.text()?.to_owned(), value.unpack()?)))
+                .collect()
         };
         Some(Self { map, adapters, partial, resources: values()?, kernel: values()?, ..Self::default() })
     }

@@ -22,7 +22,7 @@ pub(crate) use path::KeyPath;
 pub use place::VersionId;
 pub(crate) use place::{DEFAULT_WORLD, Place};
 pub use record::{Bounds, Record};
-pub(crate) use record::{Fields, RecordBuf, RecordRef, UNREADABLE};
+pub(crate) use record::{RecordBuf, RecordRef, UNREADABLE};
 pub use records::Records;
 pub(crate) use records::RecordsBuilder;
 pub use snapshot::Snapshot;

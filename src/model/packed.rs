@@ -188,7 +188,8 @@ impl<'a> Packed<'a> {
     }
 
     pub fn unpack_table(self) -> Table {
-        let key_of = |key: Self| key.number().map_or_else(|| Key::String(key.bytes().unwrap_or(&[]).into()), Key::Number);
+        let key_of =
+            |key: Self| key.number().map_or_else(|| Key::String(key.bytes().unwrap_or(&[]).into()), Key::Number);
         self.entries().filter_map(|(key, value)| Some((key_of(key), value.unpack()?))).collect()
     }
 }

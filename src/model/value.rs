@@ -195,7 +195,9 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bool(truth) => write!(f, "{truth}"),
-            Self::Number(number) if number.abs() >= 1e17 || number.abs() < 1e-7 && *number != 0.0 => write!(f, "{number:e}"),
+            Self::Number(number) if number.abs() >= 1e17 || number.abs() < 1e-7 && *number != 0.0 => {
+                write!(f, "{number:e}")
+            }
             Self::Number(number) => write!(f, "{number}"),
             Self::String(bytes) => write!(f, "{bytes:?}"),
             Self::Vector([x, y, z]) => write!(f, "Vector({x}, {y}, {z})"),

@@ -13,7 +13,12 @@ use crate::store::{Aftermath, Memory, State, Trace};
 
 /// The ids, from before and after, of what the steps touched or may have.
 fn touched(proposal: &Proposal, results: &[StepResult]) -> BTreeSet<String> {
-    let tried = proposal.plan.steps.iter().zip(results).filter(|(_, result)| result.outcome != Outcome::Skipped && !result.was_stale);
+    let tried = proposal
+        .plan
+        .steps
+        .iter()
+        .zip(results)
+        .filter(|(_, result)| result.outcome != Outcome::Skipped && !result.was_stale);
     let ids = tried.flat_map(|(step, result)| {
         let asked_for = (step.op != Op::Create || result.present.is_none()).then(|| step.world_id());
         asked_for.into_iter().chain(result.present.as_deref())
@@ -22,18 +27,28 @@ fn touched(proposal: &Proposal, results: &[StepResult]) -> BTreeSet<String> {
 }
 
 /// `after` is the world afterwards, if it could be read.
-pub(super) fn aftermath(proposal: &Proposal, results: &[StepResult], after: Option<&Reading>, safety: VersionId, state: State) -> Aftermath {
+pub(super) fn aftermath(
+    proposal: &Proposal,
+    results: &[StepResult],
+    after: Option<&Reading>,
+    safety: VersionId,
+    state: State,
+) -> Aftermath {
     let before = &proposal.world;
     let mut trace = Trace { touched: touched(proposal, results), ..Trace::default() };
     let mut left: BTreeMap<&str, RecordRef<'_>> = BTreeMap::new();
-    for (step, result) in proposal.plan.steps.iter().zip(results).filter(|(_, result)| result.outcome != Outcome::Skipped) {
+    for (step, result) in
+        proposal.plan.steps.iter().zip(results).filter(|(_, result)| result.outcome != Outcome::Skipped)
+    {
         let old = step.expected.as_ref().map(|record| &record.id).or(step.replaces.as_ref());
         match (&step.target, &result.present, old) {
             (Some(target), None, _) if step.op == Op::Create => {
                 trace.unconfirmed.insert(target.id.clone());
                 left.insert(&target.id, target.as_ref());
             }
-            (_, Some(new), Some(old)) if new != old => drop(trace.renamed.insert(old.clone(), new.clone())),
+            (_, Some(new), Some(old)) if new != old => {
+                trace.renamed.insert(old.clone(), new.clone());
+            }
             _ if before.is_kernel(&step.id) && step.op == Op::Set => trace.kernel.push(step.id.clone()),
             _ => {}
         }
@@ -51,7 +66,12 @@ pub(super) fn aftermath(proposal: &Proposal, results: &[StepResult], after: Opti
     Aftermath { state, left, memory: memory_after(proposal, results, after, safety), trace }
 }
 
-pub(super) fn memory_after(proposal: &Proposal, results: &[StepResult], after: Option<&Reading>, safety: VersionId) -> Memory {
+pub(super) fn memory_after(
+    proposal: &Proposal,
+    results: &[StepResult],
+    after: Option<&Reading>,
+    safety: VersionId,
+) -> Memory {
     let mut memory = proposal.memory.clone();
     memory.bindings.learn(&proposal.plan, results, &proposal.world.snapshot, safety, proposal.undone.is_some());
     if let Some(Reading { snapshot, .. }) = after {
@@ -60,7 +80,8 @@ pub(super) fn memory_after(proposal: &Proposal, results: &[StepResult], after: O
             memory.bindings.end_gone(snapshot);
         }
         if let Some(drift) = &proposal.drift {
-            memory.baseline = Some(next_baseline(memory.baseline.as_ref(), drift, &touched(proposal, results), snapshot));
+            memory.baseline =
+                Some(next_baseline(memory.baseline.as_ref(), drift, &touched(proposal, results), snapshot));
         }
     }
     memory
@@ -78,7 +99,11 @@ pub(super) fn side_effects(proposal: &Proposal, results: &[StepResult], after: &
 }
 
 /// New objects that equal a creation whose reply was lost. With no id to go by, these are what it may have made.
-pub(super) fn look_alikes<'a>(planned: impl Iterator<Item = RecordRef<'a>>, before: &Snapshot, now: &Snapshot) -> Vec<String> {
+pub(super) fn look_alikes<'a>(
+    planned: impl Iterator<Item = RecordRef<'a>>,
+    before: &Snapshot,
+    now: &Snapshot,
+) -> Vec<String> {
     let column = |record: RecordRef<'_>| record.pos().map_or(0, |pos| pos[0].floor() as i64);
     let mut by_column: HashMap<i64, Vec<RecordRef<'_>>> = HashMap::default();
     planned.for_each(|record| by_column.entry(column(record)).or_default().push(record));
@@ -87,7 +112,10 @@ pub(super) fn look_alikes<'a>(planned: impl Iterator<Item = RecordRef<'a>>, befo
     let is_alike = |object: &RecordRef<'_>| {
         let mut nearby = (-1..=1).filter_map(|shift| by_column.get(&column(*object).saturating_add(shift))).flatten();
         // Its parent may have got a new id too.
-        nearby.any(|record| record.adapter() == object.adapter() && comparer.fields(*record, *object).iter().all(|field| field.path == "parent"))
+        nearby.any(|record| {
+            record.adapter() == object.adapter()
+                && comparer.fields(*record, *object).iter().all(|field| field.path == "parent")
+        })
     };
     let new = now.records.packed().filter(|object| !by_column.is_empty() && !before.records.contains(object.id));
     new.filter(is_alike).map(|object| object.id.to_owned()).collect()

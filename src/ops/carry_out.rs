@@ -34,7 +34,9 @@ impl Approval {
     fn covers(&self, proposal: &Proposal) -> Result<(), Refused> {
         match proposal.drift.as_ref().filter(|drift| !drift.diff.is_empty()) {
             Some(drift) if self.drift.as_ref() != Some(&drift.token) => Err(drift.refusal()),
-            _ if !proposal.plan.refused.is_empty() && !self.skip_refused => Err(Refused::Objects(proposal.plan.refused.clone())),
+            _ if !proposal.plan.refused.is_empty() && !self.skip_refused => {
+                Err(Refused::Objects(proposal.plan.refused.clone()))
+            }
             _ if proposal.has_work() && !self.confirmed => Err(Refused::NotConfirmed),
             _ => Ok(()),
         }
@@ -51,7 +53,12 @@ impl Review for Approval {
     }
 }
 
-pub(crate) fn carry_out(world: &mut dyn World, store: &mut Store, intent: &Intent, review: &mut dyn Review) -> Result<Report> {
+pub(crate) fn carry_out(
+    world: &mut dyn World,
+    store: &mut Store,
+    intent: &Intent,
+    review: &mut dyn Review,
+) -> Result<Report> {
     let mut run = || {
         if !review.waits() {
             world.begin()?;
@@ -96,7 +103,8 @@ struct Attempt<'a> {
 impl Attempt<'_> {
     fn write(&mut self) {
         let plan = &self.proposal.plan;
-        Written { results: self.results, error: self.error } = self.world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });
+        Written { results: self.results, error: self.error } =
+            self.world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });
     }
 
     fn note<T>(&mut self, result: Result<T>) -> Option<T> {
@@ -137,7 +145,11 @@ fn all_or_nothing(mut attempt: Attempt<'_>, store: &mut Store) -> Result<Report>
     let mut others = Vec::new();
     if let Some(after) = &after {
         let effects = side_effects(&attempt.proposal, &attempt.results, &after.snapshot)?;
-        let vanished = |id: &str| Issue { id: id.to_owned(), path: String::new(), message: "would be lost, though no step removes it".to_owned() };
+        let vanished = |id: &str| Issue {
+            id: id.to_owned(),
+            path: String::new(),
+            message: "would be lost, though no step removes it".to_owned(),
+        };
         attempt.note_issues(effects.removed.ids().map(vanished).collect());
         others.extend(effects.ids().map(str::to_owned));
     }
@@ -147,16 +159,26 @@ fn all_or_nothing(mut attempt: Attempt<'_>, store: &mut Store) -> Result<Report>
         let undone = attempt.results.iter_mut().filter(|result| result.outcome != Outcome::Failed);
         undone.for_each(|result| *result = StepResult::default());
     } else if !others.is_empty() {
-        attempt.warnings.push(format!("{} that no step names changed too: {}", count(others.len(), "object"), some_of(&others)));
+        attempt.warnings.push(format!(
+            "{} that no step names changed too: {}",
+            count(others.len(), "object"),
+            some_of(&others)
+        ));
     }
     // A journal that cannot be closed now is closed by the next command.
     drop(settle(attempt.world, store));
     attempt.conclude(safety)
 }
 
-fn commit(attempt: &mut Attempt<'_>, store: &mut Store, after: Option<&Reading>, others: &[String]) -> Result<VersionId> {
+fn commit(
+    attempt: &mut Attempt<'_>,
+    store: &mut Store,
+    after: Option<&Reading>,
+    others: &[String],
+) -> Result<VersionId> {
     let Attempt { world, proposal, results, .. } = attempt;
-    if let Some((world, undone)) = journaled(*world).zip(proposal.undone.as_ref()).filter(|_| proposal.reinstates_files) {
+    if let Some((world, undone)) = journaled(*world).zip(proposal.undone.as_ref()).filter(|_| proposal.reinstates_files)
+    {
         world.reinstate(undone.number);
     }
     let kept_files = journaled(*world).is_some_and(|world| world.keeps_files());
@@ -180,12 +202,15 @@ fn step_by_step(mut attempt: Attempt<'_>, store: &mut Store) -> Result<Report> {
     let proposal = &attempt.proposal;
     let unknown = vec![StepResult { outcome: Outcome::Unknown, ..StepResult::default() }; proposal.plan.steps.len()];
     let logged = (proposal.kind, proposal.description.as_str(), unknown.len());
-    let operation = store.open_operation(logged, &proposal.world.snapshot, |safety| aftermath(proposal, &unknown, None, safety, State::Partial))?;
+    let operation = store.open_operation(logged, &proposal.world.snapshot, |safety| {
+        aftermath(proposal, &unknown, None, safety, State::Partial)
+    })?;
 
     attempt.write();
     let outcomes: Vec<Outcome> = attempt.results.iter().map(|result| result.outcome).collect();
     let none_is = |outcome| !outcomes.contains(&outcome);
-    let after = (!matches!(attempt.error, Some(Error::World(WorldError::Agent { .. })))).then(|| attempt.verify()).flatten();
+    let after =
+        (!matches!(attempt.error, Some(Error::World(WorldError::Agent { .. })))).then(|| attempt.verify()).flatten();
     let committed = attempt.world.commit();
     attempt.note(committed);
 
@@ -195,10 +220,19 @@ fn step_by_step(mut attempt: Attempt<'_>, store: &mut Store) -> Result<Report> {
         && attempt.results.iter().all(|result| result.outcome == Outcome::Skipped || result.was_stale);
     let state = match &attempt.error {
         None => State::Done,
-        Some(_) if none_is(Outcome::Applied) && none_is(Outcome::Unknown) && (none_is(Outcome::Failed) || was_stale || is_as_it_was()) => State::Void,
+        Some(_)
+            if none_is(Outcome::Applied)
+                && none_is(Outcome::Unknown)
+                && (none_is(Outcome::Failed) || was_stale || is_as_it_was()) =>
+        {
+            State::Void
+        }
         Some(_) => State::Partial,
     };
-    let closed = store.close_operation(&operation, &aftermath(&attempt.proposal, &attempt.results, after.as_ref(), operation.safety, state));
+    let closed = store.close_operation(
+        &operation,
+        &aftermath(&attempt.proposal, &attempt.results, after.as_ref(), operation.safety, state),
+    );
     attempt.note(closed);
     attempt.conclude((state != State::Void).then_some(operation.safety))
 }

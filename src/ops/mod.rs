@@ -36,7 +36,12 @@ pub fn plan(world: &mut dyn World, store: &mut Store, target: &Snapshot, options
 /// Makes a world match a snapshot, and verifies that it does. The store gets a safety Version for [`undo`].
 ///
 /// An invalid snapshot or a refusal changes nothing.
-pub fn restore(world: &mut dyn World, store: &mut Store, target: &Snapshot, options: &RestoreOptions) -> Result<Report> {
+pub fn restore(
+    world: &mut dyn World,
+    store: &mut Store,
+    target: &Snapshot,
+    options: &RestoreOptions,
+) -> Result<Report> {
     let intent = Intent::Restore(Target::of(target, store)?, options.clone());
     carry_out(world, store, &intent, &mut Approval::given(options.skip_refused))
 }

@@ -5,7 +5,9 @@ use super::read::{read, remember, settle, upgraded};
 use crate::diff::{Aliases, Diff, diff_selected, require_same_map};
 use crate::error::{Refused, Result, StoreError};
 use crate::model::{Header, Place, Records, Snapshot, VersionId};
-use crate::plan::{Destination, Drift, Placed, Placement, Plan, Reading, RestoreOptions, Source, UpAxis, plan_migration, plan_restore};
+use crate::plan::{
+    Destination, Drift, Placed, Placement, Plan, Reading, RestoreOptions, Source, UpAxis, plan_migration, plan_restore,
+};
 use crate::registry::validate;
 use crate::select::Filter;
 use crate::store::{Memory, Operation, OperationKind, State, Store};
@@ -33,7 +35,8 @@ impl Target {
     /// A snapshot that names no world is taken to be of this one.
     pub(super) fn source(&self, world: &Snapshot) -> Source {
         let header = &self.snapshot.header;
-        let place = Place { world: header.world.clone().unwrap_or(world.header.place().world), map: header.map.clone() };
+        let place =
+            Place { world: header.world.clone().unwrap_or(world.header.place().world), map: header.map.clone() };
         Source { place, version: self.taken_as, placement: None }
     }
 }
@@ -75,9 +78,28 @@ pub(crate) struct Proposal {
 }
 
 impl Proposal {
-    fn new(kind: OperationKind, description: String, plan: Plan, world: Reading, memory: Memory, adapters: &[String]) -> Self {
+    fn new(
+        kind: OperationKind,
+        description: String,
+        plan: Plan,
+        world: Reading,
+        memory: Memory,
+        adapters: &[String],
+    ) -> Self {
         let (adapters, changed_since) = (adapters.to_vec(), Diff::default());
-        Self { plan, world, description, drift: None, changed_since, reinstates_files: false, kind, memory, target: None, undone: None, adapters }
+        Self {
+            plan,
+            world,
+            description,
+            drift: None,
+            changed_since,
+            reinstates_files: false,
+            kind,
+            memory,
+            target: None,
+            undone: None,
+            adapters,
+        }
     }
 
     pub fn has_work(&self) -> bool {
@@ -95,7 +117,9 @@ impl Proposal {
         let now = &self.world.snapshot;
         if let Some(undone) = &self.undone {
             let is_last = store.last_operation(&undone.place)?.is_some_and(|last| last.number == undone.number);
-            return Ok(is_last.then_some(()).ok_or(Refused::StalePlan("another operation has written to the world".to_owned()))?);
+            return Ok(is_last
+                .then_some(())
+                .ok_or(Refused::StalePlan("another operation has written to the world".to_owned()))?);
         }
         self.memory = remember(store, now, false)?;
         if let (Some(seen), Some(target), Intent::Deploy(_, options)) = (&self.drift, &self.target, intent) {
@@ -141,7 +165,13 @@ fn prepare(world: &mut dyn World, target: &Target, filter: &Filter) -> Result<(S
     Ok((snapshot, warnings))
 }
 
-fn restore(world: &mut dyn World, store: &mut Store, target: &Target, options: &RestoreOptions, kind: OperationKind) -> Result<Proposal> {
+fn restore(
+    world: &mut dyn World,
+    store: &mut Store,
+    target: &Target,
+    options: &RestoreOptions,
+    kind: OperationKind,
+) -> Result<Proposal> {
     let (snapshot, warnings) = prepare(world, target, &options.filter)?;
     if options.recover {
         journaled(world).into_iter().for_each(|world| world.recover());
@@ -157,10 +187,17 @@ fn restore(world: &mut dyn World, store: &mut Store, target: &Target, options: &
     let mut plan = plan_restore(&snapshot, source, &now, aliases, options)?;
     plan.warnings.extend(warnings);
     if snapshot.header.sliced && !plan.steps.is_empty() {
-        plan.warnings.push(format!("{} was taken over several server steps, so something that moved meanwhile may be in it twice", target.name));
+        plan.warnings.push(format!(
+            "{} was taken over several server steps, so something that moved meanwhile may be in it twice",
+            target.name
+        ));
     }
-    let description = format!("{} of {}", if kind == OperationKind::Deploy { "deploy" } else { "restore" }, target.name);
-    Ok(Proposal { target: Some(snapshot), ..Proposal::new(kind, description, plan, now, memory, options.filter.adapters()) })
+    let description =
+        format!("{} of {}", if kind == OperationKind::Deploy { "deploy" } else { "restore" }, target.name);
+    Ok(Proposal {
+        target: Some(snapshot),
+        ..Proposal::new(kind, description, plan, now, memory, options.filter.adapters())
+    })
 }
 
 fn migrate(world: &mut dyn World, store: &mut Store, target: &Target, migration: &Migration) -> Result<Proposal> {
@@ -171,13 +208,20 @@ fn migrate(world: &mut dyn World, store: &mut Store, target: &Target, migration:
     let now = read(world, filter.adapters())?;
 
     let moved: Vec<_> = selected.records.iter().map(|record| placement.apply(record)).collect();
-    let mut placed: Vec<Placed> = moved.iter().map(|record| record.flaw().map_or(Ok(record.pack()), |flaw| Err(format!("placed, it {flaw}")))).collect();
+    let mut placed: Vec<Placed> = moved
+        .iter()
+        .map(|record| record.flaw().map_or(Ok(record.pack()), |flaw| Err(format!("placed, it {flaw}"))))
+        .collect();
     for (name, _) in now.registry.iter().filter(|(_, adapter)| adapter.can_place) {
-        let is_its = |placed: &&mut Placed| placed.as_ref().is_ok_and(|record| record.as_ref().adapter() == name && record.as_ref().pos().is_some());
+        let is_its = |placed: &&mut Placed| {
+            placed.as_ref().is_ok_and(|record| record.as_ref().adapter() == name && record.as_ref().pos().is_some())
+        };
         let own: Vec<&mut Placed> = placed.iter_mut().filter(is_its).collect();
         if let Some(scripts) = world.extras().0.filter(|_| !own.is_empty()) {
             let records = Records::of(own.iter().filter_map(|placed| Some(placed.as_ref().ok()?.as_ref())));
-            own.into_iter().zip(scripts.place(name, &records, &placement)?).for_each(|(slot, adjusted)| *slot = adjusted);
+            own.into_iter()
+                .zip(scripts.place(name, &records, &placement)?)
+                .for_each(|(slot, adjusted)| *slot = adjusted);
         }
     }
 
@@ -186,7 +230,14 @@ fn migrate(world: &mut dyn World, store: &mut Store, target: &Target, migration:
     let aliases = memory.bindings.aliases(&source, &selected, &now.snapshot);
     let mut plan = plan_migration(&selected.records, placed, source, &now, aliases);
     plan.warnings.extend(warnings);
-    Ok(Proposal::new(OperationKind::Migrate, format!("migration of {}", target.name), plan, now, memory, filter.adapters()))
+    Ok(Proposal::new(
+        OperationKind::Migrate,
+        format!("migration of {}", target.name),
+        plan,
+        now,
+        memory,
+        filter.adapters(),
+    ))
 }
 
 fn undo(world: &mut dyn World, store: &mut Store, place: &Place, filter: &Filter) -> Result<Proposal> {
@@ -202,23 +253,36 @@ fn undo(world: &mut dyn World, store: &mut Store, place: &Place, filter: &Filter
     let now = read(world, &adapters)?;
 
     let mut touched = trace.touched;
-    touched.extend(look_alikes(left.records.packed().filter(|record| trace.unconfirmed.contains(record.id)), &safety, &now.snapshot));
+    touched.extend(look_alikes(
+        left.records.packed().filter(|record| trace.unconfirmed.contains(record.id)),
+        &safety,
+        &now.snapshot,
+    ));
     let filter = filter.clone().within(touched);
     let mut aliases = Aliases::default();
-    trace.renamed.iter().filter(|(_, new)| now.snapshot.records.contains(new)).for_each(|(old, new)| aliases.bind(old, new));
+    trace
+        .renamed
+        .iter()
+        .filter(|(_, new)| now.snapshot.records.contains(new))
+        .for_each(|(old, new)| aliases.bind(old, new));
     let mut changed_since = Diff::default();
     if operation.state == State::Done {
-        let left = Snapshot { header: Header { resources: left.header.resources, ..now.snapshot.header.clone() }, ..left };
+        let left =
+            Snapshot { header: Header { resources: left.header.resources, ..now.snapshot.header.clone() }, ..left };
         changed_since = diff_selected(&left, &now.snapshot, &filter, &Aliases::default())?;
     }
 
     let kernel = if is_whole { trace.kernel } else { Vec::new() };
-    let options = RestoreOptions { filter, kernel, replace: trace.replaced, unvalidated: true, ..RestoreOptions::default() };
+    let options =
+        RestoreOptions { filter, kernel, replace: trace.replaced, unvalidated: true, ..RestoreOptions::default() };
     let source = Source { place: place.clone(), version: Some(operation.safety), placement: None };
     let mut plan = plan_restore(&safety, source, &now, aliases, &options)?;
     plan.warnings.extend(warnings);
     if reinstates_files {
-        plan.warnings.push("this puts whole files back as they were; what they hold now is kept, and a second undo returns it".to_owned());
+        plan.warnings.push(
+            "this puts whole files back as they were; what they hold now is kept, and a second undo returns it"
+                .to_owned(),
+        );
     }
     let memory = if is_whole { memory_before } else { store.memory(place)? };
     let description = match operation.kind {

@@ -3,7 +3,7 @@
 use super::Target;
 use crate::diff::{Diff, diff_selected};
 use crate::error::{AdapterError, AdapterFault, Result};
-use crate::model::{Place, RecordsBuilder, Records, Snapshot, UNREADABLE, id};
+use crate::model::{Place, Records, RecordsBuilder, Snapshot, UNREADABLE, id};
 use crate::plan::Reading;
 use crate::registry::{Registry, validate};
 use crate::script::require_adapters;
@@ -13,7 +13,8 @@ use crate::world::{World, journaled};
 
 /// Ends a commit that a crash interrupted, and logs how it ended.
 pub(crate) fn settle(world: &mut dyn World, store: &mut Store) -> Result<()> {
-    journaled(world).map_or(Ok(()), |world| world.mend(&mut |operation, state| store.settle_operation(operation, state)))
+    journaled(world)
+        .map_or(Ok(()), |world| world.mend(&mut |operation, state| store.settle_operation(operation, state)))
 }
 
 pub(super) fn read(world: &mut dyn World, adapters: &[String]) -> Result<Reading> {
@@ -34,7 +35,12 @@ pub(super) fn remember(store: &mut Store, world: &Snapshot, is_trusted: bool) ->
 }
 
 /// A valid snapshot of `place`, and whether it is of all its adapters. The store gets ready for it meanwhile.
-pub(crate) fn take_for_store(world: &mut dyn World, store: &mut Store, place: &Place, adapters: &[String]) -> Result<(Snapshot, Origin)> {
+pub(crate) fn take_for_store(
+    world: &mut dyn World,
+    store: &mut Store,
+    place: &Place,
+    adapters: &[String],
+) -> Result<(Snapshot, Origin)> {
     settle(world, store)?;
     std::thread::scope(|scope| {
         scope.spawn(|| store.prepare_for(place));
@@ -82,16 +88,23 @@ pub(super) fn upgraded(world: &mut dyn World, snapshot: &Snapshot, filter: &Filt
         match world.extras().0.filter(|_| from < to && adapter.can_upgrade) {
             Some(scripts) => {
                 stamp.version = adapter.stamp.version;
-                let (old, others) = snapshot.records.packed().partition::<Vec<_>, _>(|record| id::adapter(record.id) == name && record.kind() != UNREADABLE);
+                let (old, others) = snapshot
+                    .records
+                    .packed()
+                    .partition::<Vec<_>, _>(|record| id::adapter(record.id) == name && record.kind() != UNREADABLE);
                 let mut builder = RecordsBuilder::default();
                 scripts.upgrade(name, from, &Records::of(old))?.iter().for_each(|record| builder.push(record.as_ref()));
                 others.into_iter().for_each(|record| builder.push(record));
-                let twice = |id| AdapterError::new(AdapterFault::DuplicateId, name, format!("upgrade gave two records the id {id}"));
+                let twice = |id| {
+                    AdapterError::new(AdapterFault::DuplicateId, name, format!("upgrade gave two records the id {id}"))
+                };
                 snapshot.records = builder.finish().map_err(twice)?;
             }
             None if from != to => {
                 let cause = if from < to { "has no `upgrade`" } else { "cannot read newer records" };
-                warnings.push(format!("the versions of adapter {name} differ: {from} was recorded, and {to} is installed and {cause}"));
+                warnings.push(format!(
+                    "the versions of adapter {name} differ: {from} was recorded, and {to} is installed and {cause}"
+                ));
             }
             None => {}
         }

@@ -43,7 +43,9 @@ pub(crate) struct Bindings(Vec<Binding>);
 impl Binding {
     fn applies_to(&self, source: &Source, here: &Place) -> bool {
         let ages = source.place == *here && source.placement.is_none();
-        self.source == source.place && self.placement == source.placement && !(ages && source.version > Some(self.since))
+        self.source == source.place
+            && self.placement == source.placement
+            && !(ages && source.version > Some(self.since))
     }
 
     fn is_stale(&self, world: &Snapshot) -> bool {
@@ -71,7 +73,8 @@ impl Bindings {
         let mut aliases = if source.placement.is_some() { Aliases::only_bound() } else { Aliases::default() };
         let here = world.header.place();
         // A filtered export may name a parent that it does not hold.
-        let parents: HashSet<&str> = target.records.packed().take_while(|_| !self.is_empty()).filter_map(|record| record.parent()).collect();
+        let parents: HashSet<&str> =
+            target.records.packed().take_while(|_| !self.is_empty()).filter_map(|record| record.parent()).collect();
         for binding in self.0.iter().filter(|binding| binding.applies_to(source, &here) && !binding.is_stale(world)) {
             let is_recorded = target.records.contains(&binding.recorded) || parents.contains(binding.recorded.as_str());
             if is_recorded && world.records.contains(&binding.present) {
@@ -84,17 +87,27 @@ impl Bindings {
 
     /// Takes in what an operation did. For an undo, `self` is the bindings from before what it undoes.
     pub fn learn(&mut self, plan: &Plan, results: &[StepResult], world: &Snapshot, since: VersionId, is_undo: bool) {
-        let written = || plan.steps.iter().zip(results).filter_map(|(step, result)| Some((step, result.present.as_deref()?, result)));
+        let written = || {
+            plan.steps.iter().zip(results).filter_map(|(step, result)| Some((step, result.present.as_deref()?, result)))
+        };
         let mut moved: HashMap<&str, &str> = HashMap::default();
         for (step, present, _) in written() {
-            let old = if is_undo { Some(&step.id) } else { step.expected.as_ref().map(|record| &record.id).or(step.replaces.as_ref()) };
+            let old = if is_undo {
+                Some(&step.id)
+            } else {
+                step.expected.as_ref().map(|record| &record.id).or(step.replaces.as_ref())
+            };
             moved.extend(old.map(|old| (old.as_str(), present)));
         }
         if is_undo {
-            plan.aliases.iter().for_each(|(old, present)| drop(moved.entry(old).or_insert(present)));
+            plan.aliases.iter().for_each(|(old, present)| {
+                moved.entry(old).or_insert(present);
+            });
         }
         let reused: HashSet<&str> = written().map(|(_, present, _)| present).collect();
-        self.0.retain(|binding| moved.contains_key(binding.present.as_str()) || !reused.contains(binding.present.as_str()));
+        self.0.retain(|binding| {
+            moved.contains_key(binding.present.as_str()) || !reused.contains(binding.present.as_str())
+        });
         for binding in &mut self.0 {
             moved.get(binding.present.as_str()).into_iter().for_each(|&new| binding.present = new.to_owned());
         }
@@ -106,10 +119,17 @@ impl Bindings {
         let records: Vec<(&str, &str)> = written().map(|(step, present, _)| (step.id.as_str(), present)).collect();
         for (source, pairs) in [(&plan.source, records), (&own_past, renames)] {
             let applicable = self.0.iter().filter(|binding| binding.applies_to(source, &here));
-            let known: HashSet<(String, String)> = applicable.map(|binding| (binding.recorded.clone(), binding.present.clone())).collect();
+            let known: HashSet<(String, String)> =
+                applicable.map(|binding| (binding.recorded.clone(), binding.present.clone())).collect();
             for (recorded, present) in pairs {
-                if (recorded != present || source.placement.is_some()) && !known.contains(&(recorded.to_owned(), present.to_owned())) {
-                    let by_session = world.header.adapters.get(id::adapter(present)).is_some_and(|stamp| stamp.scope == Scope::Session);
+                if (recorded != present || source.placement.is_some())
+                    && !known.contains(&(recorded.to_owned(), present.to_owned()))
+                {
+                    let by_session = world
+                        .header
+                        .adapters
+                        .get(id::adapter(present))
+                        .is_some_and(|stamp| stamp.scope == Scope::Session);
                     self.0.push(Binding {
                         source: source.place.clone(),
                         placement: source.placement.clone(),

@@ -20,8 +20,15 @@ pub(crate) struct Drift {
 }
 
 impl Drift {
-    pub fn measure(baseline: Option<&Snapshot>, target: &Snapshot, world: &Snapshot, plan: &Plan, filter: &Filter) -> Result<Self, Refused> {
-        let mut baseline = baseline.cloned().unwrap_or(Snapshot { header: Header::new(""), records: Records::default() });
+    pub fn measure(
+        baseline: Option<&Snapshot>,
+        target: &Snapshot,
+        world: &Snapshot,
+        plan: &Plan,
+        filter: &Filter,
+    ) -> Result<Self, Refused> {
+        let mut baseline =
+            baseline.cloned().unwrap_or(Snapshot { header: Header::new(""), records: Records::default() });
         // What the baseline lacks was not there, whatever adapters the world had then.
         baseline.header = Header { resources: baseline.header.resources, ..world.header.clone() };
         let selected = selection(&baseline, target, world, &plan.aliases, filter);
@@ -36,7 +43,12 @@ impl Drift {
             let is_recorded = recorded.contains(id.as_str()) || target.header.resources.contains_key(*id);
             was_deployed || !is_recorded || at_odds.contains(id.as_str())
         };
-        let diff = diff_selected(&baseline, world, &Filter::default().among(selected.iter().filter(counts)), &Aliases::default())?;
+        let diff = diff_selected(
+            &baseline,
+            world,
+            &Filter::default().among(selected.iter().filter(counts)),
+            &Aliases::default(),
+        )?;
         Ok(Self { token: token(&diff, &world.header), diff, selected })
     }
 
@@ -48,12 +60,22 @@ impl Drift {
         }
         let commonest = objects_by_path.into_iter().max_by_key(|(_, objects)| *objects);
         let common_path = commonest.filter(|(_, objects)| *objects > 1 && objects * 2 > self.selected.len());
-        Refused::Drift { objects: self.diff.len(), token: self.token.clone(), common_path: common_path.map(|(path, _)| path.to_owned()) }
+        Refused::Drift {
+            objects: self.diff.len(),
+            token: self.token.clone(),
+            common_path: common_path.map(|(path, _)| path.to_owned()),
+        }
     }
 }
 
 /// What the filter selects in the Version, the world or the baseline, wherever the Version looked.
-fn selection(baseline: &Snapshot, target: &Snapshot, world: &Snapshot, aliases: &Aliases, filter: &Filter) -> BTreeSet<String> {
+fn selection(
+    baseline: &Snapshot,
+    target: &Snapshot,
+    world: &Snapshot,
+    aliases: &Aliases,
+    filter: &Filter,
+) -> BTreeSet<String> {
     let is_deployed = |id: &str| adapter_doubt(&target.header, &world.header, id::adapter(id)).is_none();
     let mut selected = BTreeSet::new();
     for record in target.records.packed().filter(|record| is_deployed(record.id) && filter.selects_record(*record)) {
@@ -63,13 +85,15 @@ fn selection(baseline: &Snapshot, target: &Snapshot, world: &Snapshot, aliases: 
     for pair in pairs(&baseline.records, &world.records, &Aliases::default()) {
         let (Pair::Before(object) | Pair::After(object) | Pair::Both(_, object)) = pair;
         let is_recorded = recorded_as.contains_key(object.id) || target.records.contains(object.id);
-        let looked = || is_recorded || !target.header.partial && target.header.adapters[object.adapter()].covers(object.pos());
+        let looked =
+            || is_recorded || !target.header.partial && target.header.adapters[object.adapter()].covers(object.pos());
         if is_deployed(object.id) && looked() && filter.selects(pair.sides()) {
             selected.insert(object.id.to_owned());
         }
     }
     let resources = resource_pairs(&baseline.header.resources, &world.header.resources).map(|(id, ..)| id);
-    let resources = resources.filter(|_| !target.header.partial).chain(target.header.resources.keys().map(String::as_str));
+    let resources =
+        resources.filter(|_| !target.header.partial).chain(target.header.resources.keys().map(String::as_str));
     selected.extend(resources.filter(|id| is_deployed(id) && filter.selects_resource(id)).map(str::to_owned));
     selected
 }
@@ -83,10 +107,17 @@ fn token(diff: &Diff, header: &Header) -> String {
             let fields = record.fields();
             bytes.push(sign);
             bytes.string(record.id.as_bytes());
-            bytes.extend([fields.kind, fields.parent, fields.pos, fields.ang, fields.properties()].iter().flat_map(|value| value.0));
+            bytes.extend(
+                [fields.kind, fields.parent, fields.pos, fields.ang, fields.properties()]
+                    .iter()
+                    .flat_map(|value| value.0),
+            );
         }
     }
-    let fields = diff.changed.iter().flat_map(|change| change.fields.iter().map(|field| (&change.id, field.path.as_str(), &field.after)));
+    let fields = diff
+        .changed
+        .iter()
+        .flat_map(|change| change.fields.iter().map(|field| (&change.id, field.path.as_str(), &field.after)));
     for (id, path, value) in fields.chain(diff.resources.iter().map(|change| (&change.id, "", &change.after))) {
         bytes.string(id.as_bytes());
         bytes.string(path.as_bytes());
@@ -97,7 +128,12 @@ fn token(diff: &Diff, header: &Header) -> String {
 }
 
 /// The baseline after a deploy: what it selected or wrote as the world has it now, and the rest as before.
-pub(crate) fn next_baseline(old: Option<&Snapshot>, drift: &Drift, written: &BTreeSet<String>, world: &Snapshot) -> Snapshot {
+pub(crate) fn next_baseline(
+    old: Option<&Snapshot>,
+    drift: &Drift,
+    written: &BTreeSet<String>,
+    world: &Snapshot,
+) -> Snapshot {
     let is_renewed = |id: &str| drift.selected.contains(id) || written.contains(id);
     let kept = old.into_iter().flat_map(|old| old.records.packed()).filter(|record| !is_renewed(record.id));
     let records = Records::of(kept.chain(world.records.packed().filter(|record| is_renewed(record.id))));

@@ -20,7 +20,13 @@ impl<'a> FreeIds<'a> {
         let (adapter, taken) = (id::adapter(recorded), self.taken);
         let number = |id: &str| id::local(id).parse::<u64>().ok().filter(|&number| number < 1 << 52);
         let free = if number(recorded).is_some() {
-            let in_use = || taken.iter().flat_map(|records| records.of_adapter(adapter)).filter_map(|record| number(record.id)).max();
+            let in_use = || {
+                taken
+                    .iter()
+                    .flat_map(|records| records.of_adapter(adapter))
+                    .filter_map(|record| number(record.id))
+                    .max()
+            };
             let highest = self.highest.entry(adapter.to_owned()).or_insert_with(|| in_use().unwrap_or(0));
             *highest += 1;
             id::join(adapter, &highest.to_string())

@@ -10,12 +10,15 @@ impl Plan {
     pub(crate) fn refresh(&mut self, world: &Reading) -> Result<(), Refused> {
         self.check_basis(world).map_err(Refused::StalePlan)?;
         for step in &mut self.steps {
-            refresh_step(step, world).map_err(|problem| Refused::StalePlan(format!("{} {problem}", step.world_id())))?;
+            refresh_step(step, world)
+                .map_err(|problem| Refused::StalePlan(format!("{} {problem}", step.world_id())))?;
         }
         let steps = std::mem::take(&mut self.steps);
         let (steps, conflicts) = tree::settle(steps, &world.snapshot.records, &self.aliases, self.basis.unvalidated);
         self.steps = steps;
-        conflicts.first().map_or(Ok(()), |conflict| Err(Refused::StalePlan(format!("{}: {}", conflict.id, conflict.detail))))
+        conflicts
+            .first()
+            .map_or(Ok(()), |conflict| Err(Refused::StalePlan(format!("{}: {}", conflict.id, conflict.detail))))
     }
 
     fn check_basis(&self, world: &Reading) -> Result<(), String> {
@@ -26,7 +29,9 @@ impl Plan {
         for (id, fingerprint) in &self.basis.adapters {
             match world.registry.get(id).filter(|_| header.adapters.contains_key(id)) {
                 None => return Err(format!("adapter {id} is no longer installed")),
-                Some(adapter) if adapter.fingerprint != *fingerprint => return Err(format!("adapter {id} or its options have changed")),
+                Some(adapter) if adapter.fingerprint != *fingerprint => {
+                    return Err(format!("adapter {id} or its options have changed"));
+                }
                 Some(adapter) if adapter.stamp.scope == Scope::Session && header.session != self.basis.session => {
                     return Err(format!("the ids of adapter {id} ended with their server session"));
                 }
@@ -42,16 +47,21 @@ fn refresh_step(step: &mut Step, world: &Reading) -> Result<(), String> {
     let found = world.snapshot.records.find(step.world_id());
     match (&mut step.expected, found) {
         _ if step.op == Op::Set => {
-            let declared = world.registry.get(step.adapter()).and_then(|adapter| adapter.resources.get(id::local(&step.id)));
+            let declared =
+                world.registry.get(step.adapter()).and_then(|adapter| adapter.resources.get(id::local(&step.id)));
             // A clock never stands still, so kernel state is set whatever it has become.
-            if !declared.ok_or("is no resource")?.kernel && !same_value(step.values[0].as_ref(), header.resources.get(&step.id)) {
+            if !declared.ok_or("is no resource")?.kernel
+                && !same_value(step.values[0].as_ref(), header.resources.get(&step.id))
+            {
                 return Err("has changed".to_owned());
             }
         }
-        (Some(expected), Some(found)) => match Comparer::new(header, header, &no_aliases).fields(expected.as_ref(), found).first() {
-            Some(field) => return Err(format!("has changed in {}", field.path)),
-            None => *expected = found.to_buf(),
-        },
+        (Some(expected), Some(found)) => {
+            match Comparer::new(header, header, &no_aliases).fields(expected.as_ref(), found).first() {
+                Some(field) => return Err(format!("has changed in {}", field.path)),
+                None => *expected = found.to_buf(),
+            }
+        }
         (Some(_), None) => return Err("is gone".to_owned()),
         (None, Some(found)) if step.replaces.as_deref() != Some(found.id) => return Err("has appeared".to_owned()),
         (None, _) => {}

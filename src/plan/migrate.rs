@@ -13,7 +13,13 @@ use crate::spelling::{count, some_of};
 pub(crate) type Placed = Result<RecordBuf, String>;
 
 /// `placed` has an entry for each of `selected`.
-pub(crate) fn plan_migration(selected: &Records, placed: Vec<Placed>, source: Source, world: &Reading, aliases: Aliases) -> Plan {
+pub(crate) fn plan_migration(
+    selected: &Records,
+    placed: Vec<Placed>,
+    source: Source,
+    world: &Reading,
+    aliases: Aliases,
+) -> Plan {
     let present = &world.snapshot.records;
     let (mut free_ids, mut named) = (FreeIds::new([selected, present]), HashSet::default());
     let (mut steps, mut refused) = (Vec::new(), Vec::new());

@@ -71,7 +71,8 @@ pub(crate) struct Reading {
 
 impl Reading {
     pub fn is_kernel(&self, resource: &str) -> bool {
-        let declared = self.registry.get(id::adapter(resource)).and_then(|adapter| adapter.resources.get(id::local(resource)));
+        let declared =
+            self.registry.get(id::adapter(resource)).and_then(|adapter| adapter.resources.get(id::local(resource)));
         declared.is_some_and(|declared| declared.kernel)
     }
 }
@@ -86,7 +87,14 @@ impl Plan {
     }
 
     /// Refuses the steps that would break a family, and puts the rest in order.
-    fn assemble(steps: Vec<Step>, mut refused: Vec<Refusal>, world: &Reading, aliases: Aliases, source: Source, options: &RestoreOptions) -> Self {
+    fn assemble(
+        steps: Vec<Step>,
+        mut refused: Vec<Refusal>,
+        world: &Reading,
+        aliases: Aliases,
+        source: Source,
+        options: &RestoreOptions,
+    ) -> Self {
         let RestoreOptions { unvalidated, recover, .. } = *options;
         let (steps, conflicts) = tree::settle(steps, &world.snapshot.records, &aliases, unvalidated);
         refused.extend(conflicts);
@@ -97,7 +105,14 @@ impl Plan {
             adapters.insert(id.clone(), adapter.fingerprint.clone());
         }
         let header = &world.snapshot.header;
-        let basis = Basis { place: header.place(), session: header.session.clone(), adapters, unvalidated, recover, read: options.filter.adapters().to_vec() };
+        let basis = Basis {
+            place: header.place(),
+            session: header.session.clone(),
+            adapters,
+            unvalidated,
+            recover,
+            read: options.filter.adapters().to_vec(),
+        };
         Self { steps, refused, warnings: Vec::new(), aliases, source, basis }
     }
 }

@@ -79,7 +79,10 @@ pub(crate) fn verify(plan: &Plan, results: &mut [StepResult], before: &Snapshot,
         let whole = |message: &str| vec![(String::new(), message.to_owned())];
         let problems = match (step.op, step.recorded(), records.find(present)) {
             (Op::Set, ..) if after.is_kernel(&step.id) => Vec::new(),
-            (Op::Set, ..) => value_changes("", step.values[1].as_ref(), header.resources.get(&step.id)).iter().map(mismatch).collect(),
+            (Op::Set, ..) => value_changes("", step.values[1].as_ref(), header.resources.get(&step.id))
+                .iter()
+                .map(mismatch)
+                .collect(),
             (_, None, Some(_)) if !aliases.is_claimed(present) => whole("is still there after its removal"),
             (_, None, _) => Vec::new(),
             (_, Some(_), None) => whole(&format!("is not there after its {}", step.op.name())),
@@ -93,7 +96,8 @@ pub(crate) fn verify(plan: &Plan, results: &mut [StepResult], before: &Snapshot,
 }
 
 fn mismatch(field: &FieldChange) -> (String, String) {
-    let [wanted, found] = [&field.before, &field.after].map(|value| value.as_ref().map_or("nil".to_owned(), Value::to_string));
+    let [wanted, found] =
+        [&field.before, &field.after].map(|value| value.as_ref().map_or("nil".to_owned(), Value::to_string));
     (field.path.clone(), format!("reads back as {found}, not {wanted}"))
 }
 

@@ -38,11 +38,21 @@ pub(super) fn extent(record: RecordRef<'_>) -> Option<Bounds> {
 }
 
 impl Placement {
-    pub(crate) fn new<'a>(records: impl Iterator<Item = RecordRef<'a>>, destination: Destination, yaw: f64, up: UpAxis) -> Self {
-        let corners = records.filter(|record| record.pos().is_some()).filter_map(extent).flat_map(|bounds| [bounds.min, bounds.max]);
+    pub(crate) fn new<'a>(
+        records: impl Iterator<Item = RecordRef<'a>>,
+        destination: Destination,
+        yaw: f64,
+        up: UpAxis,
+    ) -> Self {
+        let corners = records
+            .filter(|record| record.pos().is_some())
+            .filter_map(extent)
+            .flat_map(|bounds| [bounds.min, bounds.max]);
         let ground = up.ground();
         let bottom_centre = |joint: Bounds| {
-            [0, 1, 2].map(|axis| if ground.contains(&axis) { joint.min[axis].midpoint(joint.max[axis]) } else { joint.min[axis] })
+            [0, 1, 2].map(|axis| {
+                if ground.contains(&axis) { joint.min[axis].midpoint(joint.max[axis]) } else { joint.min[axis] }
+            })
         };
         let centre = Bounds::around(corners).map_or([0.0; 3], bottom_centre);
         let offset = match destination {
@@ -69,16 +79,21 @@ impl Placement {
             let (sin, cos) = if self.turn() % 90.0 == 0.0 { (sin.round(), cos.round()) } else { (sin, cos) };
             let [a, b] = self.ground;
             let (along, across) = (point[a] - self.centre[a], point[b] - self.centre[b]);
-            (point[a], point[b]) = (self.centre[a] + along * cos - across * sin, self.centre[b] + along * sin + across * cos);
+            (point[a], point[b]) =
+                (self.centre[a] + along * cos - across * sin, self.centre[b] + along * sin + across * cos);
         }
         [0, 1, 2].map(|axis| point[axis] + self.offset[axis])
     }
 
     pub(crate) fn apply(&self, record: Record) -> Record {
-        let corners = |Bounds { min, max }| (0..8).map(move |corner| [0, 1, 2].map(|axis| if corner >> axis & 1 == 0 { min[axis] } else { max[axis] }));
+        let corners = |Bounds { min, max }| {
+            (0..8).map(move |corner| [0, 1, 2].map(|axis| if corner >> axis & 1 == 0 { min[axis] } else { max[axis] }))
+        };
         Record {
             pos: record.pos.map(|pos| self.moved(pos)),
-            ang: record.ang.map(|[pitch, yaw, roll]| [pitch, if self.turn() == 0.0 { yaw } else { yaw + self.yaw }, roll]),
+            ang: record
+                .ang
+                .map(|[pitch, yaw, roll]| [pitch, if self.turn() == 0.0 { yaw } else { yaw + self.yaw }, roll]),
             bounds: record.bounds.and_then(|bounds| Bounds::around(corners(bounds).map(|corner| self.moved(corner)))),
             ..record
         }

@@ -73,7 +73,13 @@ struct Planner<'a> {
     refused: Vec<Refusal>,
 }
 
-pub(crate) fn plan_restore(target: &Snapshot, source: Source, world: &Reading, aliases: Aliases, options: &RestoreOptions) -> Result<Plan> {
+pub(crate) fn plan_restore(
+    target: &Snapshot,
+    source: Source,
+    world: &Reading,
+    aliases: Aliases,
+    options: &RestoreOptions,
+) -> Result<Plan> {
     let now = &world.snapshot;
     require_same_map(&target.header.map, &now.header.map)?;
     let mut planner = Planner {
@@ -173,7 +179,11 @@ impl<'a> Planner<'a> {
     }
 
     fn remove(&mut self, adapter: &Adapter, id: &str, object: RecordRef<'_>) {
-        self.steps.push(Step { irreversible: !adapter.can_create, expected: Some(object.to_buf()), ..Step::new(Op::Remove, id) });
+        self.steps.push(Step {
+            irreversible: !adapter.can_create,
+            expected: Some(object.to_buf()),
+            ..Step::new(Op::Remove, id)
+        });
     }
 
     fn create(&mut self, record: RecordRef<'_>, replaces: Option<&str>) {
@@ -208,9 +218,10 @@ impl<'a> Planner<'a> {
     fn kernel(&mut self) -> Result<()> {
         let (recorded, now) = (&self.target.header, &self.world.snapshot.header);
         for id in self.options.kernel.iter().collect::<BTreeSet<_>>() {
-            let declared = self.world.registry.get(id::adapter(id)).and_then(|adapter| adapter.resources.get(id::local(id)));
+            let declared =
+                self.world.registry.get(id::adapter(id)).and_then(|adapter| adapter.resources.get(id::local(id)));
             let is_absent = declared.is_some_and(|resource| resource.kernel) && !recorded.partial;
-            if !recorded.kernel.contains_key(id) && !(is_absent && self.adapters.contains_key(id::adapter(id))) {
+            if !(recorded.kernel.contains_key(id) || is_absent && self.adapters.contains_key(id::adapter(id))) {
                 let hint = suggest(id, recorded.kernel.keys().map(String::as_str));
                 return Err(Error::usage(format!("that Version has no kernel state named {id}"), hint));
             }
@@ -222,22 +233,31 @@ impl<'a> Planner<'a> {
     fn set(&mut self, id: &str, found: Option<&Value>, wanted: Option<&Value>, always: bool) {
         let adapter = match self.adapters.get(id::adapter(id)) {
             Some(Ok(adapter)) => adapter,
-            Some(Err((reason, detail))) if wanted.is_some() => return self.refused.push(Refusal::new(id, *reason, detail)),
+            Some(Err((reason, detail))) if wanted.is_some() => {
+                return self.refused.push(Refusal::new(id, *reason, detail));
+            }
             _ => return,
         };
         let (resource, fields) = (adapter.resources.get(id::local(id)), value_changes("", found, wanted));
         // A generator's state is right only to the bit.
-        let needs_exact = resource.is_some_and(|resource| resource.kernel) || !adapter.resource_issues(id, found).is_empty();
+        let needs_exact =
+            resource.is_some_and(|resource| resource.kernel) || !adapter.resource_issues(id, found).is_empty();
         if !always && fields.is_empty() && !(needs_exact && found != wanted) {
             return;
         }
         if resource.is_none_or(|resource| resource.read_only) {
-            return self.refused.push(Refusal::new(id, RefusalReason::UnsupportedOperation, "the adapter has no set for it"));
+            return self.refused.push(Refusal::new(
+                id,
+                RefusalReason::UnsupportedOperation,
+                "the adapter has no set for it",
+            ));
         }
         self.steps.push(Step { fields, values: [found.cloned(), wanted.cloned()], ..Step::new(Op::Set, id) });
     }
 }
 
 fn needs(able: bool, callback: &str, record: RecordRef<'_>) -> Result<(), Refusal> {
-    able.then_some(()).ok_or_else(|| Refusal::of(record, RefusalReason::UnsupportedOperation, format!("the adapter has no {callback}")))
+    able.then_some(()).ok_or_else(|| {
+        Refusal::of(record, RefusalReason::UnsupportedOperation, format!("the adapter has no {callback}"))
+    })
 }

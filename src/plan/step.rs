@@ -49,7 +49,16 @@ pub struct Step {
 impl Step {
     pub(crate) fn new(op: Op, id: &str) -> Self {
         let id = id.to_owned();
-        Self { op, id, fields: Vec::new(), irreversible: false, target: None, expected: None, replaces: None, values: [None, None] }
+        Self {
+            op,
+            id,
+            fields: Vec::new(),
+            irreversible: false,
+            target: None,
+            expected: None,
+            replaces: None,
+            values: [None, None],
+        }
     }
 
     pub(crate) fn adapter(&self) -> &str {

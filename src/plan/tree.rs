@@ -48,7 +48,12 @@ struct Tree {
 }
 
 /// The steps that can stand, in order, and refusals for the others.
-pub(super) fn settle(mut steps: Vec<Step>, world: &Records, aliases: &Aliases, unvalidated: bool) -> (Vec<Step>, Vec<Refusal>) {
+pub(super) fn settle(
+    mut steps: Vec<Step>,
+    world: &Records,
+    aliases: &Aliases,
+    unvalidated: bool,
+) -> (Vec<Step>, Vec<Refusal>) {
     let wants_parent = |step: &Step| step.recorded().is_some_and(|record| record.parent().is_some());
     if !steps.iter().any(wants_parent) && world.packed().all(|record| record.parent().is_none()) {
         steps.sort_by_key(|step| step.op as u8);
@@ -63,7 +68,10 @@ pub(super) fn settle(mut steps: Vec<Step>, world: &Records, aliases: &Aliases, u
     for (step, node) in steps.into_iter().zip(&tree.node_of_step) {
         match (node.and_then(|node| tree.nodes[node].conflict), step.record()) {
             (Some(detail), Some(record)) => {
-                refused.push(Refusal { id: step.id.clone(), ..Refusal::of(record, RefusalReason::ParentConflict, detail) });
+                refused.push(Refusal {
+                    id: step.id.clone(),
+                    ..Refusal::of(record, RefusalReason::ParentConflict, detail)
+                });
             }
             _ => ranked.push((rank(step.op, *node), step)),
         }
@@ -88,7 +96,8 @@ impl Tree {
             }
             node_of_step.push(node);
         }
-        let locate = |recorded: &str| created.get(recorded).copied().or_else(|| world.index_of(aliases.present(recorded)?));
+        let locate =
+            |recorded: &str| created.get(recorded).copied().or_else(|| world.index_of(aliases.present(recorded)?));
         for (step, node) in steps.iter().zip(&node_of_step).filter_map(|(step, node)| Some((step, (*node)?))) {
             match step.recorded().map(|record| record.parent().map(locate)) {
                 None => nodes[node].removed = true,

@@ -17,7 +17,8 @@ use crate::live::Game;
 use crate::model::{Table, Value, same_map};
 use crate::spelling::suggest;
 
-const WORLD_KEYS: [&str; 10] = ["path", "map", "adapters", "database", "game", "live", "fixture", "session", "options", "budget_ms"];
+const WORLD_KEYS: [&str; 10] =
+    ["path", "map", "adapters", "database", "game", "live", "fixture", "session", "options", "budget_ms"];
 const BACKSLASH_HINT: &str = r"Write paths with /, or in single quotes: 'server\garrysmod'.";
 
 #[derive(Deserialize)]
@@ -87,7 +88,9 @@ impl TryFrom<f64> for Positive {
     type Error = &'static str;
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        (number > 0.0 && number <= 1e9).then_some(Self(number)).ok_or("expected a number above 0, and at most a billion")
+        (number > 0.0 && number <= 1e9)
+            .then_some(Self(number))
+            .ok_or("expected a number above 0, and at most a billion")
     }
 }
 
@@ -95,7 +98,8 @@ impl TryFrom<toml::Table> for Options {
     type Error = String;
 
     fn try_from(table: toml::Table) -> Result<Self, String> {
-        let table: Table = table.into_iter().map(|(key, value)| Ok((key, option(value)?))).collect::<Result<_, String>>()?;
+        let table: Table =
+            table.into_iter().map(|(key, value)| Ok((key, option(value)?))).collect::<Result<_, String>>()?;
         if table.depth() > 32 { Err("options are nested more than 32 deep".to_owned()) } else { Ok(Self(table)) }
     }
 }
@@ -119,7 +123,9 @@ fn inside_path<'de, D: Deserializer<'de>>(parser: D) -> Result<Option<PathBuf>, 
     let path = PathBuf::from(ConfigPath::deserialize(parser)?.0);
     let parts = || path.components().filter(|part| *part != Component::CurDir);
     let is_inside = parts().count() > 0 && parts().all(|part| matches!(part, Component::Normal(_)));
-    is_inside.then(|| Some(parts().collect())).ok_or_else(|| de::Error::custom("the database must be a file inside the world's `path`"))
+    is_inside
+        .then(|| Some(parts().collect()))
+        .ok_or_else(|| de::Error::custom("the database must be a file inside the world's `path`"))
 }
 
 impl WorldConfig {
@@ -148,18 +154,30 @@ pub(super) fn parse(text: &str) -> Result<(Vec<WorldConfig>, Limits)> {
         at(error.span(), error.message(), hint)
     };
     if let Some((key, known)) = unknown_key(DeTable::parse(text).map_err(invalid)?.get_ref()) {
-        return Err(at(Some(key.span()), &format!("unknown key `{}`", key.get_ref()), &suggest(key.get_ref(), known.iter().copied())));
+        return Err(at(
+            Some(key.span()),
+            &format!("unknown key `{}`", key.get_ref()),
+            &suggest(key.get_ref(), known.iter().copied()),
+        ));
     }
     let file: File = toml::from_str(text).map_err(invalid)?;
     let mut worlds: Vec<_> = file.worlds.into_iter().collect();
     worlds.sort_by_key(|(_, world)| world.span().start);
     if worlds.is_empty() {
-        return Err(at(None, "it names no world", "Add a [worlds.main] table, or delete the file and run `mapledger init`."));
+        return Err(at(
+            None,
+            "it names no world",
+            "Add a [worlds.main] table, or delete the file and run `mapledger init`.",
+        ));
     }
     let named = |(name, world): (String, Spanned<WorldConfig>)| {
         let (span, maps) = (world.span(), world.get_ref().maps());
         match (1..maps.len()).find(|&index| maps[..index].iter().any(|earlier| same_map(earlier, &maps[index]))) {
-            Some(index) => Err(at(Some(span), &format!("the map {} is listed twice", maps[index]), "Letter case does not tell maps apart.")),
+            Some(index) => Err(at(
+                Some(span),
+                &format!("the map {} is listed twice", maps[index]),
+                "Letter case does not tell maps apart.",
+            )),
             None => Ok(WorldConfig { name, ..world.into_inner() }),
         }
     };
@@ -176,7 +194,10 @@ fn unknown_key(file: &DeTable<'_>) -> Option<(Spanned<String>, &'static [&'stati
     }
     let worlds = file.get("worlds").and_then(inner).into_iter().flat_map(|worlds| worlds.values()).filter_map(inner);
     let limits = file.get("limits").and_then(inner).map(|limits| (limits, &["seconds", "memory_mb"][..]));
-    let mut tables = [(file, &["worlds", "limits"][..])].into_iter().chain(limits).chain(worlds.map(|world| (world, &WORLD_KEYS[..])));
+    let mut tables = [(file, &["worlds", "limits"][..])]
+        .into_iter()
+        .chain(limits)
+        .chain(worlds.map(|world| (world, &WORLD_KEYS[..])));
     tables.find_map(|(table, known)| {
         let key = table.keys().find(|key| !known.contains(&key.get_ref().as_ref()))?;
         Some((Spanned::new(key.span(), key.get_ref().to_string()), known))

@@ -16,7 +16,11 @@ use crate::model::DEFAULT_WORLD;
 pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&str>) -> Result<Survey> {
     let root = dunce::canonicalize(root).when("open", root)?;
     let mut text = if root.join(PROJECT_FILE).exists() { read_project_file(&root)? + "\n" } else { String::new() };
-    if !text.is_empty() && name.is_none_or(|name| config::parse(&text).is_ok_and(|(worlds, _)| worlds.iter().any(|world| world.name == name))) {
+    if !text.is_empty()
+        && name.is_none_or(|name| {
+            config::parse(&text).is_ok_and(|(worlds, _)| worlds.iter().any(|world| world.name == name))
+        })
+    {
         let hint = "Edit it, or add another server to it with `mapledger init PATH --world NAME` and a new name.";
         return Err(Error::project(format!("{} already exists", root.join(PROJECT_FILE).display()), hint));
     }
@@ -39,8 +43,11 @@ pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&
 
 /// A path that still holds when the project and a server inside it or beside it are moved together.
 fn relative(root: &Path, folder: &Path) -> String {
-    let beside = || Some(Path::new("..").join(folder.strip_prefix(root.parent().filter(|parent| parent.parent().is_some())?).ok()?));
-    let path: PathBuf = folder.strip_prefix(root).ok().map(Path::to_owned).or_else(beside).unwrap_or_else(|| folder.to_owned());
+    let beside = || {
+        Some(Path::new("..").join(folder.strip_prefix(root.parent().filter(|parent| parent.parent().is_some())?).ok()?))
+    };
+    let path: PathBuf =
+        folder.strip_prefix(root).ok().map(Path::to_owned).or_else(beside).unwrap_or_else(|| folder.to_owned());
     if path.as_os_str().is_empty() { ".".to_owned() } else { path.to_string_lossy().replace('\\', "/") }
 }
 
@@ -54,7 +61,9 @@ fn world_table(name: &str, path: &str, survey: &Survey) -> String {
     let mut table = format!("[worlds.{name}]\npath = {}\nmap = {map}\nadapters = {adapters}\n", Value::from(path));
     if survey.game == Some(Game::Luanti) {
         let regions = "regions = [{ min = [-200, -30, -200], max = [200, 60, 200] }]";
-        let options = format!("# The boxes whose nodes are captured. Without them, it is the area around the origin.\n# [worlds.{name}.options.luanti_nodes]");
+        let options = format!(
+            "# The boxes whose nodes are captured. Without them, it is the area around the origin.\n# [worlds.{name}.options.luanti_nodes]"
+        );
         writeln!(table, "game = \"luanti\"\nlive = true\n\n{options}\n# {regions}").expect("a String takes any text");
     }
     table

@@ -37,7 +37,10 @@ impl Project {
         let start = dunce::canonicalize(start).when("open", start)?;
         let missing = || {
             let message = format!("there is no {PROJECT_FILE} in {} or above it", start.display());
-            Error::project(message, "Run `mapledger init PATH` with the server's folder, or name the project with -C DIR.")
+            Error::project(
+                message,
+                "Run `mapledger init PATH` with the server's folder, or name the project with -C DIR.",
+            )
         };
         let root = start.ancestors().find(|folder| folder.join(PROJECT_FILE).exists()).ok_or_else(missing)?;
         let (worlds, limits) = config::parse(&read_project_file(root)?)?;
@@ -46,7 +49,12 @@ impl Project {
 
     pub fn world(&self, name: Option<&str>) -> Result<&WorldConfig> {
         let Some(name) = name else { return Ok(&self.worlds[0]) };
-        let unknown = || Error::usage(format!("there is no world `{name}`"), suggest(name, self.worlds.iter().map(|world| world.name.as_str())));
+        let unknown = || {
+            Error::usage(
+                format!("there is no world `{name}`"),
+                suggest(name, self.worlds.iter().map(|world| world.name.as_str())),
+            )
+        };
         self.worlds.iter().find(|world| world.name == name).ok_or_else(unknown)
     }
 

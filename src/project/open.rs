@@ -52,18 +52,30 @@ impl Project {
 
     /// The world's first map. A Luanti world has just one, named after its folder unless the file says otherwise.
     pub fn default_map(&self, world: &WorldConfig) -> Option<String> {
-        let folder_name = || Some(dunce::canonicalize(self.world_folder(world)).ok()?.file_name()?.to_string_lossy().into_owned());
+        let folder_name =
+            || Some(dunce::canonicalize(self.world_folder(world)).ok()?.file_name()?.to_string_lossy().into_owned());
         world.maps().first().cloned().or_else(|| folder_name().filter(|_| world.game == Game::Luanti))
     }
 
     /// `implied_map` is that of the Version in hand, which selects it if it is one of the world's.
     pub fn open(&self, world: &WorldConfig, implied_map: Option<&str>, access: &Access) -> Result<Opened> {
-        let implied = implied_map.and_then(|map| if world.maps().is_empty() && world.game == Game::Gmod { Some(map) } else { world.own_map(map).map(String::as_str) });
+        let implied = implied_map.and_then(|map| {
+            if world.maps().is_empty() && world.game == Game::Gmod {
+                Some(map)
+            } else {
+                world.own_map(map).map(String::as_str)
+            }
+        });
         let map = access.named_map.clone().or(implied.map(str::to_owned)).or_else(|| self.default_map(world));
         if world.live && !access.offline {
             return self.connect(world, map.unwrap_or_default(), access).map(Opened::Live);
         }
-        let no_map = || Error::project(format!("world {} names no map", world.name), "Add `map = \"...\"` to mapledger.toml, or pass --map.");
+        let no_map = || {
+            Error::project(
+                format!("world {} names no map", world.name),
+                "Add `map = \"...\"` to mapledger.toml, or pass --map.",
+            )
+        };
         self.saved_world(world, &map.ok_or_else(no_map)?, access).map(Opened::Saved)
     }
 
@@ -74,8 +86,15 @@ impl Project {
 
     fn connect(&self, world: &WorldConfig, map: String, access: &Access) -> Result<LiveWorld> {
         let header = Header { world: Some(world.name.clone()), ..Header::new(map) };
-        let mut live = LiveWorld::connect(&self.world_folder(world), self.spool(world), header, access.named_map.is_some(), &self.adapters(world)?)?;
-        live.scripts.options = world.options.iter().map(|(adapter, options)| (adapter.clone(), options.0.clone().into())).collect();
+        let mut live = LiveWorld::connect(
+            &self.world_folder(world),
+            self.spool(world),
+            header,
+            access.named_map.is_some(),
+            &self.adapters(world)?,
+        )?;
+        live.scripts.options =
+            world.options.iter().map(|(adapter, options)| (adapter.clone(), options.0.clone().into())).collect();
         live.scripts.progress.clone_from(&access.progress);
         Ok(live)
     }
@@ -83,11 +102,16 @@ impl Project {
     /// The world with no adapters, which is enough to end an interrupted commit.
     pub fn bare_world(&self, world: &WorldConfig, map: &str) -> SavedWorld {
         let (folder, game) = (self.world_folder(world), world.game);
-        SavedWorld::new(&folder, map).name(&world.name).in_project(self.state_folder(), move || require_stopped(&folder, game))
+        SavedWorld::new(&folder, map)
+            .name(&world.name)
+            .in_project(self.state_folder(), move || require_stopped(&folder, game))
     }
 
     pub fn saved_world(&self, world: &WorldConfig, map: &str, access: &Access) -> Result<SavedWorld> {
-        let mut saved = self.adapters(world)?.into_iter().fold(self.bare_world(world, map).limits(self.limits), SavedWorld::adapter);
+        let mut saved = self
+            .adapters(world)?
+            .into_iter()
+            .fold(self.bare_world(world, map).limits(self.limits), SavedWorld::adapter);
         for (adapter, options) in &world.options {
             saved = saved.options(adapter, options.0.clone());
         }
@@ -120,11 +144,18 @@ impl Project {
             } else if path.exists() {
                 scripts.push(Script::read(&path, entry.to_owned())?);
             } else {
-                let hint = match nearest(entry, BUNDLED.iter().map(|(name, _)| *name)).filter(|_| !entry.contains('/')) {
+                let hint = match nearest(entry, BUNDLED.iter().map(|(name, _)| *name)).filter(|_| !entry.contains('/'))
+                {
                     Some(name) => format!("Did you mean `{name}`?"),
-                    None => "An adapter is a bundled name, a .lua file or a folder of them, relative to mapledger.toml.".to_owned(),
+                    None => {
+                        "An adapter is a bundled name, a .lua file or a folder of them, relative to mapledger.toml."
+                            .to_owned()
+                    }
                 };
-                return Err(Error::project(format!("world {} has the adapter `{entry}`, which does not exist", world.name), hint));
+                return Err(Error::project(
+                    format!("world {} has the adapter `{entry}`, which does not exist", world.name),
+                    hint,
+                ));
             }
         }
         // A file may be named both by itself and through its folder.

@@ -18,17 +18,26 @@ const LUARC: &str = "{\n  \"runtime.version\": \"LuaJIT\",\n  \"runtime.nonstand
 /// Returns the files that it wrote or added to, relative to the project. `taken` are the ids that the world has.
 pub(crate) fn new_adapter(project: &Project, world: &WorldConfig, name: &str, taken: &[String]) -> Result<Vec<String>> {
     if !id::is_adapter_name(name) {
-        return Err(Error::usage(format!("`{name}` cannot be an adapter's id"), "An id matches [a-z][a-z0-9_]*, such as `turrets`."));
+        return Err(Error::usage(
+            format!("`{name}` cannot be an adapter's id"),
+            "An id matches [a-z][a-z0-9_]*, such as `turrets`.",
+        ));
     }
     let file = format!("adapters/{name}.lua");
     if project.root.join(&file).exists() || taken.iter().any(|id| id == name) {
         return Err(Error::project(format!("there already is an adapter `{name}`"), "Choose another id."));
     }
-    let global: String = name.split('_').flat_map(|word| [word.get(..1).unwrap_or("_").to_uppercase(), word.get(1..).unwrap_or("").to_owned()]).collect();
+    let global: String = name
+        .split('_')
+        .flat_map(|word| [word.get(..1).unwrap_or("_").to_uppercase(), word.get(1..).unwrap_or("").to_owned()])
+        .collect();
     let fill = |template: &str| template.replace("new_adapter", name).replace("NewAdapter", &global).into_bytes();
 
     let fixture = world.fixture.as_ref().map_or("fixture.lua", |fixture| &fixture.0);
-    let mut files = vec![(file.clone(), fill(ADAPTER)), (fixture.to_owned(), with_fixture(project.root.join(fixture), fill(FIXTURE))?)];
+    let mut files = vec![
+        (file.clone(), fill(ADAPTER)),
+        (fixture.to_owned(), with_fixture(project.root.join(fixture), fill(FIXTURE))?),
+    ];
     for (path, source) in RUNTIME.iter().filter(|(path, _)| path.starts_with("types/")) {
         files.push((format!("{path}.lua"), (*source).into()));
     }
@@ -36,7 +45,10 @@ pub(crate) fn new_adapter(project: &Project, world: &WorldConfig, name: &str, ta
         files.push((".luarc.json".to_owned(), LUARC.into()));
     }
     files.push((PROJECT_FILE.to_owned(), with_adapter(project, world, &file, fixture)?.into_bytes()));
-    files.into_iter().map(|(name, content)| durable::write(&project.root.join(&name), &content).map(|()| name)).collect()
+    files
+        .into_iter()
+        .map(|(name, content)| durable::write(&project.root.join(&name), &content).map(|()| name))
+        .collect()
 }
 
 /// The new part goes first, since an existing fixture may end in `return`.
@@ -50,11 +62,14 @@ fn with_fixture(path: PathBuf, mut new: Vec<u8>) -> Result<Vec<u8>> {
 
 /// The project file with the adapter and the fixture in it, and its comments kept.
 fn with_adapter(project: &Project, world: &WorldConfig, file: &str, fixture: &str) -> Result<String> {
-    let unreadable = |error: toml_edit::TomlError| Error::project(format!("{PROJECT_FILE}: {}", error.message()), "Mend it.");
+    let unreadable =
+        |error: toml_edit::TomlError| Error::project(format!("{PROJECT_FILE}: {}", error.message()), "Mend it.");
     let mut document: DocumentMut = read_project_file(&project.root)?.parse().map_err(unreadable)?;
     let table = &mut document["worlds"][&world.name];
     let has_folder = world.adapters.iter().any(|entry| project.root.join(&entry.0) == project.root.join("adapters"));
-    if let Some(adapters) = table["adapters"].or_insert(toml_edit::value(Array::new())).as_array_mut().filter(|_| !has_folder) {
+    if let Some(adapters) =
+        table["adapters"].or_insert(toml_edit::value(Array::new())).as_array_mut().filter(|_| !has_folder)
+    {
         adapters.push(file);
     }
     table["fixture"].or_insert(toml_edit::value(fixture));

@@ -61,11 +61,21 @@ impl Survey {
 
 fn luanti(folder: &Path) -> Survey {
     let settings = fs::read(folder.join("world.mt")).unwrap_or_default();
-    let enables_areas = |line: &[u8]| line.split_once_str("=").is_some_and(|(key, value)| key.trim() == b"load_mod_areas" && value.trim() != b"false");
-    let has_areas = settings.lines().any(enables_areas) || folder.join("areas.dat").exists() || folder.join("worldmods/areas").exists();
+    let enables_areas = |line: &[u8]| {
+        line.split_once_str("=").is_some_and(|(key, value)| key.trim() == b"load_mod_areas" && value.trim() != b"false")
+    };
+    let has_areas = settings.lines().any(enables_areas)
+        || folder.join("areas.dat").exists()
+        || folder.join("worldmods/areas").exists();
     let adapters = ["luanti_nodes"].into_iter().chain(has_areas.then_some("luanti_areas")).collect();
     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Survey { folder: folder.to_owned(), game: Some(Game::Luanti), adapters, maps: vec![MapContents { name, counts: vec![] }], warnings: vec![] }
+    Survey {
+        folder: folder.to_owned(),
+        game: Some(Game::Luanti),
+        adapters,
+        maps: vec![MapContents { name, counts: vec![] }],
+        warnings: vec![],
+    }
 }
 
 fn gmod(folder: &Path) -> rusqlite::Result<Survey> {
@@ -82,7 +92,10 @@ fn gmod(folder: &Path) -> rusqlite::Result<Survey> {
     }
     survey.maps.sort_by_key(|map| std::cmp::Reverse(map.counts.iter().map(|(objects, _)| objects).sum::<usize>()));
     survey.warnings.extend(mysql_setting(folder).map(|file| {
-        format!("{} sets EnableMySQL, so DarkRP keeps its doors and spawns in MySQL, and sv.db does not cover them", file.display())
+        format!(
+            "{} sets EnableMySQL, so DarkRP keeps its doors and spawns in MySQL, and sv.db does not cover them",
+            file.display()
+        )
     }));
     Ok(survey)
 }
@@ -98,8 +111,11 @@ fn objects_by_map(database: &Connection, key: &str, tables: &[&str]) -> rusqlite
     if selects.is_empty() {
         return Ok(None);
     }
-    let query = format!("SELECT max(map), count(*) FROM ({}) WHERE map <> '' GROUP BY lower(map)", selects.join(" UNION "));
-    let row = |row: &rusqlite::Row<'_>| Ok((row.get_ref(0)?.as_bytes().unwrap_or_default().to_str_lossy().into_owned(), row.get(1)?));
+    let query =
+        format!("SELECT max(map), count(*) FROM ({}) WHERE map <> '' GROUP BY lower(map)", selects.join(" UNION "));
+    let row = |row: &rusqlite::Row<'_>| {
+        Ok((row.get_ref(0)?.as_bytes().unwrap_or_default().to_str_lossy().into_owned(), row.get(1)?))
+    };
     database.prepare(&query)?.query_map([], row)?.collect::<rusqlite::Result<_>>().map(Some)
 }
 
@@ -109,7 +125,13 @@ fn mysql_setting(folder: &Path) -> Option<PathBuf> {
     let addons = entries(folder.join("addons")).chain([folder.to_owned()]).map(|addon| addon.join("lua/darkrp_config"));
     let gamemodes = entries(folder.join("gamemodes")).map(|gamemode| gamemode.join("gamemode/config"));
     let turns_it_on = |line: &[u8]| {
-        let code: Vec<u8> = ["--", "//"].iter().fold(line, |line, comment| line.split_str(comment).next().unwrap_or(line)).fields().flatten().copied().collect();
+        let code: Vec<u8> = ["--", "//"]
+            .iter()
+            .fold(line, |line, comment| line.split_str(comment).next().unwrap_or(line))
+            .fields()
+            .flatten()
+            .copied()
+            .collect();
         code.contains_str("EnableMySQL=true")
     };
     addons.chain(gamemodes).flat_map(entries).find(|file| {

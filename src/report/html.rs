@@ -74,26 +74,49 @@ fn glob(id: &str) -> String {
 impl Page {
     pub fn new(title: &str, command: Vec<String>, up: UpAxis) -> Self {
         let ground = up.ground();
-        let (axes, command) = (ground.map(|axis| ["X", "Y", "Z"][axis]), command.iter().map(|word| clean(word).into_owned()).collect());
-        Self { title: clean(title).into_owned(), summary: String::new(), axes, command, trail: false, rows: vec![], background: vec![], ground }
+        let (axes, command) =
+            (ground.map(|axis| ["X", "Y", "Z"][axis]), command.iter().map(|word| clean(word).into_owned()).collect());
+        Self {
+            title: clean(title).into_owned(),
+            summary: String::new(),
+            axes,
+            command,
+            trail: false,
+            rows: vec![],
+            background: vec![],
+            ground,
+        }
     }
 
     fn spot(&self, pos: Option<[f64; 3]>) -> Option<Spot> {
         pos.map(|pos| self.ground.map(|axis| Number(rounded(pos[axis]))))
     }
 
-    fn row(&self, look: &'static str, word: &'static str, id: &str, record: Option<RecordRef<'_>>, fields: &[FieldChange]) -> Row {
-        let moved_from = fields.iter().find(|field| field.path == "transform.pos").and_then(|field| match field.before {
-            Some(crate::model::Value::Vector(pos)) => Some(pos),
-            _ => None,
-        });
-        let describe = |record: RecordRef<'_>| format!("{}{}", record.kind(), record.pos().map(|pos| format!(" at {}", point(pos))).unwrap_or_default());
+    fn row(
+        &self,
+        look: &'static str,
+        word: &'static str,
+        id: &str,
+        record: Option<RecordRef<'_>>,
+        fields: &[FieldChange],
+    ) -> Row {
+        let moved_from =
+            fields.iter().find(|field| field.path == "transform.pos").and_then(|field| match field.before {
+                Some(crate::model::Value::Vector(pos)) => Some(pos),
+                _ => None,
+            });
+        let describe = |record: RecordRef<'_>| {
+            format!("{}{}", record.kind(), record.pos().map(|pos| format!(" at {}", point(pos))).unwrap_or_default())
+        };
         Row {
             look,
             word,
             id: clean(id).into_owned(),
             glob: Some(glob(id)).filter(|glob| glob != id),
-            label: record.and_then(RecordRef::label).map(|label| clean(&label.to_str_lossy()).into_owned()).unwrap_or_default(),
+            label: record
+                .and_then(RecordRef::label)
+                .map(|label| clean(&label.to_str_lossy()).into_owned())
+                .unwrap_or_default(),
             note: record.map(|record| clean(&describe(record)).into_owned()).unwrap_or_default(),
             from: self.spot(moved_from),
             at: self.spot(record.and_then(RecordRef::pos)),
@@ -117,19 +140,29 @@ impl Page {
     }
 
     pub fn of_diff(self, diff: &Diff, before: &Snapshot, after: &Snapshot) -> Self {
-        let mut rows: Vec<Row> = diff.removed.packed().map(|record| self.whole("removed", "removed", record.id, record)).collect();
+        let mut rows: Vec<Row> =
+            diff.removed.packed().map(|record| self.whole("removed", "removed", record.id, record)).collect();
         let present = |change: &crate::diff::Change| change.present.clone().unwrap_or(change.id.clone());
         for change in &diff.changed {
             let word = if change.replacement { "replaced" } else { "changed" };
             rows.push(self.row("changed", word, &change.id, after.records.find(&present(change)), &change.fields));
         }
         for change in &diff.resources {
-            rows.push(self.row("changed", "changed", &change.id, None, &value_changes("", change.before.as_ref(), change.after.as_ref())));
+            rows.push(self.row(
+                "changed",
+                "changed",
+                &change.id,
+                None,
+                &value_changes("", change.before.as_ref(), change.after.as_ref()),
+            ));
         }
         rows.extend(diff.added.packed().map(|record| self.whole("added", "added", record.id, record)));
         for unmatched in &diff.unmatched {
             let record = after.records.find(&unmatched.id).or(before.records.find(&unmatched.id));
-            rows.push(Row { note: unmatched.reason.name().to_owned(), ..self.row("unmatched", "unmatched", &unmatched.id, record, &[]) });
+            rows.push(Row {
+                note: unmatched.reason.name().to_owned(),
+                ..self.row("unmatched", "unmatched", &unmatched.id, record, &[])
+            });
         }
         let changed = diff.changed.iter().map(|change| change.present.as_deref().unwrap_or(&change.id));
         let shown = diff.added.ids().chain(changed).chain(diff.unmatched.iter().map(|unmatched| unmatched.id.as_str()));
@@ -148,7 +181,11 @@ impl Page {
             (Op::Create, Some(record)) => self.whole("added", "create", &step.id, record),
             (op, record) => self.row("changed", op.name(), &step.id, record, &step.fields),
         }));
-        Self { summary: super::plan::counts(plan), ..self }.over(rows, &world.records, plan.steps.iter().map(|step| step.world_id()))
+        Self { summary: super::plan::counts(plan), ..self }.over(
+            rows,
+            &world.records,
+            plan.steps.iter().map(|step| step.world_id()),
+        )
     }
 
     pub fn of_history(self, id: &str, events: &[Event], world: &Snapshot) -> Self {
@@ -160,11 +197,16 @@ impl Page {
             };
             let record = event.record.as_ref().map(|record| record.pack());
             let row = self.row(word, word, id, record.as_ref().map(|record| record.as_ref()), &event.fields);
-            Row { label: format!("Version {}, {}", event.version.id, local_time(event.version.time)), version: Some(event.version.id.to_string()), ..row }
+            Row {
+                label: format!("Version {}, {}", event.version.id, local_time(event.version.time)),
+                version: Some(event.version.id.to_string()),
+                ..row
+            }
         };
         let rows = events.iter().map(row).collect();
         let travelled: f64 = events.iter().filter_map(|event| event.distance).sum();
-        let summary = format!("{}; it moved {} in all.", crate::spelling::count(events.len(), "event"), rounded(travelled));
+        let summary =
+            format!("{}; it moved {} in all.", crate::spelling::count(events.len(), "event"), rounded(travelled));
         Self { summary, trail: true, ..self }.over(rows, &world.records, std::iter::once(id))
     }
 

@@ -37,7 +37,9 @@ impl Serialize for Sides<'_> {
         for (key, side) in ["before", "after"].into_iter().zip(self.sides) {
             match side {
                 // As in a record, where a transform's halves are plain lists.
-                Some(Value::Vector(triple) | Value::Angle(triple)) if self.name.0 == "path" && self.name.1.starts_with("transform.") => {
+                Some(Value::Vector(triple) | Value::Angle(triple))
+                    if self.name.0 == "path" && self.name.1.starts_with("transform.") =>
+                {
                     out.serialize_entry(key, &triple.map(Number))?;
                 }
                 Some(value) => out.serialize_entry(key, value)?,
@@ -64,7 +66,13 @@ pub(crate) fn change(change: &Change) -> impl Serialize {
         fields: F,
     }
     let label = change.label.as_ref().map(|label| Bytes(label));
-    Shape { id: &change.id, present: change.present.as_deref(), label, replacement: change.replacement, fields: fields(&change.fields) }
+    Shape {
+        id: &change.id,
+        present: change.present.as_deref(),
+        label,
+        replacement: change.replacement,
+        fields: fields(&change.fields),
+    }
 }
 
 pub(crate) fn diff(diff: &Diff) -> impl Serialize {
@@ -76,8 +84,15 @@ pub(crate) fn diff(diff: &Diff) -> impl Serialize {
         resources: R,
         changed: C,
     }
-    let resources = Each(&diff.resources, |change| Sides { name: ("id", &change.id), sides: [&change.before, &change.after] });
-    Shape { added: &diff.added, removed: &diff.removed, unmatched: &diff.unmatched, resources, changed: Each(&diff.changed, change) }
+    let resources =
+        Each(&diff.resources, |change| Sides { name: ("id", &change.id), sides: [&change.before, &change.after] });
+    Shape {
+        added: &diff.added,
+        removed: &diff.removed,
+        unmatched: &diff.unmatched,
+        resources,
+        changed: Each(&diff.changed, change),
+    }
 }
 
 pub(crate) fn snapshot(snapshot: &Snapshot) -> impl Serialize {
@@ -174,7 +189,13 @@ pub(crate) fn plan<'a>(plan: &'a Plan, results: &'a [StepResult], extras: Extras
         }
     };
     let steps = plan.steps.iter().enumerate().map(step).collect();
-    PlanShape { steps, refused: &plan.refused, warnings: plan.warnings.iter().collect(), safety: None, extras: Some(extras) }
+    PlanShape {
+        steps,
+        refused: &plan.refused,
+        warnings: plan.warnings.iter().collect(),
+        safety: None,
+        extras: Some(extras),
+    }
 }
 
 pub(crate) fn report(report: &Report, extras: Extras) -> PlanShape<'_> {
@@ -196,17 +217,31 @@ pub(crate) fn error(error: &Error) -> impl Serialize {
         Error::Refused(Refused::Objects(refused)) => shape["refused"] = json!(refused),
         Error::Refused(Refused::Drift { token, .. }) => shape["token"] = json!(token),
         Error::Adapter(error) => {
-            let site = [("adapter", Some(&error.adapter)), ("callback", error.callback.as_ref()), ("id", error.id.as_ref()), ("path", error.path.as_ref())];
-            site.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| shape[key] = json!(value));
+            let site = [
+                ("adapter", Some(&error.adapter)),
+                ("callback", error.callback.as_ref()),
+                ("id", error.id.as_ref()),
+                ("path", error.path.as_ref()),
+            ];
+            site.into_iter()
+                .filter_map(|(key, value)| Some((key, value?)))
+                .for_each(|(key, value)| shape[key] = json!(value));
         }
         _ if error.issues().is_empty() => {}
         _ => shape["issues"] = json!(error.issues()),
     }
-    Shape { error: shape, report: if let Error::Incomplete { report: tried, .. } = error { Some(report(tried, Extras::default())) } else { None } }
+    Shape {
+        error: shape,
+        report: if let Error::Incomplete { report: tried, .. } = error {
+            Some(report(tried, Extras::default()))
+        } else {
+            None
+        },
+    }
 }
 
 fn time(time: jiff::Timestamp) -> String {
-    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%dT%H:%M:%S%.3f%:z").to_string()
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%dT%H:%M:%S%.3f%:z").to_string()
 }
 
 pub(crate) fn log(versions: &[Version], operations: &[Operation]) -> Plain {
@@ -232,7 +267,9 @@ pub(crate) fn history(id: &str, events: &[Event]) -> Plain {
         let mut entry = json!({ "version": event.version.id, "time": time(event.version.time), "change": event.kind, "fields": fields(&event.fields) });
         if let Some(record) = &event.record {
             entry["type"] = json!(record.kind);
-            Transform::new([record.pos, record.ang]).into_iter().for_each(|transform| entry["transform"] = json!(transform));
+            Transform::new([record.pos, record.ang])
+                .into_iter()
+                .for_each(|transform| entry["transform"] = json!(transform));
         }
         event.distance.into_iter().for_each(|distance| entry["distance"] = json!(Number(distance)));
         entry

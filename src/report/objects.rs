@@ -32,7 +32,8 @@ pub(super) fn field_parts(field: &FieldChange) -> [String; 3] {
         Some(value) => value.to_string(),
         None => "nil".to_owned(),
     };
-    let name = ["properties.", "transform."].iter().find_map(|prefix| field.path.strip_prefix(prefix)).unwrap_or(&field.path);
+    let name =
+        ["properties.", "transform."].iter().find_map(|prefix| field.path.strip_prefix(prefix)).unwrap_or(&field.path);
     [if name.is_empty() { "value" } else { name }.to_owned(), show(&field.before), show(&field.after)]
 }
 
@@ -58,7 +59,9 @@ impl Text {
             let [name, before, after] = field_parts(field);
             let [before, after] = self.around_difference(before, after);
             self.plain(if index == 0 { "  " } else { ", " }).plain(format_args!("{name}: {before} -> {after}"));
-            if let (Some(Value::Vector(from)), Some(Value::Vector(to)), "transform.pos") = (&field.before, &field.after, field.path.as_str()) {
+            if let (Some(Value::Vector(from)), Some(Value::Vector(to)), "transform.pos") =
+                (&field.before, &field.after, field.path.as_str())
+            {
                 self.add(FAINT, format_args!(" (moved {})", rounded(distance(*from, *to))));
             }
         }
@@ -73,13 +76,17 @@ impl Text {
         let same = before.chars().zip(after.chars()).take_while(|(a, b)| a == b).count();
         let skipped = if self.is_unabridged || same < VALUE_LENGTH - 8 { 0 } else { same - VALUE_LENGTH / 2 };
         let lead = if skipped > 0 { "..." } else { "" };
-        [before, after].map(|value| self.shorten(lead.chars().chain(value.chars().skip(skipped)).collect::<String>(), VALUE_LENGTH))
+        [before, after].map(|value| {
+            self.shorten(lead.chars().chain(value.chars().skip(skipped)).collect::<String>(), VALUE_LENGTH)
+        })
     }
 }
 
 /// Removals first, since they are what an admin is looking for.
 pub(crate) fn changes(text: &mut Text, diff: &Diff) {
-    text.list(diff.removed.packed(), |text, record| drop(text.record(REMOVED, '-', record.id, record)));
+    text.list(diff.removed.packed(), |text, record| {
+        text.record(REMOVED, '-', record.id, record);
+    });
     text.list(&diff.changed, |text, change| {
         let (style, sign) = if change.replacement { (REFUSED, '!') } else { (CHANGED, '~') };
         text.object(style, sign, &change.id, change.label.as_ref());
@@ -92,9 +99,15 @@ pub(crate) fn changes(text: &mut Text, diff: &Diff) {
         text.fields(&change.fields);
     });
     text.list(&diff.resources, |text, change| {
-        text.object(CHANGED, '=', &change.id, None).fields(&value_changes("", change.before.as_ref(), change.after.as_ref()));
+        text.object(CHANGED, '=', &change.id, None).fields(&value_changes(
+            "",
+            change.before.as_ref(),
+            change.after.as_ref(),
+        ));
     });
-    text.list(diff.added.packed(), |text, record| drop(text.record(ADDED, '+', record.id, record)));
+    text.list(diff.added.packed(), |text, record| {
+        text.record(ADDED, '+', record.id, record);
+    });
     text.list(&diff.unmatched, |text, unmatched| {
         let why = match unmatched.reason {
             UnmatchedReason::CrossSession => "its id is from another server session",

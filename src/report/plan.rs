@@ -22,10 +22,12 @@ pub(crate) fn proposal(text: &mut Text, proposal: &Proposal) {
     text.add(BOLD, format_args!("Plan for the {} on {}", proposal.description, plan.basis.place)).end();
     text.list(&plan.refused, |text, refusal| {
         text.object(REFUSED, '!', &refusal.id, refusal.label.as_ref());
-        text.add(REFUSED, format_args!("  refused, {}", refusal.reason.name())).plain(format_args!(": {}", refusal.detail));
+        text.add(REFUSED, format_args!("  refused, {}", refusal.reason.name()))
+            .plain(format_args!(": {}", refusal.detail));
     });
     for op in [Op::Remove, Op::Update, Op::Create, Op::Set] {
-        let (lost, others): (Vec<&Step>, Vec<&Step>) = plan.steps.iter().filter(|step| step.op == op).partition(|step| step.irreversible);
+        let (lost, others): (Vec<&Step>, Vec<&Step>) =
+            plan.steps.iter().filter(|step| step.op == op).partition(|step| step.irreversible);
         text.list(lost.into_iter().chain(others), step);
     }
     text.line(counts(plan));
@@ -53,7 +55,8 @@ fn step(text: &mut Text, step: &Step) {
 pub(super) fn counts(plan: &Plan) -> String {
     let steps = |op: Op| (plan.steps.iter().filter(|step| step.op == op).count(), op.name());
     let parts = [Op::Create, Op::Update, Op::Remove, Op::Set].map(steps);
-    let parts: Vec<String> = parts.iter().filter(|(steps, _)| *steps > 0).map(|(steps, verb)| format!("{steps} to {verb}")).collect();
+    let parts: Vec<String> =
+        parts.iter().filter(|(steps, _)| *steps > 0).map(|(steps, verb)| format!("{steps} to {verb}")).collect();
     match (parts.is_empty(), plan.refused.len()) {
         (true, 0) => "Nothing to do: the world already matches.".to_owned(),
         (true, refused) => format!("Nothing can be done; {refused} refused."),
@@ -64,15 +67,22 @@ pub(super) fn counts(plan: &Plan) -> String {
 
 /// What is known of each step of a plan that did not all work.
 pub(crate) fn failure(text: &mut Text, report: &Report) {
-    let with = |outcome| report.plan.steps.iter().zip(&report.results).filter(move |(_, result)| result.outcome == outcome);
+    let with =
+        |outcome| report.plan.steps.iter().zip(&report.results).filter(move |(_, result)| result.outcome == outcome);
     if let Some(safety) = report.safety {
-        for (outcome, style, word) in [(Outcome::Failed, ERROR, "failed"), (Outcome::Unknown, WARNING, "unknown"), (Outcome::Applied, ADDED, "applied")] {
+        for (outcome, style, word) in [
+            (Outcome::Failed, ERROR, "failed"),
+            (Outcome::Unknown, WARNING, "unknown"),
+            (Outcome::Applied, ADDED, "applied"),
+        ] {
             text.list(with(outcome), |text, (step, result)| {
                 text.add(style, format_args!("{word:>7}")).plain(format_args!(" {} {}", step.op.name(), step.id));
                 text.plain(result.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default());
             });
         }
-        let [applied, failed, skipped, unknown] = [Outcome::Applied, Outcome::Failed, Outcome::Skipped, Outcome::Unknown].map(|outcome| with(outcome).count());
+        let [applied, failed, skipped, unknown] =
+            [Outcome::Applied, Outcome::Failed, Outcome::Skipped, Outcome::Unknown]
+                .map(|outcome| with(outcome).count());
         text.line(format_args!("{applied} applied, {failed} failed, {skipped} skipped, {unknown} unknown. Version {safety} holds the world as it was."));
     }
 }
@@ -80,8 +90,12 @@ pub(crate) fn failure(text: &mut Text, report: &Report) {
 pub(crate) fn success(text: &mut Text, report: &Report) {
     let Some(safety) = report.safety else { return };
     let renamed = report.plan.steps.iter().zip(&report.results);
-    let renamed = renamed.filter_map(|(step, result)| Some((&step.id, result.present.as_ref().filter(|present| *present != step.world_id())?)));
-    text.list(renamed, |text, (recorded, present)| drop(text.add(FAINT, format_args!("  {recorded} is now {present}"))));
+    let renamed = renamed.filter_map(|(step, result)| {
+        Some((&step.id, result.present.as_ref().filter(|present| *present != step.world_id())?))
+    });
+    text.list(renamed, |text, (recorded, present)| {
+        text.add(FAINT, format_args!("  {recorded} is now {present}"));
+    });
     text.add(ADDED, format_args!("Applied and verified {}.", count(report.results.len(), "step")));
     text.line(format_args!(" Version {safety} holds the world as it was; `mapledger undo` goes back."));
 }

@@ -25,11 +25,14 @@ pub(crate) mod styles {
 
 /// Spells out control characters, and the marks that would reorder a line.
 pub(super) fn clean(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |letter: char| letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe =
+        |letter: char| letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    text.chars().map(|letter| if is_unsafe(letter) { letter.escape_default().to_string() } else { letter.to_string() }).collect()
+    text.chars()
+        .map(|letter| if is_unsafe(letter) { letter.escape_default().to_string() } else { letter.to_string() })
+        .collect()
 }
 
 #[derive(Debug, Default)]
@@ -85,7 +88,9 @@ impl Text {
         }
         match items.count() {
             0 => {}
-            more => drop(self.add(styles::FAINT, format_args!("  ... and {more} more; --all shows them")).end()),
+            more => {
+                self.add(styles::FAINT, format_args!("  ... and {more} more; --all shows them")).end();
+            }
         }
     }
 

@@ -66,7 +66,9 @@ pub(crate) fn copy(path: &Path) -> rusqlite::Result<Connection> {
             let copied = tempfile::tempdir().and_then(|folder| {
                 for suffix in ["", "-journal", "-wal"] {
                     let content = crate::durable::absent_as_none(std::fs::read(beside(path, suffix)))?;
-                    content.map(|content| std::fs::write(folder.path().join(format!("copy{suffix}")), content)).transpose()?;
+                    content
+                        .map(|content| std::fs::write(folder.path().join(format!("copy{suffix}")), content))
+                        .transpose()?;
                 }
                 Ok(folder)
             });
@@ -86,7 +88,16 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 impl Database {
     pub fn new(name: PathBuf) -> Self {
         let (path, before) = Default::default();
-        Self { name, access: Access::Read, may_replace: false, path, connection: None, defect: None, is_replaced: false, before }
+        Self {
+            name,
+            access: Access::Read,
+            may_replace: false,
+            path,
+            connection: None,
+            defect: None,
+            is_replaced: false,
+            before,
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -94,7 +105,13 @@ impl Database {
     }
 
     /// The outer error is trouble with the machine. The inner one is the adapter's to handle.
-    pub fn query(&mut self, root: &Path, query: Query<'_>, stop: &Arc<AtomicBool>, memory: usize) -> Result<Result<Vec<u8>, String>> {
+    pub fn query(
+        &mut self,
+        root: &Path,
+        query: Query<'_>,
+        stop: &Arc<AtomicBool>,
+        memory: usize,
+    ) -> Result<Result<Vec<u8>, String>> {
         self.path = root.join(&self.name);
         if self.defect.is_none() && self.connection.is_none() && matches!(self.path.try_exists(), Ok(false)) {
             self.defect = Some("does not exist".to_owned());
@@ -141,12 +158,18 @@ impl Database {
         self.access == Access::Write && !self.is_replaced
     }
 
-    fn run(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>, memory: usize) -> rusqlite::Result<Result<Vec<u8>, String>> {
+    fn run(
+        &mut self,
+        query: Query<'_>,
+        stop: &Arc<AtomicBool>,
+        memory: usize,
+    ) -> rusqlite::Result<Result<Vec<u8>, String>> {
         let is_in_place = self.is_in_place();
         let connection = match &mut self.connection {
             Some(connection) => connection,
             unopened => {
-                let connection = if is_in_place { open(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE)? } else { copy(&self.path)? };
+                let connection =
+                    if is_in_place { open(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE)? } else { copy(&self.path)? };
                 // Foreign keys are off in the game too. With no spilling, the file is untouched until the commit.
                 connection.execute_batch("PRAGMA foreign_keys=OFF; PRAGMA synchronous=EXTRA")?;
                 if is_in_place {
@@ -156,7 +179,7 @@ impl Database {
             }
         };
         let before = &mut self.before;
-        sql::run(connection, query, stop, memory, |table| {
+        sql::run(connection, query, stop, memory, |connection, table| {
             if is_in_place && !before.contains_key(table) {
                 before.insert(table.to_owned(), fingerprint(connection, table)?);
             }
@@ -170,11 +193,15 @@ impl Database {
 
     /// The new file that takes the place of a missing or damaged one, and the end of the old one's journals.
     pub fn replacement(&mut self) -> Result<Changes> {
-        let Some(connection) = self.connection.take_if(|_| self.is_replaced) else { return Ok(Changes::new()) };
+        let Some(mut connection) = self.connection.take_if(|_| self.is_replaced) else { return Ok(Changes::new()) };
         // An empty database has no pages until something is written.
-        let image = connection.execute_batch("VACUUM").and_then(|()| Ok(connection.serialize(rusqlite::MAIN_DB)?.to_vec()));
+        let image =
+            connection.execute_batch("VACUUM").and_then(|()| Ok(connection.serialize(rusqlite::MAIN_DB)?.to_vec()));
         let leftovers = ["-journal", "-wal", "-shm"].map(|suffix| (beside(&self.name, suffix), None));
-        Ok(leftovers.into_iter().chain([(self.name.clone(), Some(image.map_err(|error| self.trouble(&error))?))]).collect())
+        Ok(leftovers
+            .into_iter()
+            .chain([(self.name.clone(), Some(image.map_err(|error| self.trouble(&error))?))])
+            .collect())
     }
 
     /// The written tables before and after the transaction, from which a later command can tell whether it committed.
@@ -215,7 +242,8 @@ fn fingerprint(connection: &Connection, table: &str) -> rusqlite::Result<String>
         return Ok(String::new());
     }
     let mut select = connection.prepare(&format!(r#"SELECT * FROM main."{}""#, table.replace('"', r#""""#)))?;
-    let (columns, mut hasher) = (select.column_count(), std::io::BufWriter::with_capacity(1 << 16, blake3::Hasher::new()));
+    let (columns, mut hasher) =
+        (select.column_count(), std::io::BufWriter::with_capacity(1 << 16, blake3::Hasher::new()));
     let mut rows = select.raw_query();
     while let Some(row) = rows.next()? {
         for column in 0..columns {
@@ -225,7 +253,10 @@ fn fingerprint(connection: &Connection, table: &str) -> rusqlite::Result<String>
                 ValueRef::Real(number) => (2, number.to_bits(), &[]),
                 ValueRef::Text(bytes) | ValueRef::Blob(bytes) => (3, bytes.len() as u64, bytes),
             };
-            [&[tag], &number.to_le_bytes()[..], bytes].into_iter().try_for_each(|part| hasher.write_all(part)).expect("hashing cannot fail");
+            [&[tag], &number.to_le_bytes()[..], bytes]
+                .into_iter()
+                .try_for_each(|part| hasher.write_all(part))
+                .expect("hashing cannot fail");
         }
     }
     hasher.flush().expect("hashing cannot fail");

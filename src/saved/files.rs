@@ -37,8 +37,10 @@ pub(super) fn confine(root: &Path, path: &Path) -> Result<PathBuf, String> {
     let root = dunce::canonicalize(root).map_err(|error| format!("cannot open the world's folder: {error}"))?;
     let full = root.join(path);
     let existing = full.ancestors().find(|part| part.symlink_metadata().is_ok()).ok_or_else(outside)?;
-    let real = dunce::canonicalize(existing).map_err(|_| format!("{} goes through a link that leads nowhere", path.display()))?;
-    let (inside, rest) = (real.strip_prefix(&root).map_err(|_| outside())?, full.strip_prefix(existing).map_err(|_| outside())?);
+    let real = dunce::canonicalize(existing)
+        .map_err(|_| format!("{} goes through a link that leads nowhere", path.display()))?;
+    let (inside, rest) =
+        (real.strip_prefix(&root).map_err(|_| outside())?, full.strip_prefix(existing).map_err(|_| outside())?);
     Ok(inside.components().chain(rest.components()).collect())
 }
 
@@ -61,7 +63,9 @@ impl Files {
             names.insert(entry?.file_name().into_string().map_err(unnamable)?);
         }
         for (path, content) in &self.staged {
-            let Some(name) = path.strip_prefix(folder).ok().and_then(|inner| inner.iter().next()?.to_str()) else { continue };
+            let Some(name) = path.strip_prefix(folder).ok().and_then(|inner| inner.iter().next()?.to_str()) else {
+                continue;
+            };
             if content.is_some() {
                 names.insert(name.to_owned());
             } else if path.parent() == Some(folder) {

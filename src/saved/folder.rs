@@ -25,7 +25,14 @@ pub(super) struct Folder {
 impl Folder {
     pub fn new(root: PathBuf) -> Self {
         let (state, memory_limit) = (root.join(STATE_FOLDER), Limits::default().memory);
-        Self { root, state, database: Database::new("sv.db".into()), memory_limit, files: Files::default(), trouble: None }
+        Self {
+            root,
+            state,
+            database: Database::new("sv.db".into()),
+            memory_limit,
+            files: Files::default(),
+            trouble: None,
+        }
     }
 
     pub fn is_writable(&self) -> bool {
@@ -67,7 +74,9 @@ impl Folder {
         let resolved = confine(&self.root, path.as_ref())?;
         let holds = |other: Option<PathBuf>| other.is_some_and(|other| resolved.starts_with(other));
         let state = dunce::canonicalize(&self.root).ok().zip(dunce::canonicalize(&self.state).ok());
-        if resolved.starts_with(STATE_FOLDER) || holds(state.and_then(|(root, state)| Some(state.strip_prefix(root).ok()?.to_owned()))) {
+        if resolved.starts_with(STATE_FOLDER)
+            || holds(state.and_then(|(root, state)| Some(state.strip_prefix(root).ok()?.to_owned())))
+        {
             return Err(format!("{path} is mapledger's own, and outside the world"));
         }
         // Even closing it would drop SQLite's lock.
@@ -87,7 +96,9 @@ impl Disk for Folder {
         let resolved = self.resolve(path)?;
         match self.root.join(&resolved).metadata() {
             Ok(found) if !found.is_file() => return Err(format!("{path} is not a file")),
-            Ok(found) if found.len() > self.memory_limit as u64 => return Err(format!("{path} is larger than the memory limit")),
+            Ok(found) if found.len() > self.memory_limit as u64 => {
+                return Err(format!("{path} is larger than the memory limit"));
+            }
             _ => {}
         }
         let remember = self.is_writable();

@@ -51,7 +51,10 @@ pub(super) struct Journal {
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let damaged = |_| Error::from(StoreError::Damaged(path.display().to_string()));
-    absent_as_none(fs::read(path)).when("read", path)?.map(|json| serde_json::from_slice(&json).map_err(damaged)).transpose()
+    absent_as_none(fs::read(path))
+        .when("read", path)?
+        .map(|json| serde_json::from_slice(&json).map_err(damaged))
+        .transpose()
 }
 
 /// Where a journal keeps the old content of its `index`th file.
@@ -112,14 +115,17 @@ impl Journal {
         let mut intent = Intent { operation, keeps_files, files: Vec::new(), folders: Vec::new(), database: tables };
         durable::create_folders(&self.folder).when("create", &self.folder)?;
         for (path, content) in changes {
-            let entry = Entry { path: path.clone(), old: hash_file(&self.root.join(path))?, new: content.as_deref().map(hash) };
+            let entry =
+                Entry { path: path.clone(), old: hash_file(&self.root.join(path))?, new: content.as_deref().map(hash) };
             if entry.old == entry.new {
                 continue;
             }
             if entry.old.is_some() {
                 durable::copy(&self.root.join(path), &old_copy(&self.folder, intent.files.len(), &entry))?;
             }
-            intent.folders.extend(path.ancestors().skip(1).filter(|folder| !self.root.join(folder).exists()).map(Path::to_owned));
+            intent
+                .folders
+                .extend(path.ancestors().skip(1).filter(|folder| !self.root.join(folder).exists()).map(Path::to_owned));
             intent.files.push(entry);
         }
         self.note(INTENT, &intent).map(|()| intent)
@@ -127,18 +133,26 @@ impl Journal {
 
     /// Completes or rolls back an interrupted commit, and says what it did. Needs the world's write lock.
     pub fn decide(&self) -> Result<Vec<String>> {
-        let Some(intent) = read_json::<Intent>(&self.folder.join(INTENT))?.filter(|_| self.is_undecided()) else { return Ok(Vec::new()) };
+        let Some(intent) = read_json::<Intent>(&self.folder.join(INTENT))?.filter(|_| self.is_undecided()) else {
+            return Ok(Vec::new());
+        };
         let state = self.fate(&intent)?;
         let mut notices = vec![match state {
             State::Done => "an interrupted restore was completed".to_owned(),
             State::Void => "an interrupted restore was rolled back".to_owned(),
-            State::Partial => "a restore was interrupted, and the database has been written since, so it may be there only in \
+            State::Partial => {
+                "a restore was interrupted, and the database has been written since, so it may be there only in \
                                part: `mapledger status` shows what is there, and `mapledger undo` takes it back"
-                .to_owned(),
+                    .to_owned()
+            }
         }];
         for path in self.conclude(&intent, state)? {
             let kept = self.kept_folder(intent.operation);
-            notices.push(format!("{} has been rewritten since, and was left alone; what it held before is in {}", path.display(), kept.display()));
+            notices.push(format!(
+                "{} has been rewritten since, and was left alone; what it held before is in {}",
+                path.display(),
+                kept.display()
+            ));
         }
         Ok(notices)
     }
@@ -150,7 +164,9 @@ impl Journal {
         let Some((name, [before, after])) = &intent.database else { return Ok(State::Done) };
         let path = self.root.join(name);
         // Opened for writing, so that SQLite rolls its own journal back.
-        match database::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).and_then(|connection| database::fingerprints(&connection, after)) {
+        match database::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)
+            .and_then(|connection| database::fingerprints(&connection, after))
+        {
             Ok(now) if now == *after => Ok(State::Done),
             Ok(now) if now == *before => Ok(State::Void),
             Err(error) if path.exists() && !database::is_damage(&error) => Err(database::trouble(&path, &error)),
@@ -191,12 +207,19 @@ impl Journal {
     pub fn close(&self) -> Result<()> {
         let intent = read_json::<Intent>(&self.folder.join(INTENT))?;
         let was_written = !matches!(self.verdict()?, Some((_, State::Void)));
-        if let Some(intent) = intent.filter(|intent| intent.keeps_files && was_written || self.folder.join(REWRITTEN).exists()) {
+        if let Some(intent) =
+            intent.filter(|intent| intent.keeps_files && was_written || self.folder.join(REWRITTEN).exists())
+        {
             let kept = self.kept_folder(intent.operation);
             let parent = durable::folder_of(&kept);
             // After the loss of a store, operations count from 1 again.
-            let make_room = || if kept.exists() { fs::rename(&kept, kept.with_extension(super::unique_name())) } else { Ok(()) };
-            let keep = || durable::create_folders(parent).and_then(|()| make_room()).and_then(|()| fs::rename(&self.folder, &kept));
+            let make_room =
+                || if kept.exists() { fs::rename(&kept, kept.with_extension(super::unique_name())) } else { Ok(()) };
+            let keep = || {
+                durable::create_folders(parent)
+                    .and_then(|()| make_room())
+                    .and_then(|()| fs::rename(&self.folder, &kept))
+            };
             return keep().and_then(|()| durable::sync_folder(parent)).when("write", &kept);
         }
         // The intent goes first, so that no later command acts on half a journal.
@@ -214,7 +237,9 @@ impl Journal {
         let lost = || Error::from(StoreError::Damaged(format!("what was kept in {}", folder.display())));
         let intent: Intent = read_json(&folder.join(INTENT))?.ok_or_else(lost)?;
         let content = |(index, entry): (usize, &Entry)| {
-            let read = |old: &String| fs::read(old_copy(&folder, index, entry)).ok().filter(|content| hash(content) == *old).ok_or_else(lost);
+            let read = |old: &String| {
+                fs::read(old_copy(&folder, index, entry)).ok().filter(|content| hash(content) == *old).ok_or_else(lost)
+            };
             Ok((entry.path.clone(), entry.old.as_ref().map(read).transpose()?))
         };
         intent.files.iter().enumerate().map(content).collect()
@@ -222,5 +247,7 @@ impl Journal {
 }
 
 fn remove(path: &Path) -> Result<()> {
-    durable::remove_if_there(path).and_then(|()| absent_as_none(durable::sync_folder(durable::folder_of(path))).map(drop)).when("remove", path)
+    durable::remove_if_there(path)
+        .and_then(|()| absent_as_none(durable::sync_folder(durable::folder_of(path))).map(drop))
+        .when("remove", path)
 }

@@ -28,5 +28,9 @@ fn lockable(root: &Path) -> io::Result<File> {
         return File::open(root);
     }
     let name = blake3::hash(dunce::canonicalize(root)?.as_os_str().as_encoded_bytes()).to_hex();
-    File::options().append(true).read(true).create(true).open(std::env::temp_dir().join(format!("mapledger-{:.16}.lock", name.as_str())))
+    File::options()
+        .append(true)
+        .read(true)
+        .create(true)
+        .open(std::env::temp_dir().join(format!("mapledger-{:.16}.lock", name.as_str())))
 }

@@ -72,7 +72,15 @@ impl SavedWorld {
     pub fn new(folder: impl Into<PathBuf>, map: impl Into<String>) -> Self {
         let folder = Arc::new(Mutex::new(Folder::new(folder.into())));
         let limits = Limits::default();
-        let setup = Setup { adapters: vec![], fixture: None, disk: folder.clone(), limits, printer: None, conditions: None, is_short_lived: false };
+        let setup = Setup {
+            adapters: vec![],
+            fixture: None,
+            disk: folder.clone(),
+            limits,
+            printer: None,
+            conditions: None,
+            is_short_lived: false,
+        };
         let header = Header { world: Some(DEFAULT_WORLD.to_owned()), session: Some(unique_name()), ..Header::new(map) };
         Self {
             scripts: Scripts::new(Host::new(setup), header, false),
@@ -138,7 +146,11 @@ impl SavedWorld {
         self
     }
 
-    pub(crate) fn in_project(self, state_folder: PathBuf, precondition: impl Fn() -> Result<()> + Send + 'static) -> Self {
+    pub(crate) fn in_project(
+        self,
+        state_folder: PathBuf,
+        precondition: impl Fn() -> Result<()> + Send + 'static,
+    ) -> Self {
         self.folder().state = state_folder;
         Self { precondition: Some(Box::new(precondition)), ..self }
     }
@@ -185,7 +197,10 @@ impl SavedWorld {
             match self.checked(captured) {
                 Err(Error::Adapter(error)) if is_bad_source(&error) && !self.written.contains(&error.adapter) => {
                     if !self.may_recover || !empty.insert(error.adapter.clone()) {
-                        let hint = format!("{} If its data is lost or damaged, `mapledger restore V --recover` rebuilds it.", error.hint);
+                        let hint = format!(
+                            "{} If its data is lost or damaged, `mapledger restore V --recover` rebuilds it.",
+                            error.hint
+                        );
                         return Err(error.with_hint(hint).into());
                     }
                     self.scripts.warn(format!("taken as empty: {error}"));
@@ -195,7 +210,9 @@ impl SavedWorld {
             }
         };
         let registry = self.scripts.registry()?;
-        snapshot.header.adapters.extend(adapters.iter().filter(|id| empty.contains(*id)).map(|id| (id.clone(), registry[id].stamp.clone())));
+        snapshot.header.adapters.extend(
+            adapters.iter().filter(|id| empty.contains(*id)).map(|id| (id.clone(), registry[id].stamp.clone())),
+        );
         if was_damaged {
             self.recovered.extend(empty);
         }
@@ -244,11 +261,15 @@ impl World for SavedWorld {
 
     fn commit(&mut self) -> Result<()> {
         let (journal, keeps_files) = (self.journal(), self.keeps_files());
-        let reinstated = self.reinstated.map(|operation| journal.kept_files(operation)).transpose()?.unwrap_or_default();
+        let reinstated =
+            self.reinstated.map(|operation| journal.kept_files(operation)).transpose()?.unwrap_or_default();
         self.folder().commit(&journal, self.operation, keeps_files, reinstated)?;
         self.is_committed = true;
         if keeps_files {
-            self.scripts.warn(format!("the files that were replaced are kept in {}", journal.kept_folder(self.operation).display()));
+            self.scripts.warn(format!(
+                "the files that were replaced are kept in {}",
+                journal.kept_folder(self.operation).display()
+            ));
         }
         Ok(())
     }
@@ -313,7 +334,9 @@ impl Journaled for SavedWorld {
         if let Some((operation, state)) = journal.verdict()? {
             settle(operation, state)?;
             if !self.is_committed && state == State::Done {
-                self.scripts.warn("an interrupted restore had already been written in full, and is now logged as done".to_owned());
+                self.scripts.warn(
+                    "an interrupted restore had already been written in full, and is now logged as done".to_owned(),
+                );
             }
         }
         journal.close()

@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
 use crate::host::{Parameter, Query};
@@ -19,9 +19,9 @@ const EXACT_INTEGERS: u64 = 1 << 53;
 /// The table that an action writes to.
 fn written_table<'a>(context: &AuthContext<'a>) -> Option<&'a str> {
     match context.action {
-        AuthAction::Insert { table_name } | AuthAction::Update { table_name, .. } | AuthAction::Delete { table_name } => {
-            Some(table_name).filter(|_| context.database_name == Some("main"))
-        }
+        AuthAction::Insert { table_name }
+        | AuthAction::Update { table_name, .. }
+        | AuthAction::Delete { table_name } => Some(table_name).filter(|_| context.database_name == Some("main")),
         _ => None,
     }
 }
@@ -42,7 +42,8 @@ fn is_allowed(action: AuthAction<'_>) -> bool {
 pub(super) fn explain(error: &rusqlite::Error) -> String {
     match error {
         _ if error.sqlite_error_code() == Some(ErrorCode::AuthorizationForStatementDenied) => {
-            "SQL not allowed: mapledger owns the transaction, and no other file, extension or setting is in reach".to_owned()
+            "SQL not allowed: mapledger owns the transaction, and no other file, extension or setting is in reach"
+                .to_owned()
         }
         rusqlite::Error::SqlInputError { msg, .. } => format!("SQL: {msg}"),
         error => format!("SQL: {error}"),
@@ -51,11 +52,11 @@ pub(super) fn explain(error: &rusqlite::Error) -> String {
 
 /// Runs each statement of the query, and gives the rows of the last. `before_write` is told each table first.
 pub(super) fn run(
-    connection: &Connection,
+    connection: &mut Connection,
     query: Query<'_>,
     stop: &Arc<AtomicBool>,
     memory: usize,
-    mut before_write: impl FnMut(&str) -> rusqlite::Result<()>,
+    mut before_write: impl FnMut(&Connection, &str) -> rusqlite::Result<()>,
 ) -> rusqlite::Result<Result<Vec<u8>, String>> {
     let (sender, written) = mpsc::channel();
     let (stop, may_write) = (stop.clone(), query.may_write);
@@ -66,16 +67,21 @@ pub(super) fn run(
         if is_allowed(context.action) { Authorization::Allow } else { Authorization::Deny }
     }))?;
     let mut run = || {
-        let (mut statements, mut parameters, mut rows) = (Batch::new(connection, query.text), query.parameters.iter(), None);
+        let (mut statements, mut parameters, mut rows) =
+            (Batch::new(connection, query.text), query.parameters.iter(), None);
         while let Some(mut statement) = statements.next()? {
             if !may_write && !statement.readonly() {
-                return Ok(Err("ctx.sql cannot write here: only create, update, remove, set and finish may".to_owned()));
+                return Ok(
+                    Err("ctx.sql cannot write here: only create, update, remove, set and finish may".to_owned()),
+                );
             }
             let tables: Vec<String> = written.try_iter().filter(|_| !statement.readonly()).collect();
-            tables.iter().try_for_each(|table| before_write(table))?;
+            tables.iter().try_for_each(|table| before_write(connection, table))?;
             for index in 1..=statement.parameter_count() {
-                let Some(parameter) = parameters.next() else { return Ok(Err("ctx.sql has fewer values than `?`s".to_owned())) };
-                statement.raw_bind_parameter(index, ToSqlOutput::Borrowed(bound(parameter)))?;
+                let Some(parameter) = parameters.next() else {
+                    return Ok(Err("ctx.sql has fewer values than `?`s".to_owned()));
+                };
+                statement.raw_bind_parameter(index, bound(parameter))?;
             }
             rows = Some(encode_rows(&mut statement, memory)?);
         }
@@ -91,7 +97,9 @@ pub(super) fn run(
 fn bound(parameter: &Parameter) -> ValueRef<'_> {
     match *parameter {
         Parameter::Null => ValueRef::Null,
-        Parameter::Number(number) if number.fract() == 0.0 && number.abs() <= EXACT_INTEGERS as f64 => ValueRef::Integer(number as i64),
+        Parameter::Number(number) if number.fract() == 0.0 && number.abs() <= EXACT_INTEGERS as f64 => {
+            ValueRef::Integer(number as i64)
+        }
         Parameter::Number(number) => ValueRef::Real(number),
         // Lua has one kind of string. As text it keeps every byte, and compares as the game's own writes do.
         Parameter::Bytes(ref bytes) => ValueRef::Text(bytes),
@@ -104,7 +112,9 @@ impl Encode for Cell<'_> {
     fn encode(self, out: &mut Vec<u8>) {
         match self.0 {
             ValueRef::Null => None::<f64>.encode(out),
-            ValueRef::Integer(number) if number.unsigned_abs() > EXACT_INTEGERS => number.to_string().as_str().encode(out),
+            ValueRef::Integer(number) if number.unsigned_abs() > EXACT_INTEGERS => {
+                number.to_string().as_str().encode(out)
+            }
             ValueRef::Integer(number) => (number as f64).encode(out),
             ValueRef::Real(number) => number.encode(out),
             ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.encode(out),
@@ -113,9 +123,10 @@ impl Encode for Cell<'_> {
 }
 
 fn encode_rows(statement: &mut Statement<'_>, memory: usize) -> rusqlite::Result<Result<Vec<u8>, String>> {
-    let names: Vec<String> = statement.column_names().into_iter().map(str::to_owned).collect();
+    let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
     // Of two columns with one name, the later wins.
-    let columns: Vec<usize> = (0..names.len()).filter(|&column| !names[column + 1..].contains(&names[column])).collect();
+    let columns: Vec<usize> =
+        (0..names.len()).filter(|&column| !names[column + 1..].contains(&names[column])).collect();
     let (mut rows, mut encoded, mut size) = (statement.raw_query(), Vec::new(), 0);
     while let Some(row) = rows.next()? {
         let cells = columns.iter().map(|&column| Ok((&names[column], Cell(row.get_ref(column)?))));

@@ -11,7 +11,11 @@ use crate::model::{KeyPath, MAX_DEPTH, Value};
 pub(super) enum Fault {
     /// The bytes themselves are wrong.
     Garbled,
-    Invalid { path: String, problem: String, hint: Option<String> },
+    Invalid {
+        path: String,
+        problem: String,
+        hint: Option<String>,
+    },
 }
 
 pub(super) type Converted<T> = Result<T, Box<Fault>>;
@@ -55,21 +59,41 @@ struct Entry {
 
 impl Packer {
     #[inline]
-    pub fn value(&mut self, reader: &mut Reader<'_>, token: Token<'_>, path: &KeyPath<'_>, depth: usize, out: &mut Vec<u8>) -> Converted<()> {
+    pub fn value(
+        &mut self,
+        reader: &mut Reader<'_>,
+        token: Token<'_>,
+        path: &KeyPath<'_>,
+        depth: usize,
+        out: &mut Vec<u8>,
+    ) -> Converted<()> {
         match token {
             Token::Nil => out.push(NIL),
             Token::Bool(truth) => out.push(if truth { TRUE } else { FALSE }),
             Token::Number(number) => out.number(number),
             Token::String(bytes) => out.string(bytes),
             Token::Table(head @ Head { class: None, .. }) => self.table(reader, head, path, depth + 1, out)?,
-            Token::Table(Head { class: Some(Class::Vector), .. }) => out.triple(VECTOR, Some(triple(reader, token, path)?)),
-            Token::Table(Head { class: Some(Class::Angle), .. }) => out.triple(ANGLE, Some(triple(reader, token, path)?)),
-            Token::Table(_) | Token::Foreign => return Err(invalid(path, format!("is {}, which cannot be stored", type_name(token)))),
+            Token::Table(Head { class: Some(Class::Vector), .. }) => {
+                out.triple(VECTOR, Some(triple(reader, token, path)?))
+            }
+            Token::Table(Head { class: Some(Class::Angle), .. }) => {
+                out.triple(ANGLE, Some(triple(reader, token, path)?))
+            }
+            Token::Table(_) | Token::Foreign => {
+                return Err(invalid(path, format!("is {}, which cannot be stored", type_name(token))));
+            }
         }
         Ok(())
     }
 
-    fn table(&mut self, reader: &mut Reader<'_>, mut head: Head, path: &KeyPath<'_>, depth: usize, out: &mut Vec<u8>) -> Converted<()> {
+    fn table(
+        &mut self,
+        reader: &mut Reader<'_>,
+        mut head: Head,
+        path: &KeyPath<'_>,
+        depth: usize,
+        out: &mut Vec<u8>,
+    ) -> Converted<()> {
         if depth > MAX_DEPTH {
             return Err(invalid(path.shortened(), format!("is nested more than {MAX_DEPTH} deep")));
         }
@@ -81,14 +105,20 @@ impl Packer {
                 Token::Nil => break,
                 Token::String(name) => {
                     out.string(name);
-                    let leading = name.iter().take(7).zip([48, 40, 32, 24, 16, 8, 0]).map(|(&byte, shift)| u64::from(byte) << shift);
+                    let leading = name
+                        .iter()
+                        .take(7)
+                        .zip([48, 40, 32, 24, 16, 8, 0])
+                        .map(|(&byte, shift)| u64::from(byte) << shift);
                     (1 << 56 | leading.sum::<u64>(), KeyPath::Name(path, name))
                 }
                 Token::Number(index) if !index.is_nan() => {
                     out.number(index + 0.0);
                     (0, KeyPath::Index(path, index))
                 }
-                key => return Err(invalid(path, format!("has {} as a key; keys are strings or numbers", type_name(key)))),
+                key => {
+                    return Err(invalid(path, format!("has {} as a key; keys are strings or numbers", type_name(key))));
+                }
             };
             let token = whole(reader.token().filter(|token| !matches!(token, Token::Nil)))?;
             self.value(reader, token, &path, depth, out)?;

@@ -31,13 +31,18 @@ enum Block {
 pub(super) fn translate(source: &[u8]) -> Vec<u8> {
     let tokens = tokenise(source);
     let mut pieces: Vec<Vec<u8>> = tokens.iter().map(|&(kind, text)| respell(kind, text)).collect();
-    let code: Vec<usize> = (0..tokens.len()).filter(|&index| matches!(tokens[index].0, Kind::Word | Kind::Literal | Kind::Symbol)).collect();
+    let code: Vec<usize> = (0..tokens.len())
+        .filter(|&index| matches!(tokens[index].0, Kind::Word | Kind::Literal | Kind::Symbol))
+        .collect();
     let mut blocks = Vec::new();
     for (position, &index) in code.iter().enumerate() {
-        let neighbour = |position: Option<usize>| position.and_then(|position| code.get(position)).map(|&index| tokens[index]);
+        let neighbour =
+            |position: Option<usize>| position.and_then(|position| code.get(position)).map(|&index| tokens[index]);
         match tokens[index].1 {
             b"for" | b"while" => blocks.push(Block::LoopHead),
-            b"do" if blocks.pop_if(|block| *block == Block::LoopHead).is_some() => blocks.push(Block::Loop(index, false)),
+            b"do" if blocks.pop_if(|block| *block == Block::LoopHead).is_some() => {
+                blocks.push(Block::Loop(index, false))
+            }
             b"repeat" => blocks.push(Block::Loop(index, false)),
             b"function" => blocks.push(Block::Function),
             b"do" | b"if" => blocks.push(Block::Other),
@@ -65,8 +70,9 @@ pub(super) fn translate(source: &[u8]) -> Vec<u8> {
 
 /// In plain Lua `continue` is a name like any other, so it is the statement only where no name could stand.
 fn is_statement(before: Option<(Kind, &[u8])>, after: Option<(Kind, &[u8])>) -> bool {
-    const BEFORE_A_NAME: [&str; 14] =
-        ["and", "elseif", "for", "function", "goto", "if", "in", "local", "not", "or", "return", "until", "while", "::"];
+    const BEFORE_A_NAME: [&str; 14] = [
+        "and", "elseif", "for", "function", "goto", "if", "in", "local", "not", "or", "return", "until", "while", "::",
+    ];
     let can_start = match before {
         Some((Kind::Word, word)) => !BEFORE_A_NAME.iter().any(|keyword| keyword.as_bytes() == word),
         Some((Kind::Symbol, b"::")) => !matches!(after, Some((_, b"::"))),
@@ -82,7 +88,9 @@ fn respell(kind: Kind, text: &[u8]) -> Vec<u8> {
         (Kind::Symbol, b"!") => b" not ".to_vec(),
         (Kind::Symbol, b"&&") => b" and ".to_vec(),
         (Kind::Symbol, b"||") => b" or ".to_vec(),
-        (Kind::LineComment | Kind::BlockComment, _) => [b' '].into_iter().chain(text.iter().copied().filter(|byte| b"\r\n".contains(byte))).collect(),
+        (Kind::LineComment | Kind::BlockComment, _) => {
+            [b' '].into_iter().chain(text.iter().copied().filter(|byte| b"\r\n".contains(byte))).collect()
+        }
         _ => text.to_vec(),
     }
 }
@@ -105,11 +113,14 @@ fn line_length(source: &[u8]) -> usize {
 
 fn next_token(source: &[u8]) -> (Kind, usize) {
     let run = |within: &dyn Fn(usize) -> bool| (1..source.len()).find(|&index| !within(index)).unwrap_or(source.len());
-    let in_word = |index: usize| source[index].is_ascii_alphanumeric() || source[index] == b'_' || source[index] >= 0x80;
+    let in_word =
+        |index: usize| source[index].is_ascii_alphanumeric() || source[index] == b'_' || source[index] >= 0x80;
     match source {
         [b'-', b'-', rest @ ..] => (Kind::Space, 2 + long_bracket(rest).unwrap_or_else(|| line_length(rest))),
         [b'/', b'/', ..] => (Kind::LineComment, line_length(source)),
-        [b'/', b'*', rest @ ..] => rest.find(b"*/").map_or((Kind::Symbol, source.len()), |end| (Kind::BlockComment, end + 4)),
+        [b'/', b'*', rest @ ..] => {
+            rest.find(b"*/").map_or((Kind::Symbol, source.len()), |end| (Kind::BlockComment, end + 4))
+        }
         [quote @ (b'"' | b'\''), ..] => {
             let mut index = 1;
             while source.get(index).is_some_and(|byte| byte != quote) {
@@ -118,9 +129,13 @@ fn next_token(source: &[u8]) -> (Kind, usize) {
             (Kind::Literal, index + 1)
         }
         [b'[', ..] => long_bracket(source).map_or((Kind::Symbol, 1), |length| (Kind::Literal, length)),
-        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Literal, run(&|index| in_word(index) || source[index] == b'.')),
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
+            (Kind::Literal, run(&|index| in_word(index) || source[index] == b'.'))
+        }
         [b'.', b'.', b'.', ..] => (Kind::Symbol, 3),
-        [b'.', b'.', ..] | [b':', b':', ..] | [b'!', b'=', ..] | [b'&', b'&', ..] | [b'|', b'|', ..] => (Kind::Symbol, 2),
+        [b'.', b'.', ..] | [b':', b':', ..] | [b'!', b'=', ..] | [b'&', b'&', ..] | [b'|', b'|', ..] => {
+            (Kind::Symbol, 2)
+        }
         [b' ' | b'\t'..=b'\r', ..] => (Kind::Space, run(&|index| matches!(source[index], b' ' | b'\t'..=b'\r'))),
         _ if in_word(0) => (Kind::Word, run(&in_word)),
         _ => (Kind::Symbol, 1),

@@ -71,7 +71,17 @@ pub(crate) struct Scripts<R> {
 impl<R: Runtime> Scripts<R> {
     pub fn new(runtime: R, header: Header, is_live: bool) -> Self {
         let (options, hashes) = Default::default();
-        Self { runtime, header, options, hashes, is_live, progress: None, declared: None, warnings: Vec::new(), warned: BTreeSet::new() }
+        Self {
+            runtime,
+            header,
+            options,
+            hashes,
+            is_live,
+            progress: None,
+            declared: None,
+            warnings: Vec::new(),
+            warned: BTreeSet::new(),
+        }
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -93,14 +103,19 @@ impl<R: Runtime> Scripts<R> {
         let (mut parser, mut warnings) = (reply::Parser::default(), Vec::new());
         let called = self.runtime.call(&request.finish(), &mut |piece| {
             parser.feed(piece, &mut |event| match event {
-                Event::Warning(warning) => Ok(warnings.push(warning)),
+                Event::Warning(warning) => {
+                    warnings.push(warning);
+                    Ok(())
+                }
                 event => on_event(event),
             })
         });
         warnings.into_iter().for_each(|warning| self.warn(warning));
         match called {
             // A runtime that only sees bytes cannot tell whose they were.
-            Err(Error::Adapter(error)) if error.adapter.is_empty() => Err(AdapterError { adapter: parser.adapter, ..*error }.into()),
+            Err(Error::Adapter(error)) if error.adapter.is_empty() => {
+                Err(AdapterError { adapter: parser.adapter, ..*error }.into())
+            }
             called => called.and_then(|()| parser.finish()),
         }
     }
@@ -129,7 +144,10 @@ impl<R: Runtime> Scripts<R> {
         // Options that resemble no adapter belong to one that was taken out, and do no harm.
         for name in self.options.keys().filter(|name| !declared.contains_key(*name)) {
             if let Some(meant) = nearest(name, without_options()).filter(|meant| strsim::jaro(name, meant) > 0.9) {
-                return Err(Error::project(format!("there are options for `{name}`, which is no adapter"), format!("Did you mean `{meant}`?")));
+                return Err(Error::project(
+                    format!("there are options for `{name}`, which is no adapter"),
+                    format!("Did you mean `{meant}`?"),
+                ));
             }
         }
         Ok(())
@@ -166,10 +184,16 @@ impl<R: Runtime> Scripts<R> {
                     }
                     records.push(record);
                 }
-                Event::Cover(adapter, boxes) => header.adapters.get_mut(adapter).ok_or_else(|| stray(adapter))?.cover = Some(tidy(boxes)),
+                Event::Cover(adapter, boxes) => {
+                    header.adapters.get_mut(adapter).ok_or_else(|| stray(adapter))?.cover = Some(tidy(boxes))
+                }
                 Event::Resource(id, value) => {
-                    let declared = registry.get(id::adapter(&id)).and_then(|adapter| adapter.resources.get(id::local(&id)));
-                    let is_kernel = declared.filter(|_| header.flaw_in(&id).is_none()).ok_or_else(|| stray(id::adapter(&id)))?.kernel;
+                    let declared =
+                        registry.get(id::adapter(&id)).and_then(|adapter| adapter.resources.get(id::local(&id)));
+                    let is_kernel = declared
+                        .filter(|_| header.flaw_in(&id).is_none())
+                        .ok_or_else(|| stray(id::adapter(&id)))?
+                        .kernel;
                     (if is_kernel { &mut header.kernel } else { &mut header.resources }).insert(id, value);
                 }
                 Event::Sliced => header.sliced = true,
@@ -217,7 +241,11 @@ impl<R: Runtime> Scripts<R> {
             }
             Ok(())
         })?;
-        if rewritten.len() == records.len() { Ok(rewritten) } else { Err(reply::garbled("the wrong number of records")) }
+        if rewritten.len() == records.len() {
+            Ok(rewritten)
+        } else {
+            Err(reply::garbled("the wrong number of records"))
+        }
     }
 }
 

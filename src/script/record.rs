@@ -49,7 +49,9 @@ impl RecordPacker {
             return Err(invalid("localId", "is missing"));
         }
         body.string(kind.ok_or_else(|| invalid("type", "is missing"))?.as_bytes());
-        let optional = |body: &mut Vec<u8>, text: Option<&[u8]>| if let Some(text) = text { body.string(text) } else { body.push(NIL) };
+        let optional = |body: &mut Vec<u8>, text: Option<&[u8]>| {
+            if let Some(text) = text { body.string(text) } else { body.push(NIL) }
+        };
         optional(body, Some(parent.as_bytes()).filter(|parent| !parent.is_empty()));
         body.triple(VECTOR, transform[0]);
         body.triple(ANGLE, transform[1]);
@@ -82,15 +84,26 @@ fn unknown_key(parent: &KeyPath<'_>, key: &[u8], known: &[&str]) -> Box<Fault> {
         b"props" => "Did you mean `properties`?".to_owned(),
         key => suggest(&key.to_str_lossy(), known.iter().copied()),
     };
-    Box::new(Fault::Invalid { path: KeyPath::Name(parent, key).to_string(), problem: "is an unknown key".to_owned(), hint: Some(hint) })
+    Box::new(Fault::Invalid {
+        path: KeyPath::Name(parent, key).to_string(),
+        problem: "is an unknown key".to_owned(),
+        hint: Some(hint),
+    })
 }
 
 fn string<'a>(token: Token<'a>, name: &str) -> Converted<&'a [u8]> {
-    if let Token::String(bytes) = token { Ok(bytes) } else { Err(invalid(name, format!("must be a string, not {}", type_name(token)))) }
+    if let Token::String(bytes) = token {
+        Ok(bytes)
+    } else {
+        Err(invalid(name, format!("must be a string, not {}", type_name(token))))
+    }
 }
 
 fn text<'a>(token: Token<'a>, name: &str) -> Converted<&'a str> {
-    str::from_utf8(string(token, name)?).ok().filter(|text| !text.is_empty()).ok_or_else(|| invalid(name, "must be UTF-8 and not empty"))
+    str::from_utf8(string(token, name)?)
+        .ok()
+        .filter(|text| !text.is_empty())
+        .ok_or_else(|| invalid(name, "must be UTF-8 and not empty"))
 }
 
 fn full_id(adapter: &str, token: Token<'_>, name: &str, id: &mut String) -> Converted<()> {
@@ -101,13 +114,21 @@ fn full_id(adapter: &str, token: Token<'_>, name: &str, id: &mut String) -> Conv
         Token::Number(number) if number.fract() == 0.0 && number.abs() <= 2_f64.powi(53) => {
             id.push_str(itoa::Buffer::new().format(number as i64));
         }
-        Token::Number(number) => return Err(invalid(name, format!("is {number}, which is no exact integer; use a string"))),
+        Token::Number(number) => {
+            return Err(invalid(name, format!("is {number}, which is no exact integer; use a string")));
+        }
         _ => return Err(invalid(name, format!("must be a string or an integer, not {}", type_name(token)))),
     }
     Ok(())
 }
 
-fn named_values(packer: &mut Packer, reader: &mut Reader<'_>, token: Token<'_>, name: &str, out: &mut Vec<u8>) -> Converted<()> {
+fn named_values(
+    packer: &mut Packer,
+    reader: &mut Reader<'_>,
+    token: Token<'_>,
+    name: &str,
+    out: &mut Vec<u8>,
+) -> Converted<()> {
     whole(out.is_empty().then_some(()))?;
     if !matches!(token, Token::Table(Head { class: None, .. })) {
         return Err(invalid(name, format!("must be a table, not {}", type_name(token))));
@@ -121,7 +142,9 @@ fn named_values(packer: &mut Packer, reader: &mut Reader<'_>, token: Token<'_>, 
 #[inline]
 fn points(reader: &mut Reader<'_>, token: Token<'_>, name: &str, keys: [&str; 2]) -> Converted<[Option<[f64; 3]>; 2]> {
     let wrong = || invalid(name, format!("must be a table with {} and {}", keys[0], keys[1]));
-    let (Token::Table(mut head @ Head { class: None, .. }), root) = (token, KeyPath::Root(name)) else { return Err(wrong()) };
+    let (Token::Table(mut head @ Head { class: None, .. }), root) = (token, KeyPath::Root(name)) else {
+        return Err(wrong());
+    };
     let mut points = [None; 2];
     loop {
         let key = match whole(reader.key(&mut head))? {
@@ -129,10 +152,17 @@ fn points(reader: &mut Reader<'_>, token: Token<'_>, name: &str, keys: [&str; 2]
             Token::String(key) => key,
             _ => return Err(wrong()),
         };
-        let index = keys.iter().position(|known| known.as_bytes() == key).ok_or_else(|| unknown_key(&root, key, &keys))?;
+        let index =
+            keys.iter().position(|known| known.as_bytes() == key).ok_or_else(|| unknown_key(&root, key, &keys))?;
         let (token, path) = (whole(reader.token())?, KeyPath::Name(&root, key));
         let point = triple(reader, token, &path)?;
-        points[index] = Some(point.iter().all(|number| number.is_finite()).then_some(point).ok_or_else(|| invalid(path, "must be finite"))?);
+        points[index] = Some(
+            point
+                .iter()
+                .all(|number| number.is_finite())
+                .then_some(point)
+                .ok_or_else(|| invalid(path, "must be finite"))?,
+        );
     }
 }
 

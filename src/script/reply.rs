@@ -41,7 +41,10 @@ pub(super) struct Parser {
 }
 
 pub(super) fn garbled(what: &str) -> Error {
-    let (message, hint) = (format!("the adapters' reply holds {what}"), "Run `mapledger agent install`, and restart the server.".to_owned());
+    let (message, hint) = (
+        format!("the adapters' reply holds {what}"),
+        "Run `mapledger agent install`, and restart the server.".to_owned(),
+    );
     WorldError::Agent { kind: "agent_protocol", message, hint }.into()
 }
 
@@ -89,15 +92,24 @@ impl Parser {
         Ok(Packed(&packed).unpack())
     }
 
-    fn event(&mut self, name: &[u8], reader: &mut Reader<'_>, token: Token<'_>, on_event: &mut dyn FnMut(Event<'_>) -> Result<()>) -> Result<()> {
+    fn event(
+        &mut self,
+        name: &[u8],
+        reader: &mut Reader<'_>,
+        token: Token<'_>,
+        on_event: &mut dyn FnMut(Event<'_>) -> Result<()>,
+    ) -> Result<()> {
         if let (b"cover", Token::Table(head)) = (name, token) {
             let boxes = boxes(reader, head).map_err(|fault| self.refuse(*fault, None))?;
             return on_event(Event::Cover(&self.adapter, boxes));
         }
         // A resource's value is the whole payload, so that it may be as deep as a property table.
         let resource = name.strip_prefix(b"resource ").map(|name| id::join(&self.adapter, &name.to_str_lossy()));
-        let payload = self.value(reader, token).map_err(|fault| self.refuse(*fault, resource.clone()))?.ok_or_else(nonsense)?;
-        let as_text = || if let Value::String(bytes) = &payload { Ok(bytes.to_str_lossy().into_owned()) } else { Err(nonsense()) };
+        let payload =
+            self.value(reader, token).map_err(|fault| self.refuse(*fault, resource.clone()))?.ok_or_else(nonsense)?;
+        let as_text = || {
+            if let Value::String(bytes) = &payload { Ok(bytes.to_str_lossy().into_owned()) } else { Err(nonsense()) }
+        };
         match (name, resource) {
             (_, Some(id)) => on_event(Event::Resource(id, payload))?,
             (b"adapter", _) => self.adapter = as_text()?,
@@ -125,7 +137,8 @@ fn boxes(reader: &mut Reader<'_>, mut head: Head) -> Converted<Vec<Bounds>> {
 
 fn ending(payload: &Value) -> Option<Ending> {
     let adapter = text(payload, "adapter")?;
-    let resolved = payload.get("resolved")?.as_table()?.iter().filter_map(|(key, _)| Some(id::join(&adapter, key.as_str()?)));
+    let resolved =
+        payload.get("resolved")?.as_table()?.iter().filter_map(|(key, _)| Some(id::join(&adapter, key.as_str()?)));
     Some(Ending {
         index: payload.get("index").and_then(Value::as_number).map(|index| (index as usize).wrapping_sub(1)),
         present: text(payload, "id").map(|local| id::join(&adapter, &local)),
@@ -147,6 +160,15 @@ fn failure(payload: &Value) -> AdapterError {
         _ => AdapterFault::Raised,
     };
     let (id, path) = (text(payload, "id").map(|local| id::join(&adapter, &local)), text(payload, "path"));
-    let error = AdapterError { callback, id, path: path.filter(|path| !path.is_empty()), ..AdapterError::new(fault, &adapter, message) };
-    if kind == "returned_records" { error.with_hint("Hand each record to ctx.emit(record), and return nothing.") } else { error }
+    let error = AdapterError {
+        callback,
+        id,
+        path: path.filter(|path| !path.is_empty()),
+        ..AdapterError::new(fault, &adapter, message)
+    };
+    if kind == "returned_records" {
+        error.with_hint("Hand each record to ctx.emit(record), and return nothing.")
+    } else {
+        error
+    }
 }

@@ -19,7 +19,10 @@ pub(super) fn record(record: RecordRef<'_>) -> Fields {
         .with("localId", id::local(record.id))
         .with("type", fields.kind)
         .with("parent", record.parent().map(id::local))
-        .with("transform", (!fields.pos.is_nil() || !fields.ang.is_nil()).then(|| pair(["pos", "ang"], [fields.pos, fields.ang])))
+        .with(
+            "transform",
+            (!fields.pos.is_nil() || !fields.ang.is_nil()).then(|| pair(["pos", "ang"], [fields.pos, fields.ang])),
+        )
         .with("label", fields.label)
         .with("bounds", fields.bounds().map(|_| pair(["min", "max"], [fields.min, fields.max])))
         .with("properties", properties)

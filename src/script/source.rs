@@ -50,7 +50,12 @@ impl Script {
 
     /// One of the adapters that come with mapledger, such as `permaprops`.
     pub fn bundled(name: &str) -> Result<Self> {
-        let unknown = || Error::project(format!("there is no bundled adapter `{name}`"), suggest(name, BUNDLED.iter().map(|entry| entry.0)));
+        let unknown = || {
+            Error::project(
+                format!("there is no bundled adapter `{name}`"),
+                suggest(name, BUNDLED.iter().map(|entry| entry.0)),
+            )
+        };
         let (_, source) = BUNDLED.iter().find(|(known, _)| *known == name).ok_or_else(unknown)?;
         Ok(Self::from_source(format!("{name}.lua"), source))
     }

@@ -154,7 +154,11 @@ impl Fields {
         key.encode(&mut self.bytes);
         let value_start = self.bytes.len();
         value.encode(&mut self.bytes);
-        if self.bytes[value_start] == NIL { self.bytes.truncate(start) } else { self.pairs += 1 }
+        if self.bytes[value_start] == NIL {
+            self.bytes.truncate(start)
+        } else {
+            self.pairs += 1
+        }
         self
     }
 
@@ -261,7 +265,9 @@ impl Encode for Packed<'_> {
             View::Bool(truth) => truth.encode(out),
             View::Number(number) => number.encode(out),
             View::String(bytes) => bytes.encode(out),
-            View::Table(entries) if entries.is_list() => List(entries.map(|(_, value)| value).collect::<Vec<_>>().into_iter()).encode(out),
+            View::Table(entries) if entries.is_list() => {
+                List(entries.map(|(_, value)| value).collect::<Vec<_>>().into_iter()).encode(out)
+            }
             View::Table(entries) => {
                 out.push(TABLE + 1);
                 count(out, entries.count());

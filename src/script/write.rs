@@ -21,7 +21,10 @@ impl<R: Runtime> Scripts<R> {
         let mut request = self.request("apply");
         request
             .put("steps", List(batch.steps.iter().zip(batch.needs()).map(request::step)))
-            .put("present", present.into_iter().map(|(adapter, ids)| (adapter, Fields::from_iter(ids))).collect::<Fields>())
+            .put(
+                "present",
+                present.into_iter().map(|(adapter, ids)| (adapter, Fields::from_iter(ids))).collect::<Fields>(),
+            )
             .put("recover", recovered.iter().map(|adapter| (adapter, true)).collect::<Fields>())
             .put("tolerance", TOLERANCE);
 
@@ -63,9 +66,20 @@ fn take_in(ending: Ending, batch: &Batch<'_>, ran: &mut [bool], written: &mut Wr
         ran[index] = error.is_none();
         let was_stale = failure.as_ref().is_some_and(|failure| failure.fault == AdapterFault::Stale);
         // It counts as applied only once its adapter has finished.
-        *result = StepResult { outcome: if ran[index] { Outcome::Unknown } else { Outcome::Failed }, present, error, resolved, was_stale };
+        *result = StepResult {
+            outcome: if ran[index] { Outcome::Unknown } else { Outcome::Failed },
+            present,
+            error,
+            resolved,
+            was_stale,
+        };
     } else {
-        let own = batch.steps.iter().zip(&mut written.results).zip(ran).filter(|((step, _), ran)| **ran && step.adapter() == adapter);
+        let own = batch
+            .steps
+            .iter()
+            .zip(&mut written.results)
+            .zip(ran)
+            .filter(|((step, _), ran)| **ran && step.adapter() == adapter);
         for ((_, result), _) in own {
             result.outcome = if error.is_none() { Outcome::Applied } else { Outcome::Failed };
             result.error.clone_from(&error);

@@ -44,7 +44,10 @@ impl Draft<'_> {
         write_slots(&mut out, self.patched.iter().map(|(slot, _)| *slot));
         write_ids(&mut out, &self.created);
         let bodies = self.created.iter().map(|record| record.body);
-        rows::write(&mut out, &bodies.chain(self.patched.iter().map(|(_, patch)| patch.as_slice())).collect::<Vec<_>>());
+        rows::write(
+            &mut out,
+            &bodies.chain(self.patched.iter().map(|(_, patch)| patch.as_slice())).collect::<Vec<_>>(),
+        );
 
         let mut stored = Vec::new();
         stored.varint(self.base.unwrap_or(0));

@@ -37,7 +37,9 @@ impl Catalog {
             return Ok(Self::default());
         }
         for copy in COPIES {
-            if let Some(catalog) = shelves.get(Shelf::Catalog, copy)?.and_then(|json| serde_json::from_slice(&json).ok()) {
+            if let Some(catalog) =
+                shelves.get(Shelf::Catalog, copy)?.and_then(|json| serde_json::from_slice(&json).ok())
+            {
                 return Ok(catalog);
             }
         }

@@ -48,7 +48,13 @@ impl Chain {
         let next_slot = self.slot_count(self.0.len());
         let (snapshot, slots) = self.build(vec![true; next_slot])?;
         let cost = self.blocks().skip(1).map(|block| BLOCK_COST + block.size()).sum();
-        Some(Tip { block: self.0.last()?.0, snapshot, slots: slots.into(), next_slot: next_slot.try_into().ok()?, cost })
+        Some(Tip {
+            block: self.0.last()?.0,
+            snapshot,
+            slots: slots.into(),
+            next_slot: next_slot.try_into().ok()?,
+            cost,
+        })
     }
 
     /// Both snapshots without the records that no block between them touches.
@@ -86,7 +92,9 @@ impl Chain {
                 }
             }
         }
-        let rows = (0..).zip(self.blocks()).flat_map(|(block, stored)| (0..stored.created() as u32).map(move |row| (block, row)));
+        let rows = (0..)
+            .zip(self.blocks())
+            .flat_map(|(block, stored)| (0..stored.created() as u32).map(move |row| (block, row)));
         let all = (0..).zip(rows).map(|(slot, (block, row))| Origin { slot, block, row });
         let mut origins: Vec<Origin> = all.filter(|origin| wanted[origin.slot as usize]).collect();
         let id = |origin: &Origin| self.0[origin.block as usize].1.id(origin.row as usize);
@@ -135,7 +143,13 @@ impl Tip {
                 let created = std::iter::once(RecordRef { id: "", body: &header }).chain(snapshot.records.packed());
                 let draft = Draft { created: created.collect(), ..Draft::default() };
                 let next_slot = draft.created.len() as u32;
-                let tip = Self { block: number, snapshot: snapshot.clone(), slots: (1..next_slot).collect(), next_slot, cost: 0 };
+                let tip = Self {
+                    block: number,
+                    snapshot: snapshot.clone(),
+                    slots: (1..next_slot).collect(),
+                    next_slot,
+                    cost: 0,
+                };
                 (tip, Some(draft.encode()))
             }
         }

@@ -45,7 +45,8 @@ impl Integers {
     /// `bytes` is what it was read from, and `index` is below its length.
     #[inline]
     pub fn get(&self, bytes: &[u8], index: usize) -> u64 {
-        let planes = (0..self.width).map(|plane| u64::from(bytes[self.start + plane * self.count + index]) << (8 * plane));
+        let planes =
+            (0..self.width).map(|plane| u64::from(bytes[self.start + plane * self.count + index]) << (8 * plane));
         self.base.wrapping_add(planes.sum())
     }
 }
@@ -88,7 +89,10 @@ enum Meaning {
     Doubles,
     Singles,
     /// A code is `value * scale - lowest + 1`; 0 stands for -0.
-    Scaled { scale: f64, lowest: i64 },
+    Scaled {
+        scale: f64,
+        lowest: i64,
+    },
     Numbers(Integers),
     /// Where each distinct token starts, and where the last ends.
     Tokens(Vec<usize>),
@@ -122,7 +126,8 @@ fn scaled(bits: &[u64], encoding: u8) -> Option<(u8, i64, Vec<u64>)> {
 impl Column {
     /// Writes doubles, given as their bits, in the narrowest form that is exact.
     pub fn write_numbers(out: &mut Sections, bits: &[u64]) {
-        let single = |&bits: &u64| Some(f64::from_bits(bits) as f32).filter(|&single| f64::from(single).to_bits() == bits);
+        let single =
+            |&bits: &u64| Some(f64::from_bits(bits) as f32).filter(|&single| f64::from(single).to_bits() == bits);
         let singles: Option<Vec<u64>> = bits.iter().map(|bits| Some(single(bits)?.to_bits().into())).collect();
         let unscaled_width = width_of(singles.as_deref().unwrap_or(bits));
         let scaled = [BINARY, DECIMAL].into_iter().find_map(|encoding| {
@@ -169,7 +174,9 @@ impl Column {
                 for _ in 0..count {
                     starts.push(reader.position());
                     match reader.byte()? {
-                        STRING => drop(read_string(reader)?),
+                        STRING => {
+                            read_string(reader)?;
+                        }
                         FALSE | TRUE => {}
                         _ => return None,
                     }

@@ -61,7 +61,9 @@ impl Sighting {
         let header = if self.next_slot == 0 { created(block.row_of("")?)? } else { patched(0, &self.header)? };
         let object = match (block.row_of(id).filter(|_| !id.is_empty()), &self.object) {
             (Some(row), _) => Some((self.next_slot + row as u32, created(row)?)),
-            (None, Some((slot, body))) if block.removed.binary_search(slot).is_err() => Some((*slot, patched(*slot, body)?)),
+            (None, Some((slot, body))) if block.removed.binary_search(slot).is_err() => {
+                Some((*slot, patched(*slot, body)?))
+            }
             (None, _) => None,
         };
         Some(Self { header, object, next_slot: self.next_slot.checked_add(block.created() as u32)? })
@@ -82,7 +84,12 @@ impl Store {
     }
 
     /// The history in `preferred` if it has had the id, and otherwise in the first `allowed` place that has.
-    pub(crate) fn history_in(&self, id: &str, preferred: Option<&Place>, allowed: impl Fn(&Place) -> bool) -> Result<Vec<Event>> {
+    pub(crate) fn history_in(
+        &self,
+        id: &str,
+        preferred: Option<&Place>,
+        allowed: impl Fn(&Place) -> bool,
+    ) -> Result<Vec<Event>> {
         self.shelves.reading(|| {
             let versions = self.versions()?;
             let mut tried = Vec::new();
@@ -105,7 +112,8 @@ impl Store {
             let sighting = self.sighting(version.block, id, &mut sightings)?;
             let now = version.dress(sighting.and_then(|sighting| sighting.snapshot(id)).ok_or(damaged(version.id))?);
             if let Some((kind, fields)) = what_happened(id, listed.as_ref(), &now)? {
-                let [old, new] = [listed.as_ref(), Some(&now)].map(|state| state.and_then(|state| state.records.get(id)));
+                let [old, new] =
+                    [listed.as_ref(), Some(&now)].map(|state| state.and_then(|state| state.records.get(id)));
                 let moved = fields.iter().any(|field| field.path == "transform.pos");
                 let ends = old.as_ref().and_then(|old| old.pos).zip(new.as_ref().and_then(|new| new.pos));
                 let distance = ends.filter(|_| moved).map(|(from, to)| distance(from, to));

@@ -8,7 +8,7 @@ use super::block::Block;
 use super::chain::{Chain, Tip};
 use super::shelves::Shelf;
 use super::{Name, Store, Version, damaged};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Header, Snapshot};
 
 impl Store {
@@ -26,7 +26,9 @@ impl Store {
     pub(crate) fn differing_parts(&self, versions: [&Version; 2]) -> Result<[Snapshot; 2]> {
         let [before, after] = self.read(|catalog| {
             // Read again, since a prune may have moved them to other blocks.
-            let chain = |version: &Version| Ok(self.chain(self.version_in(catalog, version.id)?.block)?.ok_or(damaged(version.id))?);
+            let chain = |version: &Version| {
+                self.chain(self.version_in(catalog, version.id)?.block)?.ok_or(Error::from(damaged(version.id)))
+            };
             Ok([chain(versions[0])?, chain(versions[1])?])
         })?;
         let [old, new] = before.differences(&after).ok_or(damaged(versions[1].id))?;
@@ -72,7 +74,10 @@ impl Store {
 
     /// A block builds only on an older one, so following bases always ends.
     pub(super) fn stored_block(&self, number: u64) -> Result<Option<Vec<u8>>> {
-        Ok(self.shelves.get(Shelf::Blocks, number)?.filter(|stored| Block::base(stored).is_none_or(|base| base < number)))
+        Ok(self
+            .shelves
+            .get(Shelf::Blocks, number)?
+            .filter(|stored| Block::base(stored).is_none_or(|base| base < number)))
     }
 }
 

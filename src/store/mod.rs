@@ -38,7 +38,6 @@ pub(crate) use operations::{Aftermath, Memory, Operation, OperationKind, State, 
 pub(crate) use prune::Pruning;
 pub(crate) use retention::Retention;
 pub(crate) use save::{Details, Saved};
-pub(crate) use verify::Verdict;
 pub use version::{Origin, Version};
 
 use crate::error::{Result, StoreError};
@@ -106,7 +105,8 @@ impl Store {
 
     pub(crate) fn log(&self, limit: usize, wanted: impl Fn(&Version) -> bool) -> Result<Log> {
         self.read(|catalog| {
-            let mut log = Log { versions: vec![], damaged: vec![], has_more: false, catalog_lost: catalog.lost_at.is_some() };
+            let mut log =
+                Log { versions: vec![], damaged: vec![], has_more: false, catalog_lost: catalog.lost_at.is_some() };
             for id in catalog.versions().rev() {
                 match self.intact_version(catalog, id)? {
                     Some(version) if !wanted(&version) => {}
@@ -148,7 +148,8 @@ impl Store {
     }
 
     fn transact<T>(&self, work: impl Fn(&Self, &mut Catalog) -> Result<T>) -> Result<T> {
-        let sound = || (!self.shelves.is_broken()).then_some(()).ok_or(StoreError::Damaged("the file's structure".to_owned()));
+        let sound =
+            || (!self.shelves.is_broken()).then_some(()).ok_or(StoreError::Damaged("the file's structure".to_owned()));
         let attempt = || {
             sound()?;
             self.shelves.execute("BEGIN IMMEDIATE")?;

@@ -47,8 +47,8 @@ impl Name {
 }
 
 fn parse_time(text: &str, now: Timestamp) -> Option<Timestamp> {
-    let local = |time: DateTime| Some(time.to_zoned(TimeZone::system()).ok()?.timestamp());
-    let ago = |span: Span| Some(now.to_zoned(TimeZone::system()).checked_sub(span.abs()).ok()?.timestamp());
+    let local = |time: DateTime| Some(time.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
+    let ago = |span: Span| Some(now.to_zoned_datetime(TimeZone::system()).checked_sub(span.abs()).ok()?.timestamp());
     text.parse().ok().or_else(|| local(text.parse().ok()?)).or_else(|| ago(text.parse().ok()?))
 }
 
@@ -69,18 +69,22 @@ impl Store {
         let is_here = |version: &Version| place.is_none_or(|place| version.place == *place);
         let here = place.map_or_else(|| "The store".to_owned(), Place::to_string);
         self.read(|catalog| {
-            let lost = || Err(StoreError::Damaged(format!("the list that says which Version is {}", name.typed)).into());
+            let lost =
+                || Err(StoreError::Damaged(format!("the list that says which Version is {}", name.typed)).into());
             let newest_first = catalog.versions().rev().take_while(|id| catalog.lost_at.is_none_or(|lost| id.0 > lost));
-            let mut captures = newest_first
-                .map(|id| self.version_in(catalog, id))
-                .filter(|found| found.as_ref().map_or(true, |version| version.origin == Origin::Capture && is_here(version)));
+            let mut captures = newest_first.map(|id| self.version_in(catalog, id)).filter(|found| {
+                found.as_ref().map_or(true, |version| version.origin == Origin::Capture && is_here(version))
+            });
             let hint = match name.meaning {
                 Meaning::Number(id) if catalog.has(id) => return self.version_in(catalog, id),
-                Meaning::Number(id) if catalog.was_pruned(id) => "It was pruned. `mapledger log` lists the rest.".to_owned(),
+                Meaning::Number(id) if catalog.was_pruned(id) => {
+                    "It was pruned. `mapledger log` lists the rest.".to_owned()
+                }
                 Meaning::Number(_) => "`mapledger log` lists the Versions.".to_owned(),
                 Meaning::Tag => match catalog.tags.get(&name.typed) {
                     Some(ids) => {
-                        let mut tagged = ids.iter().map(|&id| self.version_in(catalog, id)).collect::<Result<Vec<_>>>()?;
+                        let mut tagged =
+                            ids.iter().map(|&id| self.version_in(catalog, id)).collect::<Result<Vec<_>>>()?;
                         return Ok(tagged.swap_remove(tagged.iter().position(is_here).unwrap_or(0)));
                     }
                     None => unknown_tag_hint(catalog, &name.typed),
@@ -93,10 +97,12 @@ impl Store {
                         found => format!("{here} has only {}.", count(found, "capture")),
                     }
                 }
-                Meaning::At(time) => match captures.find(|found| found.as_ref().map_or(true, |version| version.time <= time)) {
-                    Some(found) => return found,
-                    None => format!("{here} has no capture that old. `mapledger log --all` gives the times."),
-                },
+                Meaning::At(time) => {
+                    match captures.find(|found| found.as_ref().map_or(true, |version| version.time <= time)) {
+                        Some(found) => return found,
+                        None => format!("{here} has no capture that old. `mapledger log --all` gives the times."),
+                    }
+                }
             };
             if catalog.lost_at.is_some() { lost() } else { Err(missing(hint).into()) }
         })

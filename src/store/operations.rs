@@ -108,7 +108,11 @@ impl Store {
         aftermath: impl Fn(VersionId) -> Aftermath,
     ) -> Result<Operation> {
         self.write(|store, catalog| {
-            let details = Details { origin: Origin::Safety, message: Some(format!("before the {description}")), ..Details::default() };
+            let details = Details {
+                origin: Origin::Safety,
+                message: Some(format!("before the {description}")),
+                ..Details::default()
+            };
             let safety = store.add_to(catalog, before, &details)?.version;
             catalog.last_operation += 1;
             let memory = catalog.memory_of(&safety.place);
@@ -137,7 +141,9 @@ impl Store {
     /// Says how much of a logged operation reached the world.
     pub(crate) fn settle_operation(&mut self, number: u64, state: State) -> Result<()> {
         self.write(|store, catalog| match store.operation(number)? {
-            Some(operation) if operation.state != state => store.put_operation(catalog, &Operation { state, ..operation }),
+            Some(operation) if operation.state != state => {
+                store.put_operation(catalog, &Operation { state, ..operation })
+            }
             _ => Ok(()),
         })
     }
@@ -232,7 +238,8 @@ impl Store {
     pub(super) fn attached_memory(&self, number: Option<u64>) -> Result<Memory> {
         let Some(number) = number else { return Ok(Memory::default()) };
         let stored: StoredMemory = self.attachment(number)?.ok_or_else(|| lost("the list of bindings"))?;
-        let baseline = stored.baseline.map(|number| self.attached_snapshot(number)?.ok_or_else(|| lost("the drift baseline")));
+        let baseline =
+            stored.baseline.map(|number| self.attached_snapshot(number)?.ok_or_else(|| lost("the drift baseline")));
         Ok(Memory { bindings: stored.bindings, baseline: baseline.transpose()? })
     }
 
@@ -242,7 +249,8 @@ impl Store {
 
     /// The attachments that the places' memories and the undoing of these operations need.
     pub(super) fn needed_attachments(&self, catalog: &Catalog, undoable: &[Operation]) -> Result<BTreeSet<u64>> {
-        let mut needed: BTreeSet<u64> = undoable.iter().flat_map(|operation| [operation.trace, operation.left]).collect();
+        let mut needed: BTreeSet<u64> =
+            undoable.iter().flat_map(|operation| [operation.trace, operation.left]).collect();
         let around = undoable.iter().flat_map(|operation| [operation.memory_before, operation.memory_after]).flatten();
         for memory in around.chain(catalog.memories.iter().map(|(_, memory)| *memory)) {
             needed.extend(self.baseline_of(memory)?.into_iter().chain([memory]));

@@ -24,19 +24,27 @@ pub(crate) struct Pruning {
 
 impl Store {
     /// Works out a prune, and tries it on a copy to measure what it frees. `applies` picks the places to prune.
-    pub(crate) fn preview_prune(&self, retention: &Retention, applies: impl Fn(&Place) -> bool, drops_damage: bool) -> Result<Pruning> {
+    pub(crate) fn preview_prune(
+        &self,
+        retention: &Retention,
+        applies: impl Fn(&Place) -> bool,
+        drops_damage: bool,
+    ) -> Result<Pruning> {
         let damaged = if drops_damage { self.verify(|_, _| {})?.damaged } else { Vec::new() };
         let (mut pruning, size, copy) = self.read(|catalog| {
             let intact = catalog.versions().filter(|id| !damaged.contains(id)).map(|id| self.version_in(catalog, id));
             let versions = intact.collect::<Result<Vec<_>>>()?;
-            let mut pruning = Pruning { dropped: damaged.iter().copied().collect(), drops_damage, ..Pruning::default() };
+            let mut pruning =
+                Pruning { dropped: damaged.iter().copied().collect(), drops_damage, ..Pruning::default() };
             let undoable = self.undoable(catalog)?;
             for versions in by_place(&versions).into_iter().filter(|versions| applies(&versions[0].place)) {
                 let asked_for = retention.kept(&versions);
                 for version in versions.iter().filter(|version| !asked_for.contains(&version.id)) {
                     match protection(catalog, &undoable, version.id) {
                         Some(reason) => pruning.protected.push((version.id, reason)),
-                        None => drop(pruning.dropped.insert(version.id)),
+                        None => {
+                            pruning.dropped.insert(version.id);
+                        }
                     }
                 }
             }
@@ -63,7 +71,9 @@ impl Store {
             let mut versions = Vec::new();
             for id in catalog.versions() {
                 // One may have been tagged since the preview.
-                let is_protected = || -> Result<bool> { Ok(protection(catalog, &undoable, id).is_some() && store.is_sound(catalog, id)?) };
+                let is_protected = || -> Result<bool> {
+                    Ok(protection(catalog, &undoable, id).is_some() && store.is_sound(catalog, id)?)
+                };
                 if !pruning.dropped.contains(&id) || is_protected()? {
                     versions.push(store.version_in(catalog, id)?);
                 }

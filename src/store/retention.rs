@@ -22,7 +22,8 @@ impl Retention {
     /// `versions` are those of one place, oldest first. The newest always stays.
     pub(super) fn kept(&self, versions: &[&Version]) -> BTreeSet<VersionId> {
         // Applied to the captures alone as well, so that safety Versions never crowd them out.
-        let captures: Vec<&Version> = versions.iter().copied().filter(|version| version.origin == Origin::Capture).collect();
+        let captures: Vec<&Version> =
+            versions.iter().copied().filter(|version| version.origin == Origin::Capture).collect();
         let week = |date: Date| (date.iso_week_date().year(), date.iso_week_date().week());
         let mut kept = BTreeSet::new();
         for versions in [versions, &captures] {
@@ -33,7 +34,11 @@ impl Retention {
         kept
     }
 
-    fn newest_of_each<T: Ord>(&self, versions: &[&Version], period: impl Fn(Date) -> T) -> impl Iterator<Item = VersionId> {
+    fn newest_of_each<T: Ord>(
+        &self,
+        versions: &[&Version],
+        period: impl Fn(Date) -> T,
+    ) -> impl Iterator<Item = VersionId> {
         let mut seen = BTreeSet::new();
         let is_first = move |version: &&&Version| seen.insert(period(self.zone.to_datetime(version.time).date()));
         versions.iter().rev().filter(is_first).map(|version| version.id)

@@ -13,7 +13,9 @@ use rayon::prelude::*;
 use super::bytes::{Reader, Sections};
 use super::columns::{Column, Integers, read_string};
 use crate::model::MAX_DEPTH;
-use crate::model::packed::{ANGLE, END, FALSE, KEEP, MERGE, NIL, NUMBER, Pack, STRING, TABLE, TRUE, VECTOR, token_length};
+use crate::model::packed::{
+    ANGLE, END, FALSE, KEEP, MERGE, NIL, NUMBER, Pack, STRING, TABLE, TRUE, VECTOR, token_length,
+};
 
 /// Beyond this, as when keys are player ids, further key paths share their columns.
 const MAX_COLUMNS: usize = 2048;
@@ -76,7 +78,9 @@ impl Layout {
             self.stored_shapes.push(tag);
             match tag {
                 TABLE | MERGE => tables.push(path),
-                END => drop(tables.pop()),
+                END => {
+                    tables.pop();
+                }
                 _ => {}
             }
             for axis in 0..leaves_of(tag) {
@@ -116,15 +120,19 @@ pub(super) fn write(out: &mut Sections, rows: &[&[u8]]) {
         sizes[column] += rows;
         (column, sizes[column] - rows)
     };
-    let mut cursors: Vec<Vec<(usize, usize)>> =
-        layout.shapes.iter().map(|(rows, leaves)| leaves.iter().map(|&column| reserve(column, *rows)).collect()).collect();
+    let mut cursors: Vec<Vec<(usize, usize)>> = layout
+        .shapes
+        .iter()
+        .map(|(rows, leaves)| leaves.iter().map(|&column| reserve(column, *rows)).collect())
+        .collect();
     let empty_column = |(&size, &holds_tokens): (&usize, &bool)| match holds_tokens {
         true => (Vec::new(), vec![&[][..]; size]),
         false => (vec![0; size], Vec::new()),
     };
     let mut columns: Vec<(Vec<u64>, Vec<&[u8]>)> = sizes.iter().zip(&layout.holds_tokens).map(empty_column).collect();
     for (row, &shape) in rows.iter().zip(&shape_of_row) {
-        let mut places = cursors[shape as usize].iter_mut().map(|(column, next)| (*column, std::mem::replace(next, *next + 1)));
+        let mut places =
+            cursors[shape as usize].iter_mut().map(|(column, next)| (*column, std::mem::replace(next, *next + 1)));
         let mut place = || places.next().expect("a row has the leaves of its shape");
         tokens(row, |token, is_key| match token[0] {
             _ if is_key => {}
@@ -144,7 +152,11 @@ pub(super) fn write(out: &mut Sections, rows: &[&[u8]]) {
     out.bytes.varint(columns.len() as u64);
     let encode = |(numbers, tokens): (Vec<u64>, Vec<&[u8]>)| {
         let mut out = Sections::default();
-        if tokens.is_empty() { Column::write_numbers(&mut out, &numbers) } else { Column::write_tokens(&mut out, &tokens) }
+        if tokens.is_empty() {
+            Column::write_numbers(&mut out, &numbers)
+        } else {
+            Column::write_tokens(&mut out, &tokens)
+        }
         out
     };
     columns.into_par_iter().map(encode).collect::<Vec<_>>().into_iter().for_each(|column| out.append(column));
@@ -204,8 +216,12 @@ impl Rows {
             let (start, tag) = (reader.position(), reader.byte()?);
             let is_key = at_key && tag != END;
             match tag {
-                NUMBER if is_key => drop(reader.take(8)?),
-                STRING if is_key => drop(read_string(reader)?),
+                NUMBER if is_key => {
+                    reader.take(8)?;
+                }
+                STRING if is_key => {
+                    read_string(reader)?;
+                }
                 _ if is_key => return None,
                 END if depth == 0 => break,
                 END if at_key => depth -= 1,

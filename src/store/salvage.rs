@@ -19,7 +19,8 @@ pub(super) fn rows(file: &[u8]) -> Salvaged {
     let mut rows = Salvaged::new();
     for page in file.chunks(PAGE_SIZE).skip(1) {
         // The page's type and its count of cells may be the bad bytes, so every pointer is tried.
-        let pointers = page.get(8..).unwrap_or_default().as_chunks().0.iter().map(|&pointer| u16::from_be_bytes(pointer));
+        let pointers =
+            page.get(8..).unwrap_or_default().as_chunks().0.iter().map(|&pointer| u16::from_be_bytes(pointer));
         for (number, sealed) in pointers.filter_map(|pointer| cell(file, page.get(usize::from(pointer)..)?)) {
             for shelf in Shelf::ALL {
                 if let Some(content) = shelf.unseal(number, &sealed) {

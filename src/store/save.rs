@@ -143,7 +143,9 @@ impl Store {
     fn repeated(&self, catalog: &Catalog, snapshot: &Snapshot, origin: Origin, place: &Place) -> Result<Option<Saved>> {
         let adapters: Vec<String> = snapshot.header.adapters.keys().cloned().collect();
         for kind in std::iter::once(Origin::Capture).chain((origin == Origin::Subset).then_some(origin)) {
-            let Some((version, tip)) = self.newest_with_tip(catalog, |version| version.place == *place && version.origin == kind)? else {
+            let Some((version, tip)) =
+                self.newest_with_tip(catalog, |version| version.place == *place && version.origin == kind)?
+            else {
                 continue;
             };
             let earlier = if origin == Origin::Subset { tip.snapshot.of_adapters(&adapters) } else { tip.snapshot };
@@ -158,6 +160,10 @@ impl Store {
         if let Some(block) = block {
             self.shelves.put(Shelf::Blocks, version.block, &block)?;
         }
-        self.shelves.put(Shelf::Versions, version.id.0, &serde_json::to_vec(version).expect("a Version always serialises"))
+        self.shelves.put(
+            Shelf::Versions,
+            version.id.0,
+            &serde_json::to_vec(version).expect("a Version always serialises"),
+        )
     }
 }

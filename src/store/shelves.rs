@@ -70,8 +70,10 @@ fn of_store(error: Error) -> Error {
 
 fn empty_database() -> rusqlite::Result<Connection> {
     let db = Connection::open_in_memory()?;
-    let tables = Shelf::ALL.map(|shelf| format!("CREATE TABLE {}(number INTEGER PRIMARY KEY, sealed BLOB);", shelf.table()));
-    let pragmas = format!("PRAGMA page_size={PAGE_SIZE}; PRAGMA application_id={APPLICATION_ID}; PRAGMA user_version={FORMAT};");
+    let tables =
+        Shelf::ALL.map(|shelf| format!("CREATE TABLE {}(number INTEGER PRIMARY KEY, sealed BLOB);", shelf.table()));
+    let pragmas =
+        format!("PRAGMA page_size={PAGE_SIZE}; PRAGMA application_id={APPLICATION_ID}; PRAGMA user_version={FORMAT};");
     db.execute_batch(&(pragmas + &tables.concat())).map(|()| db)
 }
 
@@ -80,7 +82,9 @@ impl Shelves {
     pub fn open(path: Option<&Path>) -> Result<Self> {
         let existing = path.filter(|path| !matches!(path.try_exists(), Ok(false)));
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let db = existing.map_or_else(empty_database, |path| Connection::open_with_flags(path, flags)).map_err(unavailable)?;
+        let db = existing
+            .map_or_else(empty_database, |path| Connection::open_with_flags(path, flags))
+            .map_err(unavailable)?;
         db.busy_timeout(PATIENCE).map_err(unavailable)?;
         let this = Self { path: path.map(Path::to_owned), db, broken: Cell::new(false), salvaged: OnceCell::new() };
         match this.survive(this.db.pragma_query_value(None, "user_version", |row| row.get(0)))? {
@@ -89,7 +93,9 @@ impl Shelves {
             _ => this.broken.set(true),
         }
         // Deleted rows are wiped, or salvage could bring an old one back.
-        this.survive(this.db.execute_batch("PRAGMA synchronous=EXTRA; PRAGMA secure_delete=ON; PRAGMA cell_size_check=ON"))?;
+        this.survive(
+            this.db.execute_batch("PRAGMA synchronous=EXTRA; PRAGMA secure_delete=ON; PRAGMA cell_size_check=ON"),
+        )?;
         Ok(this)
     }
 
@@ -98,9 +104,11 @@ impl Shelves {
         let Err(error) = result else { return Ok(result.ok()) };
         let is_writable = |path: &PathBuf| File::options().write(true).open(path).is_ok();
         match error.sqlite_error_code() {
-            None | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown | ErrorCode::TooBig) => {}
+            None
+            | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown | ErrorCode::TooBig) => {}
             // One byte of the header can say "read only" too.
-            Some(ErrorCode::ReadOnly) if error.sqlite_extended_error_code() == Some(8) && self.path.as_ref().is_some_and(is_writable) => {}
+            Some(ErrorCode::ReadOnly)
+                if error.sqlite_extended_error_code() == Some(8) && self.path.as_ref().is_some_and(is_writable) => {}
             Some(_) => return Err(unavailable(error)),
         }
         self.broken.set(true);
@@ -138,8 +146,10 @@ impl Shelves {
     /// A row that should be there; `None` if it is lost.
     pub fn get(&self, shelf: Shelf, number: u64) -> Result<Option<Vec<u8>>> {
         let select = || {
-            let mut select = self.db.prepare_cached(&format!("SELECT sealed FROM {} WHERE number = ?", shelf.table()))?;
-            let unseal = |row: &rusqlite::Row<'_>| Ok(shelf.unseal(number, row.get_ref(0)?.as_blob()?).map(<[u8]>::to_vec));
+            let mut select =
+                self.db.prepare_cached(&format!("SELECT sealed FROM {} WHERE number = ?", shelf.table()))?;
+            let unseal =
+                |row: &rusqlite::Row<'_>| Ok(shelf.unseal(number, row.get_ref(0)?.as_blob()?).map(<[u8]>::to_vec));
             select.query_row([number as i64], unseal).optional()
         };
         if let Some(content) = self.survive(select())?.flatten().flatten() {
@@ -153,7 +163,12 @@ impl Shelves {
     /// Every intact row in the file.
     pub fn salvaged(&self) -> Result<&Salvaged> {
         if self.salvaged.get().is_none() {
-            let file = self.path.as_ref().map(|path| durable::absent_as_none(fs::read(path))).transpose().map_err(unavailable)?;
+            let file = self
+                .path
+                .as_ref()
+                .map(|path| durable::absent_as_none(fs::read(path)))
+                .transpose()
+                .map_err(unavailable)?;
             self.salvaged.get_or_init(|| salvage::rows(&file.flatten().unwrap_or_default()));
         }
         Ok(self.salvaged.get().expect("it was just set"))
@@ -169,13 +184,17 @@ impl Shelves {
             let mut select = self.db.prepare(&format!("SELECT number FROM {}", shelf.table()))?;
             let numbers = select.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<Vec<i64>>>()?;
             let mut delete = self.db.prepare(&format!("DELETE FROM {} WHERE number = ?", shelf.table()))?;
-            numbers.into_iter().filter(|&number| !keep(number as u64)).try_for_each(|number| delete.execute([number]).map(drop))
+            numbers
+                .into_iter()
+                .filter(|&number| !keep(number as u64))
+                .try_for_each(|number| delete.execute([number]).map(drop))
         };
         self.survive(sweep()).map(drop)
     }
 
     pub fn check_structure(&self) -> Result<()> {
-        let verdict = self.survive(self.db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0)))?;
+        let verdict =
+            self.survive(self.db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0)))?;
         self.broken.set(self.is_broken() || verdict.is_none_or(|verdict| verdict != "ok"));
         Ok(())
     }
@@ -192,7 +211,9 @@ impl Shelves {
         let lock = || {
             durable::create_folders(durable::folder_of(&path))?;
             let file = File::open(&lock_path).or_else(|_| File::create(&lock_path))?;
-            durable::wait_for_lock(PATIENCE, || file.try_lock())?.then_some(file).ok_or(std::io::ErrorKind::TimedOut.into())
+            durable::wait_for_lock(PATIENCE, || file.try_lock())?
+                .then_some(file)
+                .ok_or(std::io::ErrorKind::TimedOut.into())
         };
         let lock = lock().when("lock", &lock_path).map_err(of_store)?;
         if !path.exists() {
@@ -244,7 +265,7 @@ fn insert(db: &Connection, shelf: Shelf, number: u64, content: &[u8]) -> rusqlit
 
 /// A store's file appears whole or not at all, so an empty one is known to be damaged.
 fn write_file(path: &Path, rows: &Salvaged) -> Result<()> {
-    let db = empty_database().map_err(unavailable)?;
+    let mut db = empty_database().map_err(unavailable)?;
     rows.iter().try_for_each(|(&(shelf, number), content)| insert(&db, shelf, number, content)).map_err(unavailable)?;
     let image = db.serialize(rusqlite::MAIN_DB).map_err(unavailable)?;
     durable::replace(path, |file| file.write_all(&image)).map_err(of_store)

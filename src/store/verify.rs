@@ -39,12 +39,17 @@ impl Store {
     fn faults(&self, catalog: &Catalog) -> Result<Vec<String>> {
         let mut faults = Vec::new();
         if catalog.lost_at.is_some() {
-            faults.push("the catalog was lost, and with it the tags, the bindings and perhaps the newest Versions".to_owned());
-        } else if !self.shelves.is_new() && COPIES.iter().any(|&copy| !matches!(self.shelves.get(Shelf::Catalog, copy), Ok(Some(_)))) {
+            faults.push(
+                "the catalog was lost, and with it the tags, the bindings and perhaps the newest Versions".to_owned(),
+            );
+        } else if !self.shelves.is_new()
+            && COPIES.iter().any(|&copy| !matches!(self.shelves.get(Shelf::Catalog, copy), Ok(Some(_))))
+        {
             faults.push("one of the catalog's two copies is damaged; the next capture mends it".to_owned());
         }
         for number in catalog.operations() {
-            faults.extend(self.operation(number)?.is_none().then(|| format!("operation {number} in the log is damaged")));
+            faults
+                .extend(self.operation(number)?.is_none().then(|| format!("operation {number} in the log is damaged")));
         }
         for operation in self.undoable(catalog)?.iter().filter(|operation| self.recall(operation).is_err()) {
             faults.push(format!("what `undo` needs on {} is damaged", operation.place));

@@ -80,7 +80,7 @@ impl Version {
 
     /// When it was stored.
     pub fn time(&self) -> SystemTime {
-        self.time.into()
+        self.time.try_into().unwrap_or(SystemTime::UNIX_EPOCH)
     }
 
     /// How it came to be stored.

@@ -28,14 +28,20 @@ impl Adapter {
                 let taken: Vec<String> = declared(context).unwrap_or_default().into_keys().collect();
                 let files = new_adapter(project, world, id, &taken)?;
                 context.out.result(&json!({ "adapter": id, "files": files }), |text| {
-                    files.iter().for_each(|file| drop(text.line(format_args!("Wrote {file}"))));
+                    files.iter().for_each(|file| {
+                        text.line(format_args!("Wrote {file}"));
+                    });
                     let offline = if world.live { " --offline" } else { "" };
-                    text.line(format_args!("Next: edit {}, with `mapledger check --roundtrip --watch{offline}` running", files[0]));
+                    text.line(format_args!(
+                        "Next: edit {}, with `mapledger check --roundtrip --watch{offline}` running",
+                        files[0]
+                    ));
                 });
             }
             Self::List => {
                 let adapters = declared(context)?;
-                let unused: Vec<&str> = BUNDLED.iter().map(|(name, _)| *name).filter(|name| !adapters.contains_key(*name)).collect();
+                let unused: Vec<&str> =
+                    BUNDLED.iter().map(|(name, _)| *name).filter(|name| !adapters.contains_key(*name)).collect();
                 let list: Vec<_> = adapters.iter().map(|(id, adapter)| json::adapter(id, adapter)).collect();
                 context.out.result(&json!({ "adapters": list }), |text| {
                     adapters.iter().for_each(|(id, adapter)| listings::adapter(text, id, adapter));

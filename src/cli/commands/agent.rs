@@ -18,15 +18,29 @@ impl Agent {
         let (project, world) = (context.project()?, context.world()?);
         let (root, adapters) = (project.world_folder(world), project.adapters(world)?);
         let folder = install(&root, world.game, &adapters)?;
-        let greeting = world.game.spool_folder(&root).is_dir().then(|| project.spool(world).greet(Duration::from_secs(1)).ok());
-        let is_loaded = greeting.flatten().is_some_and(|greeting| greeting.edited(&adapters).is_empty() && greeting.is_this_release());
-        context.out.result(&json!({ "folder": folder.to_string_lossy(), "adapters": adapters.len(), "loaded": is_loaded }), |text| {
-            text.line(format_args!("Installed the agent and {} in {}", count(adapters.len(), "adapter"), folder.display()));
-            text.line(if is_loaded { "The running server has loaded them." } else { "Start or restart the server to load it." });
-            if !world.live {
-                text.line("Set live = true for this world in mapledger.toml to go through it.");
-            }
-        });
+        let greeting =
+            world.game.spool_folder(&root).is_dir().then(|| project.spool(world).greet(Duration::from_secs(1)).ok());
+        let is_loaded = greeting
+            .flatten()
+            .is_some_and(|greeting| greeting.edited(&adapters).is_empty() && greeting.is_this_release());
+        context.out.result(
+            &json!({ "folder": folder.to_string_lossy(), "adapters": adapters.len(), "loaded": is_loaded }),
+            |text| {
+                text.line(format_args!(
+                    "Installed the agent and {} in {}",
+                    count(adapters.len(), "adapter"),
+                    folder.display()
+                ));
+                text.line(if is_loaded {
+                    "The running server has loaded them."
+                } else {
+                    "Start or restart the server to load it."
+                });
+                if !world.live {
+                    text.line("Set live = true for this world in mapledger.toml to go through it.");
+                }
+            },
+        );
         Ok(Exit::Done)
     }
 }

@@ -22,13 +22,21 @@ pub(in crate::cli) struct Apply {
 
 impl Apply {
     pub fn run(&self, context: &Context) -> Ended {
-        let (mut plan, project, versions) = (Plan::read_file(context.input(&self.file))?, context.project()?, Versions::new(context));
+        let (mut plan, project, versions) =
+            (Plan::read_file(context.input(&self.file))?, context.project()?, Versions::new(context));
         plan.narrow(&self.filters.resolve(&versions)?);
         // The plan names its world and map. A flag that names others makes it stale.
         let place = &plan.basis.place;
-        let world = context.globals.world.as_ref().map_or_else(|| project.world(Some(&place.world)).or(context.world()), |_| context.world())?;
+        let world = context
+            .globals
+            .world
+            .as_ref()
+            .map_or_else(|| project.world(Some(&place.world)).or(context.world()), |_| context.world())?;
         let is_live = world.live && !context.globals.offline;
-        let access = Access { named_map: context.globals.map.clone().or((!is_live).then(|| place.map.clone())), ..context.access() };
+        let access = Access {
+            named_map: context.globals.map.clone().or((!is_live).then(|| place.map.clone())),
+            ..context.access()
+        };
         let mut opened = project.open(world, None, &access)?;
         self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, &Intent::Apply(plan), None)
     }

@@ -33,8 +33,14 @@ impl Capture {
     pub fn run(&self, context: &Context) -> Ended {
         self.tag.as_deref().map(check_tag).transpose()?;
         let (world, mut store) = (context.world()?, context.store()?);
-        let takes_each = matches!(world.map, Some(Maps::List(_))) && context.globals.map.is_none() && (!world.live || context.globals.offline);
-        let maps: Vec<Option<&str>> = if takes_each && !world.maps().is_empty() { world.maps().iter().map(|map| Some(map.as_str())).collect() } else { vec![None] };
+        let takes_each = matches!(world.map, Some(Maps::List(_)))
+            && context.globals.map.is_none()
+            && (!world.live || context.globals.offline);
+        let maps: Vec<Option<&str>> = if takes_each && !world.maps().is_empty() {
+            world.maps().iter().map(|map| Some(map.as_str())).collect()
+        } else {
+            vec![None]
+        };
 
         // Every map is read before any is stored, so that a failure stores nothing.
         let take = |map| {
@@ -48,7 +54,13 @@ impl Capture {
         let taken = maps.into_iter().map(take).collect::<Result<Vec<_>>>()?;
         let mut results = Vec::new();
         for (snapshot, origin) in &taken {
-            let details = Details { origin: *origin, message: self.message.clone(), tag: self.tag.clone(), world: None, if_changed: self.if_changed };
+            let details = Details {
+                origin: *origin,
+                message: self.message.clone(),
+                tag: self.tag.clone(),
+                world: None,
+                if_changed: self.if_changed,
+            };
             let saved = store_capture(&mut store, snapshot, &details)?;
             context.out.text(|text| describe(text, &saved));
             warn(&context.out, &saved);
@@ -79,15 +91,29 @@ fn describe(text: &mut Text, saved: &Saved) {
         return;
     }
     text.plain("Stored ").add(styles::BOLD, format_args!("Version {}", version.id));
-    text.line(format_args!(" of {}: {} ({added} added, {changed} changed, {removed} removed).", version.place, count(version.objects, "object")));
+    text.line(format_args!(
+        " of {}: {} ({added} added, {changed} changed, {removed} removed).",
+        version.place,
+        count(version.objects, "object")
+    ));
 }
 
 fn warn(out: &Output, saved: &Saved) {
     for (vanished, earlier) in saved.disappearances.iter().zip(saved.earlier.iter().cycle()) {
         let (adapter, place) = (&vanished.adapter, &saved.version.place);
         out.remark(|text| {
-            text.add(styles::ERROR, format_args!("WARNING: {} of the {} of {adapter} have vanished from {place}.", vanished.gone, count(vanished.of, "object"))).end();
-            text.line(format_args!("If that was not meant, `mapledger restore {earlier} --adapter {adapter}` brings them back."));
+            text.add(
+                styles::ERROR,
+                format_args!(
+                    "WARNING: {} of the {} of {adapter} have vanished from {place}.",
+                    vanished.gone,
+                    count(vanished.of, "object")
+                ),
+            )
+            .end();
+            text.line(format_args!(
+                "If that was not meant, `mapledger restore {earlier} --adapter {adapter}` brings them back."
+            ));
         });
     }
 }

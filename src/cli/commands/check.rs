@@ -40,7 +40,10 @@ impl Check {
     fn check(&self, context: &Context) -> Ended {
         let (project, world, mut access) = (context.project()?, context.world()?, context.access());
         if self.roundtrip && world.live && !context.globals.offline {
-            return Err(Error::usage("a running game has no scratch copy for the round trip", "Add --offline to try it on the saved data and the fixture."));
+            return Err(Error::usage(
+                "a running game has no scratch copy for the round trip",
+                "Add --offline to try it on the saved data and the fixture.",
+            ));
         }
         // Each of the many captures would print the same.
         let (print, printed) = (access.printer.take(), Mutex::new(BTreeSet::new()));
@@ -51,11 +54,15 @@ impl Check {
         access.is_short_lived = !self.watch;
         let mut opened = project.open(world, None, &access)?;
         let mut findings = match &mut opened {
-            Opened::Saved(saved) => check_saved(saved, &self.adapter, (self.seed ^ self.seed >> 32) as u32, self.roundtrip),
+            Opened::Saved(saved) => {
+                check_saved(saved, &self.adapter, (self.seed ^ self.seed >> 32) as u32, self.roundtrip)
+            }
             Opened::Live(live) => check_live(live, &self.adapter),
         }?;
         if self.across_restart {
-            let kept = project.state_folder().join(format!("restart-{:.16}.jsonl", blake3::hash(world.name.as_bytes()).to_hex().as_str()));
+            let kept = project
+                .state_folder()
+                .join(format!("restart-{:.16}.jsonl", blake3::hash(world.name.as_bytes()).to_hex().as_str()));
             across_restart(project.open(world, None, &access)?.world(), &kept, &mut findings)?;
         }
         context.warn_of(opened.world());
@@ -67,8 +74,13 @@ impl Check {
 
     fn keep_checking(&self, context: &Context) -> Ended {
         let start = dunce::canonicalize(context.folder()).when("open", context.folder())?;
-        let root = start.ancestors().find(|folder| folder.join(PROJECT_FILE).exists()).map_or_else(|| context.project().map(|project| &*project.root), Ok)?;
-        let is_source = |path: &Path| path.ends_with(PROJECT_FILE) || path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("lua"));
+        let root = start
+            .ancestors()
+            .find(|folder| folder.join(PROJECT_FILE).exists())
+            .map_or_else(|| context.project().map(|project| &*project.root), Ok)?;
+        let is_source = |path: &Path| {
+            path.ends_with(PROJECT_FILE) || path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("lua"))
+        };
         let mut watcher = Watcher::new(is_source)?;
         loop {
             // The project file is read anew, since it may be what was saved.
@@ -77,8 +89,12 @@ impl Check {
             for folder in source_folders(&fresh).iter().map(PathBuf::as_path).chain([root]) {
                 drop(watcher.watch(folder, false));
             }
-            drop(self.check(&fresh).map_err(|error| report(&fresh.out, &error)));
-            fresh.out.remark(|text| drop(text.add(styles::FAINT, "Watching for changes; Ctrl-C ends.").end().end()));
+            if let Err(error) = self.check(&fresh) {
+                report(&fresh.out, &error);
+            }
+            fresh.out.remark(|text| {
+                text.add(styles::FAINT, "Watching for changes; Ctrl-C ends.").end().end();
+            });
             if watcher.wait(None, Duration::from_millis(100)) == Wakeup::Signal {
                 return Ok(Exit::Done);
             }
@@ -87,7 +103,9 @@ impl Check {
 }
 
 fn source_folders(context: &Context) -> Vec<PathBuf> {
-    let Ok((project, world)) = context.project().and_then(|project| Ok((project, context.world()?))) else { return Vec::new() };
+    let Ok((project, world)) = context.project().and_then(|project| Ok((project, context.world()?))) else {
+        return Vec::new();
+    };
     let paths = world.adapters.iter().chain(&world.fixture).map(|entry| project.root.join(&entry.0));
     paths.map(|path| if path.is_dir() { path } else { crate::durable::folder_of(&path).to_owned() }).collect()
 }

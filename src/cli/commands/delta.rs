@@ -48,16 +48,20 @@ impl Delta {
     pub fn run(&self, context: &Context) -> Ended {
         let versions = Versions::new(context);
         match self {
-            Self::Create { a, b, out, adapter } => create(context, &versions, [versions.find(a)?, versions.find(b)?], out.as_deref(), adapter),
+            Self::Create { a, b, out, adapter } => {
+                create(context, &versions, [versions.find(a)?, versions.find(b)?], out.as_deref(), adapter)
+            }
             Self::Apply { base, deltas, out, strict, adapter } => {
-                let (base, deltas): (_, Vec<PathBuf>) = (versions.find(base)?, deltas.iter().map(|path| context.input(path)).collect());
+                let (base, deltas): (_, Vec<PathBuf>) =
+                    (versions.find(base)?, deltas.iter().map(|path| context.input(path)).collect());
                 spare_inputs(out.as_deref(), files([&base]).chain(&deltas))?;
                 let mut snapshot = versions.load(&base)?;
                 require_adapters(adapter, snapshot.header.adapters.keys())?;
                 snapshot = snapshot.of_adapters(adapter);
                 for path in &deltas {
                     let delta = crate::Delta::read_file(path)?;
-                    let (next, skipped) = if *strict { (delta.apply_strictly(&snapshot)?, Vec::new()) } else { delta.apply(&snapshot) };
+                    let (next, skipped) =
+                        if *strict { (delta.apply_strictly(&snapshot)?, Vec::new()) } else { delta.apply(&snapshot) };
                     skipped.iter().for_each(|issue| context.out.warn(format_args!("{}: {issue}", path.display())));
                     snapshot = next;
                 }
@@ -67,7 +71,13 @@ impl Delta {
     }
 }
 
-fn create(context: &Context, versions: &Versions<'_>, named: [Named; 2], out: Option<&Path>, adapters: &[String]) -> Ended {
+fn create(
+    context: &Context,
+    versions: &Versions<'_>,
+    named: [Named; 2],
+    out: Option<&Path>,
+    adapters: &[String],
+) -> Ended {
     spare_inputs(out, files(&named))?;
     let (before, after) = (versions.load(&named[0])?, versions.load(&named[1])?);
     require_adapters(adapters, before.header.adapters.keys().chain(after.header.adapters.keys()))?;
@@ -78,9 +88,15 @@ fn create(context: &Context, versions: &Versions<'_>, named: [Named; 2], out: Op
     };
     write_file(path, |file| delta.write(file))?;
     let [created, modified, destroyed] = [delta.created.len(), delta.modified.len(), delta.destroyed.len()];
-    context.out.result(&json!({ "file": path.to_string_lossy(), "created": created, "modified": modified, "destroyed": destroyed }), |text| {
-        text.line(format_args!("Wrote {}: {created} created, {modified} modified, {destroyed} destroyed.", path.display()));
-    });
+    context.out.result(
+        &json!({ "file": path.to_string_lossy(), "created": created, "modified": modified, "destroyed": destroyed }),
+        |text| {
+            text.line(format_args!(
+                "Wrote {}: {created} created, {modified} modified, {destroyed} destroyed.",
+                path.display()
+            ));
+        },
+    );
     Ok(Exit::Done)
 }
 
@@ -91,7 +107,10 @@ fn files<'a>(named: impl IntoIterator<Item = &'a Named>) -> impl Iterator<Item =
 fn spare_inputs<'a>(out: Option<&Path>, mut inputs: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
     let Some(out) = out.and_then(|out| dunce::canonicalize(out).ok()) else { return Ok(()) };
     match inputs.find(|input| dunce::canonicalize(input).is_ok_and(|input| input == out)) {
-        Some(input) => Err(Error::usage(format!("{} is an input, and inputs are never changed", input.display()), "Give -o another file.")),
+        Some(input) => Err(Error::usage(
+            format!("{} is an input, and inputs are never changed", input.display()),
+            "Give -o another file.",
+        )),
         None => Ok(()),
     }
 }

@@ -22,7 +22,9 @@ fn is_free(folder: &Path) -> bool {
 impl Demo {
     pub fn run(&self, context: &Context) -> Ended {
         let numbered = (2..).map(|number| PathBuf::from(format!("mapledger-demo-{number}")));
-        let default = || std::iter::once("mapledger-demo".into()).chain(numbered).find(|name| is_free(&context.folder().join(name)));
+        let default = || {
+            std::iter::once("mapledger-demo".into()).chain(numbered).find(|name| is_free(&context.folder().join(name)))
+        };
         let name = self.dir.clone().or_else(default).expect("the numbers never run out");
         let folder = context.globals.folder.as_ref().map_or(name.clone(), |base| base.join(&name));
         if !is_free(&folder) {
@@ -36,12 +38,18 @@ impl Demo {
         tour.step("Overnight, someone wrecks the square.", &["status", "--html", "changes.html"])?;
         tour.step("Keep the evidence.", &["capture", "-m", "the morning after"])?;
         server.build()?;
-        tour.step("A builder has added a bench since. Undo only that night, and keep the bench.", &["restore", "1", "--changed-in", "1..2", "--yes"])?;
+        tour.step(
+            "A builder has added a bench since. Undo only that night, and keep the bench.",
+            &["restore", "1", "--changed-in", "1..2", "--yes"],
+        )?;
         tour.step("Only the honest work differs now.", &["status", "1"])?;
         tour.step("Every object has a past.", &["history", "permaprops:2"])?;
         tour.step("So has the world.", &["log"])?;
         context.out.result(&json!({ "folder": folder.to_string_lossy() }), |text| {
-            text.line(format_args!("The folder {} is yours to play in: try `mapledger undo` there, or open changes.html.", folder.display()));
+            text.line(format_args!(
+                "The folder {} is yours to play in: try `mapledger undo` there, or open changes.html.",
+                folder.display()
+            ));
         });
         Ok(Exit::Done)
     }
@@ -56,13 +64,28 @@ impl Tour<'_> {
     /// Runs the real command, as a process of its own.
     fn step(&self, story: &str, arguments: &[&str]) -> Result<()> {
         let out = &self.context.out;
-        let typed: Vec<String> = arguments.iter().map(|word| if word.contains(' ') { format!("{word:?}") } else { (*word).to_owned() }).collect();
-        out.text(|text| drop(text.add(styles::NOTE, format_args!("# {story}")).end().add(styles::BOLD, format_args!("$ mapledger {}", typed.join(" "))).end()));
+        let typed: Vec<String> = arguments
+            .iter()
+            .map(|word| if word.contains(' ') { format!("{word:?}") } else { (*word).to_owned() })
+            .collect();
+        out.text(|text| {
+            text.add(styles::NOTE, format_args!("# {story}"))
+                .end()
+                .add(styles::BOLD, format_args!("$ mapledger {}", typed.join(" ")))
+                .end();
+        });
         let program = std::env::current_exe().when("find", Path::new("mapledger"))?;
         let output = if out.is_json { Stdio::null() } else { Stdio::inherit() };
         let status = Command::new(&program).args(arguments).current_dir(self.folder).stdout(output).status();
-        let worked = status.and_then(|status| status.success().then_some(()).ok_or(std::io::Error::other(format!("`{}` ended with {status}", arguments[0]))));
-        out.text(|text| drop(text.end()));
+        let worked = status.and_then(|status| {
+            status
+                .success()
+                .then_some(())
+                .ok_or(std::io::Error::other(format!("`{}` ended with {status}", arguments[0])))
+        });
+        out.text(|text| {
+            text.end();
+        });
         worked.when("run", &program)
     }
 }

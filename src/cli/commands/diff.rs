@@ -54,7 +54,14 @@ impl Diff {
 }
 
 impl Presentation {
-    pub fn present(&self, context: &Context, title: &str, earlier: &Named, diff: &diff::Diff, [before, after]: [&Snapshot; 2]) -> Ended {
+    pub fn present(
+        &self,
+        context: &Context,
+        title: &str,
+        earlier: &Named,
+        diff: &diff::Diff,
+        [before, after]: [&Snapshot; 2],
+    ) -> Ended {
         if let Some(path) = &self.html {
             write_page(context, path, &new_page(context, title, Some(earlier), after).of_diff(diff, before, after))?;
         }
@@ -72,6 +79,8 @@ pub(super) fn new_page(context: &Context, title: &str, version: Option<&Named>, 
 
 pub(super) fn write_page(context: &Context, path: &Path, page: &Page) -> Result<()> {
     write_file(path, |file| file.write_all(page.render().as_bytes()))?;
-    context.out.remark(|text| drop(text.line(format_args!("Wrote {}", path.display()))));
+    context.out.remark(|text| {
+        text.line(format_args!("Wrote {}", path.display()));
+    });
     Ok(())
 }

@@ -32,13 +32,20 @@ impl Export {
 }
 
 /// A snapshot file is several JSON values, so with --json and no file it is printed as `show` prints it.
-pub(super) fn deliver(context: &Context, snapshot: &Snapshot, path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Ended {
+pub(super) fn deliver(
+    context: &Context,
+    snapshot: &Snapshot,
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Ended {
     match path {
         Some(path) => {
             write_file(path, |file| write(file))?;
             let objects = snapshot.records.len();
             let result = json!({ "file": path.to_string_lossy(), "objects": objects });
-            context.out.result(&result, |text| drop(text.line(format_args!("Wrote {} to {}", count(objects, "object"), path.display()))));
+            context.out.result(&result, |text| {
+                text.line(format_args!("Wrote {} to {}", count(objects, "object"), path.display()));
+            });
         }
         None if context.out.is_json => context.out.result(&json::snapshot(snapshot), |_| {}),
         None => context.out.raw(|out| write(out)),

@@ -20,11 +20,13 @@ impl History {
     pub fn run(&self, context: &Context) -> Ended {
         let (store, globals) = (context.store()?, &context.globals);
         let allowed = |place: &Place| {
-            globals.world.as_ref().is_none_or(|world| *world == place.world) && globals.map.as_ref().is_none_or(|map| same_map(map, &place.map))
+            globals.world.as_ref().is_none_or(|world| *world == place.world)
+                && globals.map.as_ref().is_none_or(|map| same_map(map, &place.map))
         };
         let events = store.history_in(&self.id, Some(&context.place(&store)?), allowed)?;
         if let Some((path, last)) = self.html.as_ref().zip(events.last()) {
-            let (world, title) = (store.snapshot(&last.version)?, format!("History of {} on {}", self.id, last.version.place));
+            let (world, title) =
+                (store.snapshot(&last.version)?, format!("History of {} on {}", self.id, last.version.place));
             write_page(context, path, &new_page(context, &title, None, &world).of_history(&self.id, &events, &world))?;
         }
         context.out.result(&json::history(&self.id, &events), |text| listings::history(text, &self.id, &events));

@@ -26,11 +26,20 @@ impl Import {
         // It is not validated here, so that even a broken world's export comes back whole. A restore validates.
         let snapshot = Snapshot::read_file(context.input(&self.file))?;
         let message = self.message.clone().or(self.file.file_name().map(|name| format!("from {}", name.display())));
-        let details = Details { origin: Origin::Import, message, tag: self.tag.clone(), world: Some(world), if_changed: false };
+        let details =
+            Details { origin: Origin::Import, message, tag: self.tag.clone(), world: Some(world), if_changed: false };
         let version = store.add(&snapshot, &details)?.version;
-        context.out.result(&json!({ "version": version.id, "objects": version.objects, "map": version.place.map }), |text| {
-            text.line(format_args!("Stored Version {} of {}: {}.", version.id, version.place, count(version.objects, "object")));
-        });
+        context.out.result(
+            &json!({ "version": version.id, "objects": version.objects, "map": version.place.map }),
+            |text| {
+                text.line(format_args!(
+                    "Stored Version {} of {}: {}.",
+                    version.id,
+                    version.place,
+                    count(version.objects, "object")
+                ));
+            },
+        );
         Ok(Exit::Done)
     }
 }

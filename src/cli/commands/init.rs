@@ -24,7 +24,10 @@ impl Init {
         durable::create_folders(root).when("create", root)?;
         let server = Some(root.join(&self.path)).filter(|server| server.exists()).unwrap_or(self.path.clone());
         let survey = init(root, &server, globals.world.as_deref(), globals.map.as_deref())?;
-        let maps = survey.maps.iter().map(|map| json!({ "map": map.name, "objects": map.counts.iter().map(|count| count.0).sum::<usize>() }));
+        let maps = survey
+            .maps
+            .iter()
+            .map(|map| json!({ "map": map.name, "objects": map.counts.iter().map(|count| count.0).sum::<usize>() }));
         let result = json!({ "path": survey.folder.to_string_lossy(), "adapters": survey.adapters, "maps": Vec::from_iter(maps), "warnings": survey.warnings });
         context.out.result(&result, |text| describe(text, &survey));
         survey.warnings.iter().for_each(|warning| context.out.warn(warning));
@@ -35,7 +38,9 @@ impl Init {
 fn describe(text: &mut Text, survey: &Survey) {
     let (found, next) = match survey.game {
         Some(Game::Gmod) => ("a Garry's Mod server", "`mapledger capture`"),
-        Some(Game::Luanti) => ("a Luanti world", "`mapledger agent install`, restart the server, then `mapledger capture`"),
+        Some(Game::Luanti) => {
+            ("a Luanti world", "`mapledger agent install`, restart the server, then `mapledger capture`")
+        }
         None => ("neither sv.db nor world.mt", "`mapledger adapter new ID` writes a first adapter"),
     };
     text.line(format_args!("Found {found} in {}", survey.folder.display()));

@@ -22,7 +22,8 @@ impl Log {
                 && globals.map.as_ref().is_none_or(|map| same_map(map, &version.place.map))
         };
         let log = store.log(if globals.all { usize::MAX } else { self.limit }, wanted)?;
-        let mut operations = store.operations_since(log.versions.last().map_or(VersionId(u64::MAX), |oldest| oldest.id))?;
+        let mut operations =
+            store.operations_since(log.versions.last().map_or(VersionId(u64::MAX), |oldest| oldest.id))?;
         operations.retain(|operation| log.versions.iter().any(|version| version.id == operation.safety));
         context.out.result(&json::log(&log.versions, &operations), |text| {
             listings::log(text, &log.versions, &operations);
@@ -35,8 +36,14 @@ impl Log {
         if log.damaged.is_empty() && !log.catalog_lost {
             return Ok(Exit::Done);
         }
-        let missing = if log.damaged.is_empty() { "the newest Versions".to_owned() } else { format!("Version {}", some_of(&log.damaged)) };
-        context.out.warn(format_args!("the store is damaged, so this list may lack {missing}; `mapledger verify` says more"));
+        let missing = if log.damaged.is_empty() {
+            "the newest Versions".to_owned()
+        } else {
+            format!("Version {}", some_of(&log.damaged))
+        };
+        context
+            .out
+            .warn(format_args!("the store is damaged, so this list may lack {missing}; `mapledger verify` says more"));
         Ok(Exit::Incomplete)
     }
 }

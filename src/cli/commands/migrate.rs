@@ -45,9 +45,20 @@ impl Migrate {
         let world = self.to.as_ref().map_or_else(|| context.world(), |name| project.world(Some(name)))?;
         let target = versions.target(&versions.find(&self.version)?)?;
         // --map says which map the Version is of, so it is not the destination's.
-        let mut opened = project.open(world, Some(&target.snapshot.header.map), &Access { named_map: self.to_map.clone(), ..context.access() })?;
+        let mut opened = project.open(
+            world,
+            Some(&target.snapshot.header.map),
+            &Access { named_map: self.to_map.clone(), ..context.access() },
+        )?;
         let destination = self.at.map_or(Destination::Offset(self.offset.unwrap_or_default()), Destination::At);
-        let migration = Migration { filter: self.filters.resolve(&versions)?, destination, yaw: self.yaw, up: world.game.up() };
-        self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, &Intent::Migrate(target, migration), None)
+        let migration =
+            Migration { filter: self.filters.resolve(&versions)?, destination, yaw: self.yaw, up: world.game.up() };
+        self.consent.carry_out(
+            context,
+            &mut opened,
+            &mut versions.into_store()?,
+            &Intent::Migrate(target, migration),
+            None,
+        )
     }
 }

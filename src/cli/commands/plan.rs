@@ -34,13 +34,20 @@ impl Plan {
         let intent = Intent::Restore(target, self.flags.options(self.filters.resolve(&versions)?));
         let proposal = review::preview(context, &mut opened, &mut versions.into_store()?, &intent)?;
         if let Some(path) = &self.html {
-            let (title, world) = (format!("Plan for the {} on {}", proposal.description, opened.place()), &proposal.world.snapshot);
-            write_page(context, path, &new_page(context, &title, Some(&named), world).of_plan(&proposal.plan, &recorded, world))?;
+            let (title, world) =
+                (format!("Plan for the {} on {}", proposal.description, opened.place()), &proposal.world.snapshot);
+            write_page(
+                context,
+                path,
+                &new_page(context, &title, Some(&named), world).of_plan(&proposal.plan, &recorded, world),
+            )?;
         }
         self.out.as_ref().map(|path| write_file(path, |file| proposal.plan.write(file))).transpose()?;
         let exit = review::show(context, &proposal);
         if let Some(path) = &self.out {
-            context.out.text(|text| drop(text.line(format_args!("Saved; `mapledger apply {}` carries it out.", path.display()))));
+            context.out.text(|text| {
+                text.line(format_args!("Saved; `mapledger apply {}` carries it out.", path.display()));
+            });
         }
         Ok(exit)
     }

@@ -48,11 +48,19 @@ impl Prune {
         let mut pruning = store.preview_prune(&retention, applies, self.drop_damaged)?;
         out.text(|text| describe(text, &pruning));
         if !self.dry_run && (!pruning.dropped.is_empty() || self.drop_damaged) {
-            if !(self.yes || out.can_ask() && out.ask(format_args!("Drop {} for good?", count(pruning.dropped.len(), "Version")))) {
+            if !(self.yes
+                || out.can_ask() && out.ask(format_args!("Drop {} for good?", count(pruning.dropped.len(), "Version"))))
+            {
                 return Err(Refused::NotConfirmed.into());
             }
             store.prune(&mut pruning)?;
-            out.text(|text| drop(text.line(format_args!("Dropped {} and freed {}.", count(pruning.dropped.len(), "Version"), HumanBytes(pruning.bytes_freed)))));
+            out.text(|text| {
+                text.line(format_args!(
+                    "Dropped {} and freed {}.",
+                    count(pruning.dropped.len(), "Version"),
+                    HumanBytes(pruning.bytes_freed)
+                ));
+            });
         }
         out.result(&json!({ "dropped": pruning.dropped, "kept": pruning.kept, "bytes_freed": pruning.bytes_freed, "dry_run": self.dry_run }), |_| {});
         Ok(Exit::Done)
@@ -62,12 +70,22 @@ impl Prune {
 fn describe(text: &mut Text, pruning: &Pruning) {
     let ids: Vec<VersionId> = pruning.dropped.iter().copied().collect();
     text.list(ids.chunk_by(|a, b| a.0 + 1 == b.0), |text, run| match run {
-        [first, .., last] => drop(text.plain(format_args!("- Versions {first} to {last}"))),
-        _ => drop(text.plain(format_args!("- Version {}", run[0]))),
+        [first, .., last] => {
+            text.plain(format_args!("- Versions {first} to {last}"));
+        }
+        _ => {
+            text.plain(format_args!("- Version {}", run[0]));
+        }
     });
-    text.list(&pruning.protected, |text, (id, reason)| drop(text.plain(format_args!("  Version {id} stays: {reason}"))));
+    text.list(&pruning.protected, |text, (id, reason)| {
+        text.plain(format_args!("  Version {id} stays: {reason}"));
+    });
     match ids.len() {
         0 => text.line(format_args!("Nothing to drop; {} kept.", count(pruning.kept, "Version"))),
-        dropped => text.line(format_args!("{dropped} to drop and {} to keep, which frees {}.", pruning.kept, HumanBytes(pruning.bytes_freed))),
+        dropped => text.line(format_args!(
+            "{dropped} to drop and {} to keep, which frees {}.",
+            pruning.kept,
+            HumanBytes(pruning.bytes_freed)
+        )),
     };
 }

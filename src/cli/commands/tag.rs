@@ -21,7 +21,12 @@ impl Tag {
     pub fn run(&self, context: &Context) -> Ended {
         let (versions, name) = (Versions::new(context), &self.name);
         let version = match (!self.delete).then(|| versions.find(&self.version)).transpose()? {
-            Some(Named::File(_)) => return Err(Error::usage("a file cannot be tagged", "Store it first: `mapledger import FILE --tag NAME`.")),
+            Some(Named::File(_)) => {
+                return Err(Error::usage(
+                    "a file cannot be tagged",
+                    "Store it first: `mapledger import FILE --tag NAME`.",
+                ));
+            }
             Some(Named::Stored(version)) => Some(version.id),
             None => None,
         };
@@ -29,9 +34,17 @@ impl Tag {
         let done = match version {
             Some(version) => format!("{name} now names Version {version}"),
             None if existed => format!("Deleted the tag {name}"),
-            None => return Err(StoreError::NotFound { name: name.clone(), hint: "`mapledger log` shows the tags.".to_owned() }.into()),
+            None => {
+                return Err(StoreError::NotFound {
+                    name: name.clone(),
+                    hint: "`mapledger log` shows the tags.".to_owned(),
+                }
+                .into());
+            }
         };
-        context.out.result(&json!({ "tag": name, "version": version }), |text| drop(text.line(done)));
+        context.out.result(&json!({ "tag": name, "version": version }), |text| {
+            text.line(done);
+        });
         Ok(Exit::Done)
     }
 }

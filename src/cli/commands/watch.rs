@@ -29,22 +29,32 @@ pub(in crate::cli) struct Watch {
 }
 
 fn period(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    duration.ok().filter(jiff::SignedDuration::is_positive).map(|duration| duration.unsigned_abs()).ok_or("expected a time such as 30s, 5m or 1h")
+    let duration =
+        text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    duration
+        .ok()
+        .filter(jiff::SignedDuration::is_positive)
+        .map(|duration| duration.unsigned_abs())
+        .ok_or("expected a time such as 30s, 5m or 1h")
 }
 
 impl Watch {
     pub fn run(&self, context: &Context) -> Ended {
         let (project, world) = (context.project()?, context.world()?);
         let is_saved = !world.live || context.globals.offline;
-        if let Ok(known) = project.saved_world(world, "", &context.access()).and_then(|mut saved| saved.scripts.declared().cloned()) {
+        if let Ok(known) =
+            project.saved_world(world, "", &context.access()).and_then(|mut saved| saved.scripts.declared().cloned())
+        {
             require_adapters(&self.adapter, known.keys())?;
         }
         // Reading a database in WAL mode touches its -shm file.
-        let is_data = |path: &Path| !path.iter().any(|part| part == STATE_FOLDER) && !path.to_string_lossy().ends_with("-shm");
+        let is_data =
+            |path: &Path| !path.iter().any(|part| part == STATE_FOLDER) && !path.to_string_lossy().ends_with("-shm");
         let mut watcher = Watcher::new(is_data)?;
         if let Some(Err(problem)) = is_saved.then(|| watcher.watch(&project.world_folder(world), true)) {
-            context.out.warn(format_args!("only the schedule applies, since the world's files cannot be watched: {problem}"));
+            context
+                .out
+                .warn(format_args!("only the schedule applies, since the world's files cannot be watched: {problem}"));
         }
         let (mut wakeup, mut due, mut last_failure) = (Wakeup::Due, Instant::now(), None);
         while wakeup != Wakeup::Signal {
@@ -54,7 +64,8 @@ impl Watch {
             let Some(outcomes) = self.capture(context, &watcher, &mut due)? else { break };
             for outcome in outcomes {
                 let failure = outcome.get("error").cloned();
-                let is_news = !outcome["version"].is_null() || failure != std::mem::replace(&mut last_failure, failure.clone());
+                let is_news =
+                    !outcome["version"].is_null() || failure != std::mem::replace(&mut last_failure, failure.clone());
                 // A line for every change of a file could itself change a file, and so go on for ever.
                 if is_news || wakeup == Wakeup::Due && failure.is_some() {
                     log(context, outcome);
@@ -73,8 +84,14 @@ impl Watch {
         let program = std::env::current_exe().when("find", Path::new("mapledger"))?;
         let mut command = Command::new(&program);
         command.arg("-C").arg(&context.project()?.root).args(["capture", "--if-changed", "--json"]);
-        let named = [("world", &globals.world), ("map", &globals.map)].into_iter().filter_map(|(flag, name)| Some((flag, name.as_ref()?)));
-        command.args(named.chain(self.adapter.iter().map(|adapter| ("adapter", adapter))).map(|(flag, name)| format!("--{flag}={name}")));
+        let named = [("world", &globals.world), ("map", &globals.map)]
+            .into_iter()
+            .filter_map(|(flag, name)| Some((flag, name.as_ref()?)));
+        command.args(
+            named
+                .chain(self.adapter.iter().map(|adapter| ("adapter", adapter)))
+                .map(|(flag, name)| format!("--{flag}={name}")),
+        );
         command.args(globals.offline.then_some("--offline")).args(self.atomic.then_some("--atomic"));
 
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().when("run", &program)?;
@@ -92,7 +109,9 @@ impl Watch {
         Ok(Some(match reader.join().ok().and_then(Result::ok) {
             Some(Value::Array(outcomes)) => outcomes,
             Some(outcome) => vec![outcome],
-            None => vec![json!({ "error": { "kind": "capture_ended", "message": format!("the capture ended with {status}"), "hint": "" } })],
+            None => vec![
+                json!({ "error": { "kind": "capture_ended", "message": format!("the capture ended with {status}"), "hint": "" } }),
+            ],
         }))
     }
 }
@@ -103,9 +122,15 @@ fn log(context: &Context, outcome: Value) {
         (_, Some(error)) => format!("failed: {}. {}", text_of(&error["message"]), text_of(&error["hint"])),
         (Value::Null, None) => format!("{} can be read again, and has not changed", text_of(&outcome["map"])),
         (version, None) => {
-            let [objects, added, changed, removed] = ["objects", "added", "changed", "removed"].map(|key| &outcome[key]);
-            format!("stored Version {version} of {}: {objects} objects, +{added} ~{changed} -{removed}", text_of(&outcome["map"]))
+            let [objects, added, changed, removed] =
+                ["objects", "added", "changed", "removed"].map(|key| &outcome[key]);
+            format!(
+                "stored Version {version} of {}: {objects} objects, +{added} ~{changed} -{removed}",
+                text_of(&outcome["map"])
+            )
         }
     };
-    context.out.result(&outcome, |text| drop(text.line(format_args!("{}  {line}", local_time(jiff::Timestamp::now())))));
+    context.out.result(&outcome, |text| {
+        text.line(format_args!("{}  {line}", local_time(jiff::Timestamp::now())));
+    });
 }
