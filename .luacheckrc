@@ -22,7 +22,9 @@ stds.gmod = {
 stds.luanti = { read_globals = { "ItemStack", "areas", "core" } }
 
 files["adapters"] = { std = "+adapter" }
-files["adapters/{permaprops,darkrp_doors,gmod_props}.lua"] = { std = "+gmod" }
+files["adapters/permaprops.lua"] = { std = "+gmod" }
+files["adapters/darkrp_*.lua"] = { std = "+gmod" }
+files["adapters/gmod_*.lua"] = { std = "+gmod" }
 files["adapters/luanti_*.lua"] = { std = "+luanti" }
 files["lua/games/gmod.lua"] = { std = "+adapter+gmod" }
 files["lua/games/luanti.lua"] = { std = "+luanti" }

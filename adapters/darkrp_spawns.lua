@@ -126,6 +126,6 @@ return {
   end,
 
   finish = function(ctx)
-    if ctx.live then ctx.warn("DarkRP reads jails and spawns once, so the changes show only after the next map load") end
+    if ctx.live then ctx.warn("DarkRP caches jails and spawns, so changes show only after the next map load") end
   end,
 }

@@ -126,7 +126,7 @@ end
 
 ---@type fun(corner: any): boolean
 local function is_corner(corner)
-  return type(corner) == "table" and type(corner.x) == "number" and type(corner.y) == "number" and type(corner.z) == "number"
+  return type(corner) == "table" and isnumber(corner.x) and isnumber(corner.y) and isnumber(corner.z)
 end
 
 ---@type fun(all: table<integer, table>, id: integer): mapledger.NewRecord

@@ -21,7 +21,7 @@ local function regions(ctx)
   for index, region in ipairs(ctx.options.regions or DEFAULT_REGIONS) do
     local box, size = {}, 1
     for axis = 1, 3 do
-      local a, b = type(region) == "table" and (region.min or {})[axis], type(region) == "table" and (region.max or {})[axis]
+      local a, b = istable(region.min) and region.min[axis], istable(region.max) and region.max[axis]
       if type(a) ~= "number" or type(b) ~= "number" or a % 1 ~= 0 or b % 1 ~= 0 then
         error(("region %d must be { min = [x, y, z], max = [x, y, z] } in whole nodes"):format(index), 0)
       end
@@ -31,7 +31,7 @@ local function regions(ctx)
     boxes[index], volume = box, volume + size
   end
   if volume > MAX_VOLUME then
-    error(("the regions' volume of %.0f nodes is over the limit of %.0f; make them smaller"):format(volume, MAX_VOLUME), 0)
+    error(("the regions' volume, %.0f nodes, is over the limit of %.0f"):format(volume, MAX_VOLUME), 0)
   end
   return boxes
 end
@@ -260,7 +260,7 @@ return {
   capture = function(ctx)
     local names, seen = { unpack(NAMED_NODES) }, {}
     for _, name in ipairs(ctx.options.nodes or {}) do names[#names + 1] = name end
-    if not ctx.options.regions then ctx.warn("it has no `regions` in mapledger.toml, so it looks only near the origin") end
+    if not ctx.options.regions then ctx.warn("with no `regions` option it looks only near the origin") end
     ctx.cover()
     for index, region in ipairs(regions(ctx)) do
       local known = {}
@@ -294,7 +294,8 @@ return {
     if offset.x % 1 ~= 0 or offset.y % 1 ~= 0 or offset.z % 1 ~= 0 then return false, "nodes move by whole nodes" end
     record.transform.pos = Vector(math.Round(pos.x), math.Round(pos.y), math.Round(pos.z))
     pos = record.transform.pos
-    if math.max(math.abs(pos.x), math.abs(pos.y), math.abs(pos.z)) > MAP_EDGE then return false, "that is off the map" end
+    local furthest = math.max(math.abs(pos.x), math.abs(pos.y), math.abs(pos.z))
+    if furthest > MAP_EDGE then return false, "it would be off the map" end
     record.localId = ("%d,%d,%d"):format(pos.x, pos.y, pos.z)
     local there = core.get_node(locate(record.localId)).name
     if there == "ignore" then return false, "the map is not generated at " .. record.localId end

@@ -44,7 +44,8 @@ function adapters.compile(game, installed, overrun)
     local chunk, problem = game.compile(file.code, file.name)
     -- A compiled loop never calls the watchdog's hook.
     if chunk and jit then jit.off(chunk, true) end
-    sources[index] = { name = file.name, chunk = chunk and setfenv(chunk, new_globals(game, overrun)), problem = problem }
+    if chunk then setfenv(chunk, new_globals(game, overrun)) end
+    sources[index] = { name = file.name, chunk = chunk, problem = problem }
   end
   return sources
 end

@@ -172,7 +172,8 @@ impl SavedWorld {
 
     /// Takes the lock, once any commit that a crash interrupted has been completed or rolled back.
     fn lock(&mut self, exclusive: bool) -> Result<WorldLock> {
-        let (root, journal) = (self.folder().root.clone(), self.journal());
+        let root = self.folder().root.clone();
+        let journal = self.journal();
         let lock = WorldLock::take(&root, exclusive)?;
         if !journal.is_undecided() {
             return Ok(lock);
