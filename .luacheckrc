@@ -29,6 +29,8 @@ files["adapters/luanti_*.lua"] = { std = "+luanti" }
 files["lua/games/gmod.lua"] = { std = "+adapter+gmod" }
 files["lua/games/luanti.lua"] = { std = "+luanti" }
 files["examples"] = { std = "+adapter" }
+files["examples/broken"] = { globals = { "Lamps", "Owners" } }
+files["tests"] = { std = "+adapter" }
 files["benches"] = { std = "+adapter" }
 files["src/project/template"] = { std = "+adapter", globals = { "NewAdapterObjects" } }
 files["lua/types"] = { allow_defined_top = true, unused = false, unused_args = false, ignore = { "12[12]", "13[01]", "142" } }

@@ -52,6 +52,8 @@ mod script;
 mod select;
 mod spelling;
 mod store;
+#[cfg(test)]
+mod testing;
 mod world;
 
 pub use delta::Delta;

@@ -1,1 +1,71 @@
+//! The block codec by itself, past the seal that would stop any damage first.
 
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
+
+use super::block::Block;
+use super::chain::{Chain, Tip};
+use crate::model::{AdapterStamp, Header, Record, Scope, Snapshot, Table};
+
+fn snapshot(numbers: &[f64]) -> Snapshot {
+    let mut header = Header::new("m");
+    header.adapters.insert("a".into(), AdapterStamp::new(Scope::Persistent));
+    let record = |(index, &number): (usize, &f64)| {
+        let inner = Table::from_iter([(format!("key{index}"), number > 0.0)]);
+        Record::new(format!("a:é{index}"), "t").with("n", number).with("inner", inner).at([index as f64 / 10.0; 3])
+    };
+    Snapshot::new(header, numbers.iter().enumerate().map(record)).unwrap()
+}
+
+/// A keyframe of the first snapshot, and a block that turns it into the second.
+fn blocks(snapshots: [&Snapshot; 2]) -> Vec<Vec<u8>> {
+    let (tip, keyframe) = Tip::advance(None, snapshots[0], 1);
+    keyframe.into_iter().chain(Tip::advance(Some(&tip), snapshots[1], 2).1).collect()
+}
+
+fn read(blocks: impl Iterator<Item = Option<Block>>) -> Option<Snapshot> {
+    Some(Chain((1..).zip(blocks).map(|(number, block)| Some((number, block?.into()))).collect::<Option<_>>()?).tip()?.snapshot)
+}
+
+/// Columns of one kind each, so that every encoding is reached.
+fn column() -> impl Strategy<Value = Vec<f64>> {
+    let of = |number: BoxedStrategy<f64>| vec(prop_oneof![30 => number, 1 => Just(-0.0)], 0..80);
+    prop_oneof![
+        of(any::<u64>().prop_map(f64::from_bits).boxed()),
+        of(any::<f32>().prop_map(f64::from).boxed()),
+        of(any::<i32>().prop_map(|whole| f64::from(whole) / 512.0).boxed()),
+        of(any::<i32>().prop_map(|whole| f64::from(whole) / 10_000.0).boxed()),
+        of(any::<i64>().prop_map(|whole| whole as f64).boxed()),
+        of(prop::sample::select(vec![0.1 + 0.2, f64::NAN, 1e300]).boxed()),
+    ]
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(1000))]
+
+    #[test]
+    fn every_double_survives(first in column(), second in column()) {
+        let (first, second) = (snapshot(&first), snapshot(&second));
+        prop_assert_eq!(read(blocks([&first, &second]).iter().map(|stored| Block::decode(stored))), Some(second));
+    }
+
+    #[test]
+    fn a_mangled_block_is_refused_or_gives_well_formed_records(first in column(), second in column(), edits in vec(any::<(Index, Index, u8)>(), 1..4)) {
+        let stored = blocks([&snapshot(&first), &snapshot(&second)]);
+        let mut plain: Vec<Vec<u8>> = stored.iter().map(|stored| zstd::decode_all(&stored[1..]).unwrap()).collect();
+        for (block, place, byte) in edits {
+            *place.get_mut(block.get_mut(&mut plain)) = if byte % 2 == 0 { byte } else { byte % 11 };
+        }
+        if let Some(snapshot) = read(plain.into_iter().map(Block::open)) {
+            prop_assert!(snapshot.records.iter().count() <= first.len() + second.len() + 255);
+            prop_assert!(snapshot.write(std::io::sink()).is_ok());
+        }
+    }
+}
+
+#[test]
+fn more_key_paths_than_columns_still_come_back() {
+    let many = snapshot(&Vec::from_iter((0..3000).map(f64::from)));
+    assert_eq!(read(blocks([&many, &many]).iter().map(|stored| Block::decode(stored))), Some(many));
+}

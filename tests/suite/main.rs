@@ -1,1 +1,41 @@
+//! The tests that need nothing installed.
 
+#[path = "../common/mod.rs"]
+mod common;
+mod support;
+
+mod adapter_api;
+mod areas;
+mod bad_adapters;
+mod bindings;
+mod check;
+mod compatibility;
+#[cfg(target_os = "linux")]
+mod crashes;
+mod damage;
+mod delta;
+mod deploy;
+mod diff_rules;
+mod guides;
+mod migrate;
+mod others_at_work;
+mod properties;
+mod prune;
+mod restore;
+mod schemas;
+mod simulation;
+mod transcripts;
+mod untidy;
+mod versions;
+#[cfg(unix)]
+mod watch;
+
+#[test]
+fn every_test_file_is_listed() {
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        if let Some(module) = name.strip_suffix(".rs").filter(|module| *module != "main") {
+            common::assert_has(include_str!("main.rs"), &format!("mod {module};"));
+        }
+    }
+}
