@@ -26,7 +26,8 @@ impl World for Farm {
         let mut header = Header::new("meadow");
         header.adapters.insert("farm".into(), AdapterStamp::new(Scope::Persistent));
         header.kernel.insert("farm:day".into(), self.day.into());
-        let crops = self.crops.iter().map(|(id, &(pos, ripeness))| Record::new(id, "crop").at(pos).with("ripeness", ripeness));
+        let crops =
+            self.crops.iter().map(|(id, &(pos, ripeness))| Record::new(id, "crop").at(pos).with("ripeness", ripeness));
         Ok(Snapshot::new(header, crops)?)
     }
 

@@ -10,13 +10,21 @@ use std::fs;
 use mapledger::{SavedWorld, Script, Snapshot, Store, Table, Value};
 use rig::{Git, Ledger, Shape, WORKLOAD, race, size_of};
 
-const SECTIONS: [(&str, fn()); 6] =
-    [("speed", speed), ("size", size), ("schema", schema), ("restore", restore), ("scale", scale), ("history", history)];
+const SECTIONS: [(&str, fn()); 6] = [
+    ("speed", speed),
+    ("size", size),
+    ("schema", schema),
+    ("restore", restore),
+    ("scale", scale),
+    ("history", history),
+];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     println!("| What | mapledger | Against | Ratio |\n|---|--:|--:|--:|");
-    for (_, section) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)) {
+    for (_, section) in
+        SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    {
         section();
     }
 }
@@ -43,7 +51,10 @@ fn speed() {
         let (ledger, git) = (Ledger::new(shape), Git::new(shape));
         for round in 0..100 {
             if round == 1 || round == 99 {
-                faster(&format!("{name}: capture on top of {round}"), race(|| ledger.try_capture(round), || git.try_commit(round)));
+                faster(
+                    &format!("{name}: capture on top of {round}"),
+                    race(|| ledger.try_capture(round), || git.try_commit(round)),
+                );
             }
             ledger.capture(round);
             if [0, 1, 98, 99].contains(&round) {
@@ -60,7 +71,8 @@ fn speed() {
         ] {
             faster(&format!("{name}: `{ours}`"), race(|| ledger.run(ours), || git.run(theirs)));
         }
-        let peaks = ["capture", "status 1 --json", "diff 1 100 --json", "export 100"].map(|command| ledger.peak_memory(command));
+        let peaks = ["capture", "status 1 --json", "diff 1 100 --json", "export 100"]
+            .map(|command| ledger.peak_memory(command));
         println!("| {name}: peak memory of capture, far status, far diff, export | {peaks:.0?} MB | | |");
     }
 }
@@ -73,10 +85,17 @@ fn size() {
             git.commit(round);
         }
         git.run("gc -q --aggressive --prune=now");
-        let [ours, theirs] = [ledger.path(".mapledger"), git.path(".git/objects")].map(|folder| size_of(&folder) as f64 / 1000.0);
-        println!("| {name}: 100 Versions of 10,000 objects | {ours:.0} KB | {theirs:.0} KB | {:.1}x smaller |", theirs / ours);
+        let [ours, theirs] =
+            [ledger.path(".mapledger"), git.path(".git/objects")].map(|folder| size_of(&folder) as f64 / 1000.0);
+        println!(
+            "| {name}: 100 Versions of 10,000 objects | {ours:.0} KB | {theirs:.0} KB | {:.1}x smaller |",
+            theirs / ours
+        );
         (0..50).for_each(|_| _ = ledger.capture(99));
-        println!("| {name}: an unchanged capture adds | {:.0} B | | |", (size_of(&ledger.path(".mapledger")) as f64 - ours * 1000.0) / 50.0);
+        println!(
+            "| {name}: an unchanged capture adds | {:.0} B | | |",
+            (size_of(&ledger.path(".mapledger")) as f64 - ours * 1000.0) / 50.0
+        );
     }
 }
 
@@ -110,7 +129,10 @@ fn restore() {
     let status = || database.execute_batch(grief).map(|()| ledger.run("status 1")).unwrap();
     let [status, restore] = race(status, || ledger.run("restore 1 --yes"));
     costs("restore of 1% of 100,000 PermaProps rows, against `status`", [restore, status]);
-    println!("| peak memory of that restore | {:.0} MB | | |", database.execute_batch(grief).map(|()| ledger.peak_memory("restore 1 --yes")).unwrap());
+    println!(
+        "| peak memory of that restore | {:.0} MB | | |",
+        database.execute_batch(grief).map(|()| ledger.peak_memory("restore 1 --yes")).unwrap()
+    );
 }
 
 fn scale() {
@@ -141,8 +163,13 @@ fn history() {
         rounds.iter().cycle().take(versions).for_each(|snapshot| _ = store.save("newest", snapshot).unwrap());
         ledger
     });
-    costs("capture with 10,100 Versions of 1,000 objects, against 100", race(|| long.try_capture(100), || short.try_capture(100)));
-    for [ours, baseline] in [["log"; 2], ["diff --json latest~1 latest"; 2], ["diff --json 5001 10100", "diff --json 1 100"]] {
+    costs(
+        "capture with 10,100 Versions of 1,000 objects, against 100",
+        race(|| long.try_capture(100), || short.try_capture(100)),
+    );
+    for [ours, baseline] in
+        [["log"; 2], ["diff --json latest~1 latest"; 2], ["diff --json 5001 10100", "diff --json 1 100"]]
+    {
         costs(&format!("`{ours}`, the same"), race(|| long.run(ours), || short.run(baseline)));
     }
 }

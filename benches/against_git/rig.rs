@@ -19,7 +19,8 @@ pub struct Shape {
 /// Runs a command that must work, with its output going to a file, and gives the milliseconds.
 pub fn time(command: &mut Command, output: &Path) -> f64 {
     let (file, started) = (File::create(output).unwrap(), Instant::now());
-    let status = command.stdout(file).stdin(Stdio::null()).status().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let status =
+        command.stdout(file).stdin(Stdio::null()).status().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(status.success(), "{command:?}: {status}");
     started.elapsed().as_secs_f64() * 1000.0
 }
@@ -64,11 +65,18 @@ impl Ledger {
     pub fn set_round(&self, round: usize) {
         let Shape { objects, varied } = self.shape;
         let options = format!("options.props = {{ n = {objects}, rounds = {round}, varied = {varied} }}");
-        fs::write(self.path("mapledger.toml"), format!("[worlds.main]\nmap = 'bench'\nadapters = ['workload.lua']\n{options}")).unwrap();
+        fs::write(
+            self.path("mapledger.toml"),
+            format!("[worlds.main]\nmap = 'bench'\nadapters = ['workload.lua']\n{options}"),
+        )
+        .unwrap();
     }
 
     pub fn run(&self, arguments: &str) -> f64 {
-        time(Command::new(env!("CARGO_BIN_EXE_mapledger")).args(arguments.split(' ')).current_dir(&self.folder), &self.path("out"))
+        time(
+            Command::new(env!("CARGO_BIN_EXE_mapledger")).args(arguments.split(' ')).current_dir(&self.folder),
+            &self.path("out"),
+        )
     }
 
     pub fn capture(&self, round: usize) -> f64 {
@@ -115,7 +123,10 @@ impl Git {
     pub fn run(&self, arguments: &str) -> f64 {
         let mut command = Command::new("git");
         command.args(["-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "gc.auto=0"]);
-        time(command.args(arguments.split(' ')).env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(&self.folder), &self.path("out"))
+        time(
+            command.args(arguments.split(' ')).env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(&self.folder),
+            &self.path("out"),
+        )
     }
 
     /// Dumps, adds and commits, and tags the commit as `r<round>`.
@@ -123,7 +134,8 @@ impl Git {
         let mut dump = Command::new("luajit");
         dump.args(["dump.lua", "workload.lua", &self.shape.objects.to_string(), &round.to_string()]);
         dump.args(self.shape.varied.then_some("varied")).current_dir(&self.folder);
-        let time = time(&mut dump, &self.path("world.jsonl")) + self.run("add world.jsonl") + self.run("commit -q -m capture");
+        let time =
+            time(&mut dump, &self.path("world.jsonl")) + self.run("add world.jsonl") + self.run("commit -q -m capture");
         self.run(&format!("tag r{round}"));
         time
     }
@@ -131,7 +143,13 @@ impl Git {
     /// Times a commit, and then takes it back with its objects, so that the next does the same work.
     pub fn try_commit(&self, round: usize) -> f64 {
         let time = self.commit(round);
-        for step in [&format!("tag -d r{round}"), "reset -q HEAD~1", "update-ref -d ORIG_HEAD", "reflog expire --expire=now --all", "prune"] {
+        for step in [
+            &format!("tag -d r{round}"),
+            "reset -q HEAD~1",
+            "update-ref -d ORIG_HEAD",
+            "reflog expire --expire=now --all",
+            "prune",
+        ] {
             self.run(step);
         }
         time

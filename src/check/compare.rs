@@ -127,6 +127,7 @@ impl Comparison<'_> {
 
     fn differing(&mut self, id: &str, FieldChange { path, before, after }: &FieldChange) {
         let may_be_loading = matches!(self.cause, Cause::Repeat | Cause::Timers | Cause::Clock | Cause::RealTime);
+        let may_be_loading = may_be_loading || self.findings.has(self.adapter, Kind::LateValue, Some(path));
         if before.is_none() && may_be_loading && !self.findings.has(self.adapter, Kind::VolatileValue, Some(path)) {
             return self.late(id, Some(path));
         }

@@ -37,13 +37,16 @@ const PLAIN: [&str; 22] = [
 ];
 
 const SOUP: [&str; 28] = [
-    "continue", "for", "while", "do", "end", "repeat", "until", "function", "if", "x", " ", "\n", "\r\n", "(", ")", "[", "[=[",
-    "]=]", "'", "\\", "--", "//", "/*", "*/", "!", "!=", "&&", "::",
+    "continue", "for", "while", "do", "end", "repeat", "until", "function", "if", "x", " ", "\n", "\r\n", "(", ")",
+    "[", "[=[", "]=]", "'", "\\", "--", "//", "/*", "*/", "!", "!=", "&&", "::",
 ];
 
 fn value() -> impl Strategy<Value = Value> {
     let number = || prop_oneof![any::<u64>().prop_map(f64::from_bits), any::<i32>().prop_map(f64::from), any::<f64>()];
-    let bytes = || prop_oneof![20 => vec(any::<u8>(), 0..9), 1 => (180..9000_usize).prop_map(|length| vec![7; length])].prop_map(BString::from);
+    let bytes = || {
+        prop_oneof![20 => vec(any::<u8>(), 0..9), 1 => (180..9000_usize).prop_map(|length| vec![7; length])]
+            .prop_map(BString::from)
+    };
     let leaf = prop_oneof![
         any::<bool>().prop_map(Value::Bool),
         number().prop_map(Value::Number),
@@ -52,8 +55,10 @@ fn value() -> impl Strategy<Value = Value> {
         [number(), number(), number()].prop_map(Value::Angle),
     ];
     leaf.prop_recursive(4, 20, 4, move |inner| {
-        let key = prop_oneof![(-9..9).prop_map(|half| Key::Number(f64::from(half) / 2.0)), bytes().prop_map(Key::String)];
-        prop_oneof![vec(inner.clone(), 0..4).prop_map(Table::list), vec((key, inner), 0..4).prop_map(Table::from_iter)].prop_map(Value::Table)
+        let key =
+            prop_oneof![(-9..9).prop_map(|half| Key::Number(f64::from(half) / 2.0)), bytes().prop_map(Key::String)];
+        prop_oneof![vec(inner.clone(), 0..4).prop_map(Table::list), vec((key, inner), 0..4).prop_map(Table::from_iter)]
+            .prop_map(Value::Table)
     })
 }
 

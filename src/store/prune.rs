@@ -20,6 +20,8 @@ pub(crate) struct Pruning {
     /// Whether what is damaged is given up too.
     pub drops_damage: bool,
     pub bytes_freed: u64,
+    /// Why the file could not be made smaller, if it could not.
+    pub unshrunk: Option<String>,
 }
 
 impl Store {
@@ -62,7 +64,6 @@ impl Store {
     /// Carries out a previewed prune, and corrects it to what was done.
     pub(crate) fn prune(&mut self, pruning: &mut Pruning) -> Result<()> {
         let size = self.shelves.size()?;
-        self.shelves.check_structure()?;
         let kept = self.write(|store, catalog| {
             if pruning.drops_damage {
                 store.forget_damage(catalog)?;
@@ -90,9 +91,10 @@ impl Store {
             store.shelves.retain(Shelf::Attachments, |number| attachments.contains(&number))?;
             Ok(kept)
         })?;
-        self.shelves.execute("VACUUM")?;
+        // The Versions are gone either way, and later ones reuse the space.
+        pruning.unshrunk = self.shelves.execute("VACUUM").err().map(|error| error.to_string());
         pruning.dropped.retain(|id| !kept.contains(id));
-        (pruning.kept, pruning.bytes_freed) = (kept.len(), size.saturating_sub(self.shelves.size()?));
+        (pruning.kept, pruning.bytes_freed) = (kept.len(), size.saturating_sub(self.shelves.size().unwrap_or(size)));
         Ok(())
     }
 

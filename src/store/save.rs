@@ -73,6 +73,7 @@ impl Store {
     /// Reads what the next Version of a place will be stored on top of, so that this can overlap a capture.
     pub(crate) fn prepare_for(&mut self, place: &Place) {
         let read = |catalog: &Catalog| {
+            self.shelves.check_structure()?;
             let base = self.newest_intact(catalog, |version| version.place == *place && is_whole(version.origin))?;
             base.map_or(Ok(None), |base| self.tip_of(&base))
         };

@@ -56,6 +56,8 @@ pub(super) struct Shelves {
     db: Connection,
     /// Whether SQLite has tripped over the file's structure.
     broken: Cell<bool>,
+    /// Whether the structure has been checked.
+    checked: Cell<bool>,
     salvaged: OnceCell<Salvaged>,
 }
 
@@ -86,7 +88,13 @@ impl Shelves {
             .map_or_else(empty_database, |path| Connection::open_with_flags(path, flags))
             .map_err(unavailable)?;
         db.busy_timeout(PATIENCE).map_err(unavailable)?;
-        let this = Self { path: path.map(Path::to_owned), db, broken: Cell::new(false), salvaged: OnceCell::new() };
+        let this = Self {
+            path: path.map(Path::to_owned),
+            db,
+            broken: Cell::new(false),
+            checked: Cell::new(false),
+            salvaged: OnceCell::new(),
+        };
         match this.survive(this.db.pragma_query_value(None, "user_version", |row| row.get(0)))? {
             Some(FORMAT) => {}
             Some(format) if format > FORMAT => return Err(StoreError::TooNew(format).into()),
@@ -192,7 +200,9 @@ impl Shelves {
         self.survive(sweep()).map(drop)
     }
 
+    /// SQLite trusts a page's header when it writes, so one bad byte there could make it overwrite good rows.
     pub fn check_structure(&self) -> Result<()> {
+        self.checked.set(true);
         let verdict =
             self.survive(self.db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0)))?;
         self.broken.set(self.is_broken() || verdict.is_none_or(|verdict| verdict != "ok"));
@@ -220,10 +230,12 @@ impl Shelves {
             write_file(&path, &(0..2).map(|copy| ((Shelf::Catalog, copy), first_catalog.to_vec())).collect())?;
         }
         // Another writer may have put a new file in its place.
-        let broken = self.is_broken();
+        let is_known_sound = self.checked.get() && !self.is_broken();
         *self = Self::open(Some(&path))?;
-        if broken {
-            self.check_structure()?;
+        if is_known_sound {
+            self.checked.set(true)
+        } else {
+            self.check_structure()?
         }
         Ok(Some(lock))
     }

@@ -25,7 +25,11 @@ fn blocks(snapshots: [&Snapshot; 2]) -> Vec<Vec<u8>> {
 }
 
 fn read(blocks: impl Iterator<Item = Option<Block>>) -> Option<Snapshot> {
-    Some(Chain((1..).zip(blocks).map(|(number, block)| Some((number, block?.into()))).collect::<Option<_>>()?).tip()?.snapshot)
+    Some(
+        Chain((1..).zip(blocks).map(|(number, block)| Some((number, block?.into()))).collect::<Option<_>>()?)
+            .tip()?
+            .snapshot,
+    )
 }
 
 /// Columns of one kind each, so that every encoding is reached.
@@ -55,7 +59,7 @@ proptest! {
         let stored = blocks([&snapshot(&first), &snapshot(&second)]);
         let mut plain: Vec<Vec<u8>> = stored.iter().map(|stored| zstd::decode_all(&stored[1..]).unwrap()).collect();
         for (block, place, byte) in edits {
-            *place.get_mut(block.get_mut(&mut plain)) = if byte % 2 == 0 { byte } else { byte % 11 };
+            *place.get_mut(block.get_mut(&mut plain).as_mut_slice()) = if byte % 2 == 0 { byte } else { byte % 11 };
         }
         if let Some(snapshot) = read(plain.into_iter().map(Block::open)) {
             prop_assert!(snapshot.records.iter().count() <= first.len() + second.len() + 255);

@@ -119,7 +119,8 @@ impl Project {
     pub fn transcript(&self, arguments: &str) -> String {
         let run = Run::of(self.command(arguments).env("MAPLEDGER_NOW", "2026-06-01T12:00:00Z"));
         let root = dunce::canonicalize(self.root()).unwrap();
-        format!("$ mapledger {arguments}\n{}{}[exit {}]\n", run.stdout, run.stderr, run.code).replace(root.to_str().unwrap(), "[project]")
+        format!("$ mapledger {arguments}\n{}{}[exit {}]\n", run.stdout, run.stderr, run.code)
+            .replace(root.to_str().unwrap(), "[project]")
     }
 }
 

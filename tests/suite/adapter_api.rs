@@ -7,7 +7,8 @@ use crate::support::*;
 #[track_caller]
 fn evaluate_in(project: &Project, expression: &str) -> Value {
     let capture = format!("ctx.emit({{ localId = 1, type = 't', properties = {{ v = {expression} }} }})");
-    project.write("a.lua", format!("return {{ id = 'a', scope = 'persistent', capture = function(ctx) {capture} end }}"));
+    project
+        .write("a.lua", format!("return {{ id = 'a', scope = 'persistent', capture = function(ctx) {capture} end }}"));
     project.ok("capture");
     project.json("show latest")["objects"][0]["properties"]["v"].take()
 }
@@ -43,7 +44,10 @@ fn emit_copies_at_once_and_takes_each_spelling_of_a_transform() {
 fn a_bad_record_names_its_object_and_key_and_stores_nothing() {
     for (fields, said) in [
         ("type = 't', properties = { a = { b = print } }", "a:7: properties.a.b is of type function"),
-        ("type = 't', properties = (function() local t = {} t.me = t return t end)()", "a:7: properties.me contains itself"),
+        (
+            "type = 't', properties = (function() local t = {} t.me = t return t end)()",
+            "a:7: properties.me contains itself",
+        ),
         ("type = 't', properties = { [1] = 2 }", "only strings as its keys"),
         ("type = 't', properties = { a = { [true] = 1 } }", "properties.a has a boolean as a key"),
         ("type = 't', properties = { a = ctx.json.null }", "properties.a is json.null"),
@@ -56,7 +60,10 @@ fn a_bad_record_names_its_object_and_key_and_stores_nothing() {
         assert_has(project.fails(4, "invalid_record", "capture"), said);
         assert_eq!(project.version_numbers(), [0; 0]);
     }
-    assert_has(capturing("ctx.emit({ localId = 1.5, type = 't' })").fails(4, "invalid_record", "capture"), "no exact integer");
+    assert_has(
+        capturing("ctx.emit({ localId = 1.5, type = 't' })").fails(4, "invalid_record", "capture"),
+        "no exact integer",
+    );
     assert_has(capturing("return { {} }").fails(4, "invalid_record", "capture"), "ctx.emit");
     let twice = capturing("ctx.emit({ localId = 1, type = 't' }) ctx.emit({ localId = '1', type = 't' })");
     assert_eq!(twice.fails(4, "duplicate_id", "capture")["id"], "a:1");
@@ -119,7 +126,10 @@ fn sql_has_typed_cells_and_keeps_large_integers() {
     let project = capturing("");
     project.database("world/sv.db").execute_batch("CREATE TABLE t(x)").unwrap();
     let query = "ctx.sql('SELECT ? AS a, ? IS NULL AS b, NULL AS c, 76561198000000001 AS d, typeof(?) AS e, 1.5 AS f', 'it\\'s', nil, 3)";
-    assert_eq!(evaluate_in(&project, query), json!([{ "a": "it's", "b": 1, "d": "76561198000000001", "e": "integer", "f": 1.5 }]));
+    assert_eq!(
+        evaluate_in(&project, query),
+        json!([{ "a": "it's", "b": 1, "d": "76561198000000001", "e": "integer", "f": 1.5 }])
+    );
 }
 
 #[test]
@@ -170,6 +180,12 @@ fn a_live_only_adapter_is_not_installed_on_saved_data() {
 #[test]
 fn a_typo_in_the_project_file_gets_its_line_and_a_near_match() {
     let error = Project::new("[worlds.main]\nmap = 'm'\nadaptors = []").fails(4, "invalid_project", "log");
-    assert_eq!(pluck(&json!([error]), &["message", "hint"]), ["mapledger.toml, line 3: unknown key `adaptors` Did you mean `adapters`?"]);
-    assert_has(Project::new("[worlds.main]\nmap = 'm'\nadapters = ['permaprop']").fails(4, "invalid_project", "capture"), "`permaprops`?");
+    assert_eq!(
+        pluck(&json!([error]), &["message", "hint"]),
+        ["mapledger.toml, line 3: unknown key `adaptors` Did you mean `adapters`?"]
+    );
+    assert_has(
+        Project::new("[worlds.main]\nmap = 'm'\nadapters = ['permaprop']").fails(4, "invalid_project", "capture"),
+        "`permaprops`?",
+    );
 }

@@ -28,7 +28,10 @@ fn both_formats_come_back_with_ids_and_parents_in_the_format_found() {
     for (content, emptied, start) in [(LITERAL, "return {}", "return"), (JSON, "null", "[")] {
         let project = areas(content);
         project.ok("capture --offline");
-        assert_eq!(pluck(&project.json("show 1")["objects"], &["id", "parent"]), ["luanti_areas:1 null", "luanti_areas:3 luanti_areas:1"]);
+        assert_eq!(
+            pluck(&project.json("show 1")["objects"], &["id", "parent"]),
+            ["luanti_areas:1 null", "luanti_areas:3 luanti_areas:1"]
+        );
         assert_eq!(project.json("check --roundtrip --offline")["findings"], json!([]));
         project.write("town/areas.dat", emptied);
         project.ok("restore 1 --yes --offline");
@@ -42,7 +45,14 @@ fn both_formats_come_back_with_ids_and_parents_in_the_format_found() {
 fn code_and_damage_are_errors_and_recover_mends_them() {
     let project = areas(JSON);
     project.ok("capture --offline");
-    for content in ["return {print('run')}", "return (function() return {} end)()", "return {} print('run')", "", &JSON[..50], &LITERAL[..60]] {
+    for content in [
+        "return {print('run')}",
+        "return (function() return {} end)()",
+        "return {} print('run')",
+        "",
+        &JSON[..50],
+        &LITERAL[..60],
+    ] {
         project.write("town/areas.dat", content);
         let run = project.run("capture --offline");
         assert!(run.code == 4 && !run.stderr.starts_with("run"), "{content}: {run:?}");

@@ -55,7 +55,9 @@ fn deep_recursion_and_deep_tables_are_errors() {
         assert_has(failure(body, "", "adapter_failed"), "overflow");
     }
     for depth in [65, 100_000] {
-        let body = format!("local t = {{}} for _ = 2, {depth} do t = {{ k = t }} end ctx.emit({{ localId = 1, type = 't', properties = t }})");
+        let body = format!(
+            "local t = {{}} for _ = 2, {depth} do t = {{ k = t }} end ctx.emit({{ localId = 1, type = 't', properties = t }})"
+        );
         assert_has(failure(&body, "", "invalid_record"), "properties.k is nested more than 64 deep");
     }
 }
@@ -78,13 +80,19 @@ fn in_the_library_a_stopped_adapter_leaves_no_thread_behind() {
     let project = capturing("");
     project.database("world/sv.db").execute_batch("CREATE TABLE t(x)").unwrap();
     for body in LOOPS {
-        let (held, source) = (std::sync::Arc::new(()), format!("return {{ id = 'a', scope = 'session', capture = function(ctx) {body} end }}"));
+        let (held, source) = (
+            std::sync::Arc::new(()),
+            format!("return {{ id = 'a', scope = 'session', capture = function(ctx) {body} end }}"),
+        );
         let holder = held.clone();
         let mut world = SavedWorld::new(project.path("world"), "m")
             .adapter(Script::from_source("a.lua", source))
             .limits(Limits::default().time(Duration::from_millis(200)))
             .on_print(move |_| _ = std::sync::Arc::strong_count(&holder));
-        assert!(matches!(mapledger::take(&mut world), Err(Error::Adapter(error)) if error.fault == AdapterFault::Limit), "{body}");
+        assert!(
+            matches!(mapledger::take(&mut world), Err(Error::Adapter(error)) if error.fault == AdapterFault::Limit),
+            "{body}"
+        );
         drop(world);
         eventually(body, || std::sync::Arc::strong_count(&held) == 1);
     }
@@ -108,7 +116,11 @@ fn nothing_outside_the_worlds_folder_is_in_reach() {
         "ctx.sql('PRAGMA journal_mode = OFF')".to_owned(),
     ];
     #[cfg(unix)]
-    for (link, target, attempt) in [("up", "..", "read('up/secret.txt')"), ("out", "../secret.txt", "write('out', '')"), ("dangling", "../new.txt", "write('dangling', '')")] {
+    for (link, target, attempt) in [
+        ("up", "..", "read('up/secret.txt')"),
+        ("out", "../secret.txt", "write('out', '')"),
+        ("dangling", "../new.txt", "write('dangling', '')"),
+    ] {
         std::os::unix::fs::symlink(target, project.path("world").join(link)).unwrap();
         attempts.push(format!("ctx.files.{attempt}"));
     }
@@ -117,13 +129,19 @@ fn nothing_outside_the_worlds_folder_is_in_reach() {
         project.write("a.lua", format!("return {{ id = 'a', scope = 'persistent', capture = function() end, create = function(ctx) {attempt} end }}"));
         assert_eq!(project.fails(4, "adapter_failed", "restore v.jsonl --yes")["callback"], "create", "{attempt}");
     }
-    assert!(!project.path("new.txt").exists() && !project.path("other.db").exists() && project.read("secret.txt") == "secret");
+    assert!(
+        !project.path("new.txt").exists()
+            && !project.path("other.db").exists()
+            && project.read("secret.txt") == "secret"
+    );
 }
 
 #[test]
 fn the_allow_list_has_no_way_out() {
     let names = "io ffi jit debug package require load loadstring loadfile dofile getfenv setfenv newproxy module";
-    let body = format!("for name in ('{names}'):gmatch('%S+') do assert(_G[name] == nil, name) end assert(not (os.execute or os.getenv or string.dump or ('').dump))");
+    let body = format!(
+        "for name in ('{names}'):gmatch('%S+') do assert(_G[name] == nil, name) end assert(not (os.execute or os.getenv or string.dump or ('').dump))"
+    );
     capturing(&body).ok("capture");
     let bytecode = capturing("");
     bytecode.write("a.lua", b"\x1bLJ\x02\x00");

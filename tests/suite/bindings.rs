@@ -21,7 +21,10 @@ fn a_recreated_object_answers_to_its_record() {
     assert_eq!(steps(&project.json("restore 1")), [""; 0]);
 
     project.edit("main/things.json", "\"hp\":1", "\"hp\":2");
-    assert_eq!(pluck(&project.json("restore 1 --yes")["steps"], &["op", "id", "present"]), ["update things:1 things:50"]);
+    assert_eq!(
+        pluck(&project.json("restore 1 --yes")["steps"], &["op", "id", "present"]),
+        ["update things:1 things:50"]
+    );
     project.ok("capture");
     assert_eq!(ids(&project.json("diff 1 latest")["removed"]), ["things:1", "things:2", "things:3"]);
 }

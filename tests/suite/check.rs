@@ -3,7 +3,8 @@ use serde_json::json;
 use crate::common::*;
 use crate::support::*;
 
-const FIXTURE: &str = "Things = { a = { x = 1, tags = { p = 1, q = 1, r = 1 } }, b = { x = 50, tags = {} }, c = { x = 90, tags = {} } }
+const FIXTURE: &str =
+    "Things = { a = { x = 1, tags = { p = 1, q = 1, r = 1 } }, b = { x = 50, tags = {} }, c = { x = 90, tags = {} } }
     Boot = os.time() timer.Simple(3, function() Loaded = true end)";
 
 /// The findings for an adapter that runs `edit` on the record `r` of each thing `t`.
@@ -73,15 +74,20 @@ fn sound_adapters_are_clean() {
     ] {
         assert_eq!(findings("", edit), [""; 0], "{edit}");
     }
-    let clock = adapter("capture = function() end, resources = { now = { kernel = true, get = function() return os.time() end } }");
+    let clock = adapter(
+        "capture = function() end, resources = { now = { kernel = true, get = function() return os.time() end } }",
+    );
     assert_eq!(clock.json("check")["findings"], json!([]));
-    let honest = adapter("scope = 'session', capture = function(ctx) ctx.emit({ localId = ctx.session, type = 't' }) end");
+    let honest =
+        adapter("scope = 'session', capture = function(ctx) ctx.emit({ localId = ctx.session, type = 't' }) end");
     assert_eq!(honest.json("check --seed 7")["findings"], json!([]));
 }
 
 #[test]
 fn many_objects_with_one_fault_are_one_finding() {
-    let project = capturing("for i = 1, 2000 do ctx.emit({ localId = i, type = 't', properties = { seen = { ['by' .. i] = os.time() } } }) end");
+    let project = capturing(
+        "for i = 1, 2000 do ctx.emit({ localId = i, type = 't', properties = { seen = { ['by' .. i] = os.time() } } }) end",
+    );
     let found = project.exits(1, "check")["findings"].take();
     assert_eq!(pluck(&found, &["path", "count"]), ["properties.seen 2000"]);
     assert_has(&found[0]["message"], "when the clock moves on");
@@ -93,15 +99,29 @@ fn the_round_trip_names_what_each_callback_forgot_and_writes_nothing() {
     for (old, new, expected) in [
         ("", "", vec![]),
         ("    put(ctx, record)\n", "record.properties.hp = nil put(ctx, record)\n", vec!["properties.hp after create"]),
-        ("update = put", "update = function(ctx, r, now) r.transform = now.transform put(ctx, r) end", vec!["transform.pos after update"]),
-        ("update = put", "update = function(ctx, r, now) r.parent = now.parent put(ctx, r) end", vec!["parent after update"]),
+        (
+            "update = put",
+            "update = function(ctx, r, now) r.transform = now.transform put(ctx, r) end",
+            vec!["transform.pos after update"],
+        ),
+        (
+            "update = put",
+            "update = function(ctx, r, now) r.parent = now.parent put(ctx, r) end",
+            vec!["parent after update"],
+        ),
         ("load(ctx)[record.localId] = nil", "", vec!["null it is still there"]),
     ] {
         let project = things(content.clone());
         project.edit("things.lua", old, new);
         let before = files_in(project.root());
-        let found = pluck(&project.exits(i32::from(!expected.is_empty()), "check --roundtrip")["findings"], &["path", "message"]);
-        assert!(found.len() == expected.len() && found.iter().zip(expected).all(|(found, start)| found.starts_with(start)), "{found:?}");
+        let found = pluck(
+            &project.exits(i32::from(!expected.is_empty()), "check --roundtrip")["findings"],
+            &["path", "message"],
+        );
+        assert!(
+            found.len() == expected.len() && found.iter().zip(expected).all(|(found, start)| found.starts_with(start)),
+            "{found:?}"
+        );
         assert_eq!(files_in(project.root()), before);
     }
 }
@@ -112,7 +132,10 @@ fn a_new_adapter_passes_the_round_trip_beside_an_earlier_one() {
     for command in ["init", "adapter new lamps", "adapter new street_signs"] {
         project.ok(command);
     }
-    assert_eq!(project.json("check --roundtrip"), json!({ "findings": [], "adapters": ["lamps", "street_signs"], "notes": [] }));
+    assert_eq!(
+        project.json("check --roundtrip"),
+        json!({ "findings": [], "adapters": ["lamps", "street_signs"], "notes": [] })
+    );
     let listed = pluck(&project.json("adapter list")["adapters"], &["id", "scope", "types", "operations"]);
     assert_eq!(listed[0], r#"lamps persistent ["lamp"] ["capture","create","update","remove"]"#);
     assert_has(project.read("types/mapledger.lua"), "mapledger.Adapter");

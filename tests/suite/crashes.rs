@@ -39,7 +39,9 @@ const ADAPTER: &str = "
 fn griefed() -> Project {
     let project = adapter(ADAPTER);
     let database = project.database("world/sv.db");
-    database.execute_batch("CREATE TABLE t(id INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (1, 'a'), (2, 'b')").unwrap();
+    database
+        .execute_batch("CREATE TABLE t(id INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+        .unwrap();
     ["1", "2"].iter().for_each(|id| project.write(&format!("world/{id}.txt"), "good"));
     for command in ["capture", "capture", "capture", "export 1 -o v1.jsonl"] {
         project.ok(command);
@@ -51,8 +53,10 @@ fn griefed() -> Project {
 }
 
 fn world(project: &Project) -> String {
-    let rows: String = project.database("world/sv.db").query_row("SELECT group_concat(id || v) FROM t", [], |row| row.get(0)).unwrap();
-    let files = files_in(&project.path("world")).into_iter().filter(|(name, _)| !name.to_str().unwrap().starts_with("sv.db"));
+    let rows: String =
+        project.database("world/sv.db").query_row("SELECT group_concat(id || v) FROM t", [], |row| row.get(0)).unwrap();
+    let files =
+        files_in(&project.path("world")).into_iter().filter(|(name, _)| !name.to_str().unwrap().starts_with("sv.db"));
     files.fold(rows, |all, (name, content)| format!("{all} {}={}", name.display(), String::from_utf8(content).unwrap()))
 }
 
@@ -66,7 +70,8 @@ fn at_every_point(original: &Project, arguments: &str, faults: &[&str], mut chec
         let stride = if index == 0 || thoroughness() > 1 { 1 } else { 5 };
         let points = (1..).step_by(stride).take_while(|point| {
             let project = Project::copy_of(original.root());
-            let settings = [("FAULT", fault.to_string()), ("FAULT_AT", point.to_string()), ("FAULT_MARK", "reached".to_owned())];
+            let settings =
+                [("FAULT", fault.to_string()), ("FAULT_AT", point.to_string()), ("FAULT_MARK", "reached".to_owned())];
             let run = Run::of(project.command(arguments).env("LD_PRELOAD", &*SHIM).envs(settings));
             assert!([-1, 0, 4].contains(&run.code) && !run.stderr.contains("panicked"), "{fault} at {point}: {run:#?}");
             let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&project, &run)));
@@ -152,10 +157,21 @@ fn in_a_read_only_folder_history_can_be_read_and_writes_fail_cleanly() {
     // Root may write anywhere, so it runs the commands as nobody, from a copy that nobody may run.
     let (program, is_root) = (project.path("mapledger"), project.root().metadata().unwrap().uid() == 0);
     assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_mapledger")).arg(&program).status().unwrap().success());
-    let chmod = |mode: &str| assert!(Command::new("chmod").args(["-R", mode]).arg(project.root()).status().unwrap().success());
+    let chmod =
+        |mode: &str| assert!(Command::new("chmod").args(["-R", mode]).arg(project.root()).status().unwrap().success());
     chmod("a+rX,a-w");
     assert_eq!(project.root().metadata().unwrap().permissions().mode() & 0o222, 0);
-    let codes = ["log", "status 1", "export 1", "verify", "capture", "import v1.jsonl", "restore 1 --yes", "prune --keep-last 1 --yes"].map(|arguments| {
+    let codes = [
+        "log",
+        "status 1",
+        "export 1",
+        "verify",
+        "capture",
+        "import v1.jsonl",
+        "restore 1 --yes",
+        "prune --keep-last 1 --yes",
+    ]
+    .map(|arguments| {
         let mut command = Command::new(&program);
         if is_root {
             command.uid(65534).gid(65534);

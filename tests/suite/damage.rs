@@ -26,7 +26,10 @@ fn stored() -> (Project, Vec<u8>) {
 fn readable(project: &Project, expected: &[Snapshot]) -> Vec<bool> {
     let store = Store::open(project.path(STORE)).unwrap();
     store.load("latest").into_iter().for_each(|latest| assert_eq!(latest, expected[5]));
-    (1..).zip(expected).map(|(number, expected)| store.load(&number.to_string()).map(|found| assert_eq!(found, *expected)).is_ok()).collect()
+    (1..)
+        .zip(expected)
+        .map(|(number, expected)| store.load(&number.to_string()).map(|found| assert_eq!(found, *expected)).is_ok())
+        .collect()
 }
 
 #[test]

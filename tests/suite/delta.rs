@@ -35,7 +35,10 @@ fn the_result_keeps_the_baselines_order_with_parents_first() {
     let result = lines(&folder.ok("delta apply base.jsonl d.json --strict"));
     assert_eq!(result[0]["resources"], json!({ "a:level": 2 }));
     assert_eq!(pluck(&json!(result[1..]), &["id", "type"]), ["a:z t", "a:m new", "a:child t", "a:a t", "a:b t"]);
-    assert_eq!((&result[1], &result[5]["label"]), (&json!({ "id": "a:z", "type": "t", "properties": { "hp": 2 } }), &json!("B")));
+    assert_eq!(
+        (&result[1], &result[5]["label"]),
+        (&json!({ "id": "a:z", "type": "t", "properties": { "hp": 2 } }), &json!("B"))
+    );
     assert_eq!(folder.read("base.jsonl"), BASE);
 }
 
@@ -47,9 +50,17 @@ fn what_cannot_be_resolved_is_listed_or_with_strict_an_error() {
     }));
     let run = folder.run("delta apply base.jsonl d.json");
     assert_eq!((run.code, run.stderr.lines().count()), (0, 5));
-    ["base", "a:ghost", "a:phantom", "properties.absent", "a:child parent"].iter().for_each(|skip| assert_has(&run.stderr, skip));
+    ["base", "a:ghost", "a:phantom", "properties.absent", "a:child parent"]
+        .iter()
+        .for_each(|skip| assert_has(&run.stderr, skip));
     assert_eq!(lines(&run.stdout)[2], json!({ "id": "a:child", "type": "t", "properties": {} }));
-    assert_eq!(folder.fails(4, "delta_conflict", "delta apply base.jsonl d.json --strict -o out.jsonl")["issues"].as_array().unwrap().len(), 5);
+    assert_eq!(
+        folder.fails(4, "delta_conflict", "delta apply base.jsonl d.json --strict -o out.jsonl")["issues"]
+            .as_array()
+            .unwrap()
+            .len(),
+        5
+    );
     assert!(!folder.path("out.jsonl").exists());
 }
 

@@ -43,7 +43,8 @@ fn a_position_is_equal_within_a_hundredth_on_each_axis() {
 #[test]
 fn an_angle_wraps() {
     let turned = |yaw| edited(|record| record.ang = Some([0.0, yaw, 0.0]));
-    for (a, b, is_same) in [(359.999, 0.001, true), (-180.0, 180.0, true), (720.0, -0.01, true), (0.0, 359.989, false)] {
+    for (a, b, is_same) in [(359.999, 0.001, true), (-180.0, 180.0, true), (720.0, -0.01, true), (0.0, 359.989, false)]
+    {
         assert_eq!(paths(turned(a), turned(b)).is_empty(), is_same, "{a} {b}");
         assert_eq!(same(Value::Angle([a, 0.0, 0.0]), Value::Angle([b, 0.0, 0.0])), is_same, "{a} {b}");
     }
@@ -51,7 +52,8 @@ fn an_angle_wraps() {
 
 #[test]
 fn one_orientation_is_equal_only_for_an_adapter_that_opts_in() {
-    let [a, b, c] = [[90.0, -90.0, 180.0], [90.0, 90.0, 0.0], [90.0, 91.0, 0.0]].map(|ang| edited(|record| record.ang = Some(ang)));
+    let [a, b, c] =
+        [[90.0, -90.0, 180.0], [90.0, 90.0, 0.0], [90.0, 91.0, 0.0]].map(|ang| edited(|record| record.ang = Some(ang)));
     assert_eq!(paths(a.clone(), b.clone()), ["transform.ang"]);
     let mut opted_in = header();
     opted_in.adapters.get_mut("a").unwrap().orientation = true;
@@ -67,9 +69,18 @@ fn half_a_transform_that_appears_is_a_change() {
 
 #[test]
 fn numbers_have_tolerance_but_never_wrap() {
-    assert!(same(1, 1.0) && same(0.3, 0.31) && same(0.0, -0.0) && same(f64::NAN, f64::NAN) && same(f64::INFINITY, f64::INFINITY));
+    assert!(
+        same(1, 1.0)
+            && same(0.3, 0.31)
+            && same(0.0, -0.0)
+            && same(f64::NAN, f64::NAN)
+            && same(f64::INFINITY, f64::INFINITY)
+    );
     assert!(!same(0.3, 0.311) && !same(0, 360) && !same(f64::NAN, 0) && !same(f64::INFINITY, f64::NEG_INFINITY));
-    assert!(same(Value::Vector([0.0; 3]), Value::Vector([0.01; 3])) && !same(Value::Vector([0.0; 3]), Value::Vector([360.0; 3])));
+    assert!(
+        same(Value::Vector([0.0; 3]), Value::Vector([0.01; 3]))
+            && !same(Value::Vector([0.0; 3]), Value::Vector([360.0; 3]))
+    );
 }
 
 #[test]
@@ -86,7 +97,10 @@ fn tables_are_compared_key_by_key_and_a_number_is_not_its_text() {
     let slots = |name| thing().with("slots", Table::list([Table::from_iter([("name", name)]).into()]));
     assert_eq!(paths(slots("dirt"), slots("gold")), ["properties.slots[1].name"]);
     let by_number = thing().with("p", Table::from_iter([(1, true)]));
-    assert_eq!(paths(by_number, thing().with("p", Table::from_iter([("1", true)]))), ["properties.p[1]", "properties.p.1"]);
+    assert_eq!(
+        paths(by_number, thing().with("p", Table::from_iter([("1", true)]))),
+        ["properties.p[1]", "properties.p.1"]
+    );
 }
 
 #[test]
@@ -101,15 +115,22 @@ fn label_bounds_and_extra_are_no_change_but_a_parent_is() {
 
 #[test]
 fn another_type_is_a_replacement_unless_one_is_unreadable() {
-    let is_replacement = |a, b| diff(&snapshot([Record::new("a:1", a)]), &snapshot([Record::new("a:1", b)])).unwrap().changed[0].replacement;
-    assert!(is_replacement("door", "lamp") && !is_replacement("door", "unreadable") && !is_replacement("unreadable", "door"));
+    let is_replacement = |a, b| {
+        diff(&snapshot([Record::new("a:1", a)]), &snapshot([Record::new("a:1", b)])).unwrap().changed[0].replacement
+    };
+    assert!(
+        is_replacement("door", "lamp")
+            && !is_replacement("door", "unreadable")
+            && !is_replacement("unreadable", "door")
+    );
 }
 
 #[test]
 fn session_scope_on_either_side_is_unmatched_across_sessions_and_worlds() {
     let side = |scope, world: &str, session: &str| {
         let mut header = header();
-        (header.adapters.get_mut("a").unwrap().scope, header.world, header.session) = (scope, Some(world.into()), Some(session.into()));
+        (header.adapters.get_mut("a").unwrap().scope, header.world, header.session) =
+            (scope, Some(world.into()), Some(session.into()));
         (header, vec![thing()])
     };
     let cross = [("a:1".to_owned(), UnmatchedReason::CrossSession)];

@@ -25,11 +25,17 @@ fn it_only_creates_keeps_parents_and_adds_nothing_the_second_time() {
 #[test]
 fn at_and_yaw_work_about_the_bottom_centre_and_the_games_up_axis() {
     for (game, a, b) in [("gmod", [101, 95, 100], [101, 103, 104]), ("luanti", [103, 100, 95], [99, 100, 103])] {
-        let project = towards_another_map(json!({ "a": { "pos": [0, 0, 0], "yaw": 10, "size": 2 }, "b": { "pos": [8, 0, 4], "size": 2 } }));
+        let project = towards_another_map(
+            json!({ "a": { "pos": [0, 0, 0], "yaw": 10, "size": 2 }, "b": { "pos": [8, 0, 4], "size": 2 } }),
+        );
         project.append("mapledger.toml", &format!("game = '{game}'"));
         project.ok("migrate 1 --to other --at 100,100,100 --yaw 90 --yes");
         let placed = project.things_of("other");
-        assert_eq!([&placed["a"]["pos"], &placed["b"]["pos"], &placed["a"]["yaw"]], [&json!(a), &json!(b), &json!(100)], "{game}");
+        assert_eq!(
+            [&placed["a"]["pos"], &placed["b"]["pos"], &placed["a"]["yaw"]],
+            [&json!(a), &json!(b), &json!(100)],
+            "{game}"
+        );
     }
 }
 

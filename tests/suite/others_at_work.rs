@@ -20,8 +20,13 @@ fn writers_to_one_world_never_interleave() {
     let all = json!({ "a": {}, "b": {}, "c": {}, "d": {} });
     let project = captured(all.clone());
     project.set(json!({}));
-    project.edit("things.lua", "finish = function(ctx)", "finish = function(ctx) local t = os.clock() while os.clock() - t < 0.1 do end");
-    let restore = |id| project.command(&format!("restore 1 --yes --id things:{id}")).stdout(Stdio::null()).spawn().unwrap();
+    project.edit(
+        "things.lua",
+        "finish = function(ctx)",
+        "finish = function(ctx) local t = os.clock() while os.clock() - t < 0.1 do end",
+    );
+    let restore =
+        |id| project.command(&format!("restore 1 --yes --id things:{id}")).stdout(Stdio::null()).spawn().unwrap();
     ["a", "b", "c", "d"].map(restore).into_iter().for_each(|mut child| assert!(child.wait().unwrap().success()));
     assert_eq!(project.things(), all);
 }

@@ -9,7 +9,13 @@ use crate::support::{header, seeded};
 
 fn finite() -> impl Strategy<Value = f64> + Clone {
     let any_finite = any::<u64>().prop_map(f64::from_bits).prop_filter("finite", |number| number.is_finite());
-    prop_oneof![Just(-0.0), (-3..3).prop_map(f64::from), (-9999..9999).prop_map(|cents| f64::from(cents) / 100.0), (-9e3_f32..9e3).prop_map(f64::from), any_finite]
+    prop_oneof![
+        Just(-0.0),
+        (-3..3).prop_map(f64::from),
+        (-9999..9999).prop_map(|cents| f64::from(cents) / 100.0),
+        (-9e3_f32..9e3).prop_map(f64::from),
+        any_finite
+    ]
 }
 
 fn number() -> impl Strategy<Value = f64> + Clone {
@@ -30,7 +36,8 @@ fn value() -> impl Strategy<Value = Value> {
     ];
     leaf.prop_recursive(3, 12, 3, |inner| {
         let key = prop_oneof![finite().prop_map(Key::Number), bytes().prop_map(|bytes| Key::String(bytes.into()))];
-        prop_oneof![vec(inner.clone(), 0..3).prop_map(Table::list), vec((key, inner), 0..3).prop_map(Table::from_iter)].prop_map(Value::Table)
+        prop_oneof![vec(inner.clone(), 0..3).prop_map(Table::list), vec((key, inner), 0..3).prop_map(Table::from_iter)]
+            .prop_map(Value::Table)
     })
 }
 
@@ -41,8 +48,12 @@ fn named() -> impl Strategy<Value = Table> {
 /// Ids and parents come from a small set, so that two snapshots share objects, and parents dangle and cycle.
 fn records() -> impl Strategy<Value = Vec<Record>> {
     let point = || [finite(), finite(), finite()];
-    let fields = ("[tu]", of(0..8), of(point()), of(point()), named(), of(bytes()), of((point(), point())), of(named()));
-    let record = |(id, (kind, parent, pos, ang, properties, label, bounds, extra)): (u8, (String, Option<u8>, _, _, _, Option<Vec<u8>>, Option<_>, _))| {
+    let fields =
+        ("[tu]", of(0..8_u8), of(point()), of(point()), named(), of(bytes()), of((point(), point())), of(named()));
+    let record = |(id, (kind, parent, pos, ang, properties, label, bounds, extra)): (
+        u8,
+        (String, Option<u8>, _, _, _, Option<Vec<u8>>, Option<_>, _),
+    )| {
         let mut record = Record::new(format!("a:{id}"), kind);
         (record.parent, record.pos, record.ang) = (parent.map(|parent| format!("a:{parent}")), pos, ang);
         (record.properties, record.label, record.extra) = (properties, label.map(Into::into), extra);
@@ -53,11 +64,13 @@ fn records() -> impl Strategy<Value = Vec<Record>> {
 }
 
 fn any_snapshot() -> impl Strategy<Value = Snapshot> {
-    (records(), btree_map("a:[rs]", value(), 0..2), btree_map("a:[kl]", value(), 0..2), any::<bool>()).prop_map(|(records, resources, kernel, partial)| {
-        let mut header = header();
-        (header.resources, header.kernel, header.partial) = (resources, kernel, partial);
-        Snapshot::new(header, records).unwrap()
-    })
+    (records(), btree_map("a:[rs]", value(), 0..2), btree_map("a:[kl]", value(), 0..2), any::<bool>()).prop_map(
+        |(records, resources, kernel, partial)| {
+            let mut header = header();
+            (header.resources, header.kernel, header.partial) = (resources, kernel, partial);
+            Snapshot::new(header, records).unwrap()
+        },
+    )
 }
 
 fn without_parents(snapshot: &Snapshot) -> Snapshot {

@@ -4,7 +4,10 @@ use crate::common::*;
 use crate::support::*;
 
 fn world(objects: u64, round: u64) -> Value {
-    (0..objects).map(|index| (index.to_string(), json!({ "n": (index + round) * 7919 % 10007 * round }))).collect::<Map<_, _>>().into()
+    (0..objects)
+        .map(|index| (index.to_string(), json!({ "n": (index + round) * 7919 % 10007 * round })))
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 #[test]
@@ -44,7 +47,14 @@ fn what_is_protected_stays_and_exports_the_same_bytes() {
 fn daily_and_weekly_keep_the_newest_of_each() {
     let project = things(json!({}));
     for time in ["02T09", "04T09", "10T09", "11T09", "17T09", "18T09", "18T21"] {
-        assert!(project.command("capture").env("MAPLEDGER_NOW", format!("2026-03-{time}:00:00Z")).status().unwrap().success());
+        assert!(
+            project
+                .command("capture")
+                .env("MAPLEDGER_NOW", format!("2026-03-{time}:00:00Z"))
+                .status()
+                .unwrap()
+                .success()
+        );
     }
     assert_eq!(project.json("prune --keep-daily 2 --dry-run")["dropped"], json!([1, 2, 3, 4, 6]));
     assert_eq!(project.json("prune --keep-weekly 3 --keep-last 2 --dry-run")["dropped"], json!([1, 3, 5]));

@@ -11,7 +11,10 @@ fn a_restore_is_idempotent_and_undo_goes_back_and_forth() {
     project.exits(1, "status --exit-code");
     project.fails(3, "not_confirmed", "restore 1");
     let report = project.json("restore 1 --yes");
-    assert_eq!(pluck(&report["steps"], &["op", "id", "outcome"]), ["remove things:c applied", "create things:b applied", "update things:a applied"]);
+    assert_eq!(
+        pluck(&report["steps"], &["op", "id", "outcome"]),
+        ["remove things:c applied", "create things:b applied", "update things:a applied"]
+    );
     assert_eq!((&report["safety"], project.things()), (&json!(2), good.clone()));
     assert_eq!(project.json("restore 1"), json!({ "steps": [], "refused": [], "warnings": [], "safety": null }));
     assert_eq!(project.version_numbers(), [1, 2]);
@@ -35,8 +38,10 @@ fn undo_touches_only_what_the_operation_did_and_points_out_later_changes() {
 #[test]
 fn steps_are_ordered_by_family() {
     let project = captured(json!({ "a_leaf": { "parent": "z_root" }, "z_root": {}, "moved": { "parent": "z_root" } }));
-    project.set(json!({ "holder": {}, "moved": { "parent": "holder" }, "junk": {}, "junk_leaf": { "parent": "junk" } }));
-    let expected = ["remove junk_leaf", "remove junk", "create z_root", "create a_leaf", "update moved", "remove holder"];
+    project
+        .set(json!({ "holder": {}, "moved": { "parent": "holder" }, "junk": {}, "junk_leaf": { "parent": "junk" } }));
+    let expected =
+        ["remove junk_leaf", "remove junk", "create z_root", "create a_leaf", "update moved", "remove holder"];
     assert_eq!(steps(&project.json("restore 1 --yes")), expected.map(|step| step.replace(' ', " things:")));
 }
 
@@ -55,7 +60,10 @@ fn what_the_adapter_cannot_do_is_refused_and_a_final_removal_is_marked() {
     let project = captured(json!({ "gone": {}, "changed": { "hp": 1 } }));
     project.set(json!({ "added": {}, "changed": { "hp": 2 } }));
     project.edit("things.lua", "update = put,", "");
-    project.write("things.lua", format!("local a = (function() {} end)() a.create = nil return a", project.read("things.lua")));
+    project.write(
+        "things.lua",
+        format!("local a = (function() {} end)() a.create = nil return a", project.read("things.lua")),
+    );
     let plan = project.json("plan 1");
     assert_eq!(refusals(&plan), ["things:changed unsupported_operation", "things:gone not_present"]);
     assert_eq!(pluck(&plan["steps"], &["id", "irreversible"]), ["things:added true"]);
@@ -81,10 +89,14 @@ fn an_adapter_refused_as_a_whole_gets_no_step() {
 
 #[test]
 fn a_selection_that_breaks_a_family_is_a_parent_conflict() {
-    let project = captured(json!({ "p": {}, "c": { "parent": "p" }, "g": { "parent": "c" }, "x": { "parent": "y" }, "y": {} }));
+    let project =
+        captured(json!({ "p": {}, "c": { "parent": "p" }, "g": { "parent": "c" }, "x": { "parent": "y" }, "y": {} }));
     project.set(json!({ "q": {}, "r": { "parent": "q" }, "x": {}, "y": { "parent": "x" } }));
     let plan = project.json("plan 1 --id things:[cgqx]");
-    assert_eq!((steps(&plan), refusals(&plan)), (vec![], ["c", "g", "q", "x"].map(|id| format!("things:{id} parent_conflict")).to_vec()));
+    assert_eq!(
+        (steps(&plan), refusals(&plan)),
+        (vec![], ["c", "g", "q", "x"].map(|id| format!("things:{id} parent_conflict")).to_vec())
+    );
     assert_eq!(refusals(&project.json("restore 1 --yes")), [""; 0]);
     assert_eq!(refusals(&project.json("plan 1 --rebuild --id things:p")), ["things:p parent_conflict"]);
 }
@@ -104,17 +116,23 @@ fn a_plan_reaches_only_where_both_sides_looked() {
     project.set(json!({ "far": { "pos": [50, 0, 0] } }));
     project.options("main", "cover = 10");
     let plan = project.json("plan 1");
-    assert_eq!((steps(&plan), refusals(&plan)), (vec!["create things:near".to_owned()], vec!["things:mid adapter_missing".to_owned()]));
+    assert_eq!(
+        (steps(&plan), refusals(&plan)),
+        (vec!["create things:near".to_owned()], vec!["things:mid adapter_missing".to_owned()])
+    );
     project.options("main", "");
     assert_eq!(steps(&project.json("plan 1")), ["create things:mid", "create things:near"]);
 }
 
 #[test]
 fn filters_or_their_repeats_and_each_other_on_either_side() {
-    let project = captured(json!({ "a": { "pos": [0, 0, 0], "o": "x" }, "b": { "pos": [-90, 0, 0], "o": "y", "type": "door" } }));
+    let project =
+        captured(json!({ "a": { "pos": [0, 0, 0], "o": "x" }, "b": { "pos": [-90, 0, 0], "o": "y", "type": "door" } }));
     project.set(json!({ "a": { "pos": [500, 0, 0], "o": "z" }, "c": { "pos": [1, 0, 0], "n": { "k": 2 } } }));
     project.ok("capture");
-    project.set(json!({ "a": { "pos": [500, 0, 0], "o": "z" }, "c": { "pos": [1, 0, 0], "n": { "k": 2 } }, "honest": {} }));
+    project.set(
+        json!({ "a": { "pos": [500, 0, 0], "o": "z" }, "c": { "pos": [1, 0, 0], "n": { "k": 2 } }, "honest": {} }),
+    );
     for (filters, expected) in [
         ("--near 0,0,0,5", "c a"),
         ("--near -90,0,0,1 --near 500,0,0,1", "b a"),
@@ -124,7 +142,11 @@ fn filters_or_their_repeats_and_each_other_on_either_side() {
         ("--changed-in 1..2", "c b a"),
         ("--keep-added", "b a"),
     ] {
-        assert_eq!(ids(&project.json(&format!("plan 1 {filters}"))["steps"]).join(" ").replace("things:", ""), expected, "{filters}");
+        assert_eq!(
+            ids(&project.json(&format!("plan 1 {filters}"))["steps"]).join(" ").replace("things:", ""),
+            expected,
+            "{filters}"
+        );
     }
     project.fails(2, "usage", "plan 1 --adapter thing");
     project.fails(2, "usage", "capture --type door");
@@ -137,7 +159,9 @@ fn a_filtered_export_plans_no_removals_even_once_imported() {
     project.ok("import part.jsonl");
     assert_eq!(project.ok("export 2"), project.read("part.jsonl"));
     project.set(json!({ "b": {}, "c": {} }));
-    ["part.jsonl", "2"].iter().for_each(|name| assert_eq!(steps(&project.json(&format!("plan {name}"))), ["create things:a"]));
+    ["part.jsonl", "2"]
+        .iter()
+        .for_each(|name| assert_eq!(steps(&project.json(&format!("plan {name}"))), ["create things:a"]));
 }
 
 #[test]

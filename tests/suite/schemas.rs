@@ -16,7 +16,10 @@ fn every_issue_is_listed_and_nothing_is_stored() {
     project.edit("things.lua", "version = 1", TYPES);
     let mut issues = pluck(&project.fails(4, "snapshot_validation_failed", "capture")["issues"], &["id", "path"]);
     issues.iter_mut().for_each(|issue| *issue = issue.replace("things:", "").replace("properties.", ""));
-    assert_eq!(issues, ["a hp", "a name", "b hp", "b mode", "b tags[2]", "b tint.r", "c type", "d parent", "d hp", "e parent"]);
+    assert_eq!(
+        issues,
+        ["a hp", "a name", "b hp", "b mode", "b tags[2]", "b tint.r", "c type", "d parent", "d hp", "e parent"]
+    );
     assert_eq!(project.version_numbers(), [0; 0]);
 }
 

@@ -46,7 +46,10 @@ fn without_it_the_objects_and_the_score_come_back_alone() {
 fn each_piece_of_kernel_state_comes_back_alone_and_undo_returns_it() {
     for (name, index) in [("rng", 0), ("tick", 1)] {
         let (project, middle, end) = played();
-        assert_eq!(steps(&project.json(&format!("restore auto --yes --kernel sim:{name} --id none"))), [format!("set sim:{name}")]);
+        assert_eq!(
+            steps(&project.json(&format!("restore auto --yes --kernel sim:{name} --id none"))),
+            [format!("set sim:{name}")]
+        );
         assert_eq!(project.read("save.txt"), end.replace(part(&end, true)[index], part(&middle, true)[index]));
         project.ok("undo --yes");
         assert_eq!(project.read("save.txt"), end);

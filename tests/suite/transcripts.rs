@@ -10,7 +10,16 @@ fn a_grief_from_capture_to_undo() {
     let project = things(json!({ "north": { "ammo": 30, "pos": [0, 0, 0] }, "gate": { "type": "door" }, "well": {} }));
     let mut transcript = project.transcript("capture -m before --tag good");
     project.set(json!({ "north": { "ammo": 5, "pos": [3, 4, 0] }, "gate": { "type": "lamp" }, "junk": {} }));
-    for command in ["status", "restore good --yes", "restore good --yes --skip-refused", "undo", "log", "history things:north", "show goood", "prune --keep-last 1 --dry-run"] {
+    for command in [
+        "status",
+        "restore good --yes",
+        "restore good --yes --skip-refused",
+        "undo",
+        "log",
+        "history things:north",
+        "show goood",
+        "prune --keep-last 1 --dry-run",
+    ] {
         transcript += &project.transcript(command);
     }
     insta::assert_snapshot!(transcript);
@@ -37,7 +46,8 @@ fn control_characters_never_reach_the_terminal() {
     );
     project.ok("capture");
     project.write("world/note.txt", "changed");
-    let mut printed = ["show 1", "show 1 --json", "export 1", "status", "plan 1"].map(|command| project.transcript(command)).concat();
+    let mut printed =
+        ["show 1", "show 1 --json", "export 1", "status", "plan 1"].map(|command| project.transcript(command)).concat();
     project.write("world/fail", "");
     printed += &project.transcript("capture");
     assert_has(&printed, r"\u{1b}[2J");
@@ -47,8 +57,14 @@ fn control_characters_never_reach_the_terminal() {
 #[test]
 fn colour_is_for_terminals_and_respects_no_color() {
     let project = captured(json!({}));
-    let is_coloured = |settings: &[(&str, &str)]| Run::of(project.command("log").envs(settings.iter().copied())).stdout.contains('\x1b');
-    assert!(is_coloured(&[("CLICOLOR_FORCE", "1")]) && !is_coloured(&[]) && !is_coloured(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
+    let is_coloured = |settings: &[(&str, &str)]| {
+        Run::of(project.command("log").envs(settings.iter().copied())).stdout.contains('\x1b')
+    };
+    assert!(
+        is_coloured(&[("CLICOLOR_FORCE", "1")])
+            && !is_coloured(&[])
+            && !is_coloured(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")])
+    );
 }
 
 #[test]

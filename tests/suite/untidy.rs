@@ -46,7 +46,10 @@ fn paths_may_have_backslashes_spaces_and_accents() {
     let project = Project::new("[worlds.main]\npath = 'mon serveur\\été'\nmap = 'm'\nadapters = ['mes adaptateurs\\']");
     project.write("mes adaptateurs/thé.LUA", THINGS.replace("\"things.json\"", "'data\\\\things.json'"));
     project.write("mon serveur/été/data/things.json", r#"{"a":{}}"#);
-    assert_eq!(Run::of(project.command("capture --json").current_dir(project.path("mon serveur/été"))).json()["objects"], 1);
+    assert_eq!(
+        Run::of(project.command("capture --json").current_dir(project.path("mon serveur/été"))).json()["objects"],
+        1
+    );
     for path in [r#""server\garrysmod""#, r#""server\new""#] {
         project.write("mapledger.toml", format!("[worlds.main]\npath = {path}"));
         let error = project.fails(4, "invalid_project", "log");

@@ -16,10 +16,20 @@ fn latest_and_times_pass_over_safety_imported_and_other_worlds() {
     capture_at(&project, "2026-03-01T10:00:00Z", 1);
     capture_at(&project, "2026-03-01T12:00:00Z", 2);
     project.set(json!({ "a": { "hp": 3 } }));
-    for command in ["restore 1 --yes", "export 1 -o old.jsonl", "import old.jsonl", "capture --world other", "tag first 1"] {
+    for command in
+        ["restore 1 --yes", "export 1 -o old.jsonl", "import old.jsonl", "capture --world other", "tag first 1"]
+    {
         project.ok(command);
     }
-    for (name, hp) in [("latest", 2), ("latest~1", 1), ("first", 1), ("3", 3), ("@2026-03-01T12:00", 2), ("@2026-03-01T12:59+01:00", 1), ("@2h", 1)] {
+    for (name, hp) in [
+        ("latest", 2),
+        ("latest~1", 1),
+        ("first", 1),
+        ("3", 3),
+        ("@2026-03-01T12:00", 2),
+        ("@2026-03-01T12:59+01:00", 1),
+        ("@2h", 1),
+    ] {
         let run = Run::of(project.command(&format!("show {name} --json")).env("MAPLEDGER_NOW", "2026-03-01T13:00:00Z"));
         assert_eq!(run.json()["objects"][0]["properties"]["hp"], hp, "{name}");
     }
@@ -39,7 +49,10 @@ fn the_log_counts_against_the_version_before_and_a_tag_moves() {
     project.set(json!({ "a": { "hp": 1 }, "c": {}, "d": {} }));
     project.ok("capture --tag auto");
     let keys = ["version", "world", "map", "tags", "safety", "added", "changed", "removed"];
-    assert_eq!(pluck(&project.json("log")["versions"], &keys), [r#"2 main arena ["auto"] false 2 1 1"#, "1 main arena [] false 2 0 0"]);
+    assert_eq!(
+        pluck(&project.json("log")["versions"], &keys),
+        [r#"2 main arena ["auto"] false 2 1 1"#, "1 main arena [] false 2 0 0"]
+    );
     assert_eq!(pluck(&project.json("log -n 1")["versions"], &["version"]), ["2"]);
 }
 
@@ -58,7 +71,10 @@ fn if_changed_has_tolerance_and_compares_unmatched_objects_by_content() {
 fn a_subset_is_not_latest_and_one_failing_adapter_stores_nothing() {
     let project = things(json!({ "a": {} }));
     project.edit("mapledger.toml", "['things.lua']", "['things.lua', 'b.lua']");
-    project.write("b.lua", "return { id = 'b', scope = 'persistent', capture = function(ctx) ctx.emit({ localId = 1, type = 't' }) end }");
+    project.write(
+        "b.lua",
+        "return { id = 'b', scope = 'persistent', capture = function(ctx) ctx.emit({ localId = 1, type = 't' }) end }",
+    );
     project.ok("capture");
     project.write("main/things.json", "");
     project.fails(4, "adapter_failed", "capture");
@@ -89,7 +105,10 @@ fn history_lists_changes_against_the_last_state_listed() {
     std::fs::remove_dir_all(project.path("main")).unwrap();
     std::fs::remove_file(project.path("things.lua")).unwrap();
     let entries = project.json("history things:a")["entries"].take();
-    assert_eq!(pluck(&entries, &["version", "change", "distance"]), ["2 added null", "4 changed 0.016", "5 changed 5", "6 removed null", "7 added null"]);
+    assert_eq!(
+        pluck(&entries, &["version", "change", "distance"]),
+        ["2 added null", "4 changed 0.016", "5 changed 5", "6 removed null", "7 added null"]
+    );
     assert_eq!(entries[2]["transform"], json!({ "pos": [5.016, 0, 0] }));
     project.fails(4, "not_present", "history things:never");
 }
@@ -99,7 +118,8 @@ fn every_version_and_diff_is_right_across_keyframes() {
     let (project, mut exports) = (things(json!({})), Vec::new());
     let mut store = mapledger::Store::open(project.path(".mapledger/store.db")).unwrap();
     for round in 0..130 {
-        let thing = |index: i32| mapledger::Record::new(format!("a:{}", index + round / 3), "t").with("n", (index * round) % 5);
+        let thing =
+            |index: i32| mapledger::Record::new(format!("a:{}", index + round / 3), "t").with("n", (index * round) % 5);
         exports.push(snapshot((0..20).map(thing)));
         store.save("newest", &exports[round as usize]).unwrap();
     }

@@ -16,7 +16,9 @@ impl Running {
     }
 
     fn ends_cleanly_on(mut self, signal: &str) {
-        assert!(Command::new("sh").args(["-c", &format!("kill -{signal} {}", self.0.id())]).status().unwrap().success());
+        assert!(
+            Command::new("sh").args(["-c", &format!("kill -{signal} {}", self.0.id())]).status().unwrap().success()
+        );
         assert_eq!(self.0.wait().unwrap().code(), Some(0));
     }
 }
@@ -65,7 +67,10 @@ fn check_runs_again_after_a_save_through_a_rename_and_after_a_syntax_error() {
     await_line(&project, "no findings");
     project.write("things.lua", "return {");
     await_line(&project, "does not load");
-    project.write("draft.tmp", THINGS.replace("local properties = table.Copy(thing)", "local properties = { t = os.time() }"));
+    project.write(
+        "draft.tmp",
+        THINGS.replace("local properties = table.Copy(thing)", "local properties = { t = os.time() }"),
+    );
     fs::rename(project.path("draft.tmp"), project.path("things.lua")).unwrap();
     await_line(&project, "volatile_value");
     project.append("mapledger.toml", "typo = 1");

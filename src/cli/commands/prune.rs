@@ -54,6 +54,7 @@ impl Prune {
                 return Err(Refused::NotConfirmed.into());
             }
             store.prune(&mut pruning)?;
+            pruning.unshrunk.iter().for_each(|cause| out.warn(format_args!("the file keeps its size: {cause}")));
             out.text(|text| {
                 text.line(format_args!(
                     "Dropped {} and freed {}.",

@@ -12,7 +12,11 @@ pub const THINGS: &str = include_str!("things.lua");
 
 /// A project whose worlds `main` and `other` each have a `things.json` on the map `arena`.
 pub fn things(content: Value) -> Project {
-    let world = |name| format!("[worlds.{name}]\npath = '{name}'\nmap = 'arena'\nadapters = ['things.lua']\noptions.things = {{}} # {name}\n");
+    let world = |name| {
+        format!(
+            "[worlds.{name}]\npath = '{name}'\nmap = 'arena'\nadapters = ['things.lua']\noptions.things = {{}} # {name}\n"
+        )
+    };
     let project = Project::new(&(world("main") + &world("other")));
     project.write("things.lua", THINGS);
     project.write("other/things.json", "{}");
@@ -55,8 +59,17 @@ impl Project {
 
     /// Sets the options of `things` in a world.
     pub fn options(&self, world: &str, options: &str) {
-        let line = |line: &str| if line.ends_with(&format!("# {world}")) { format!("options.things = {{ {options} }} # {world}") } else { line.to_owned() };
-        self.write("mapledger.toml", self.read("mapledger.toml").lines().map(line).collect::<Vec<_>>().join("\n") + "\n");
+        let line = |line: &str| {
+            if line.ends_with(&format!("# {world}")) {
+                format!("options.things = {{ {options} }} # {world}")
+            } else {
+                line.to_owned()
+            }
+        };
+        self.write(
+            "mapledger.toml",
+            self.read("mapledger.toml").lines().map(line).collect::<Vec<_>>().join("\n") + "\n",
+        );
     }
 
     pub fn append(&self, name: &str, text: &str) {
@@ -64,7 +77,11 @@ impl Project {
     }
 
     pub fn version_numbers(&self) -> Vec<u64> {
-        pluck(&self.json("log --all")["versions"], &["version"]).iter().rev().map(|number| number.parse().unwrap()).collect()
+        pluck(&self.json("log --all")["versions"], &["version"])
+            .iter()
+            .rev()
+            .map(|number| number.parse().unwrap())
+            .collect()
     }
 
     /// A project of its own with the same files.
@@ -119,5 +136,10 @@ pub fn thoroughness() -> usize {
 
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(2026);
-    proptest::test_runner::Config { cases: cases * thoroughness() as u32, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases: cases * thoroughness() as u32,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

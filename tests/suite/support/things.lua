@@ -8,7 +8,7 @@ local function load(ctx)
 end
 
 local function put(ctx, record)
-  local thing, pos = record.properties, record.transform and record.transform.pos
+  local thing, pos = table.Merge(ctx.json.decode("{}"), record.properties), (record.transform or {}).pos
   if record.localId == ctx.options.fail_on then error("boom") end
   thing.type = record.type ~= "thing" and record.type or nil
   thing.parent, thing.pos = record.parent, pos and { pos.x, pos.y, pos.z }
@@ -49,5 +49,5 @@ return {
   end,
   update = put,
   remove = function(ctx, record) load(ctx)[record.localId] = nil end,
-  finish = function(ctx) ctx.files.write("things.json", next(load(ctx)) and ctx.json.encode(load(ctx)) or "{}") end,
+  finish = function(ctx) ctx.files.write("things.json", ctx.json.encode(load(ctx))) end,
 }
