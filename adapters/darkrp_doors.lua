@@ -2,6 +2,8 @@
 --
 -- The door row's columns are properties as they are stored, and NULL is absent. `group` and `jobs` are the rest.
 
+-- luacheck: read globals RPExtraTeamDoors
+
 local SCHEMAS = {
   darkrp_door = "(idx INTEGER NOT NULL, map VARCHAR(45) NOT NULL, title VARCHAR(25), isLocked BOOLEAN, "
     .. "isDisabled BOOLEAN NOT NULL DEFAULT FALSE, PRIMARY KEY(idx, map))",
@@ -70,6 +72,9 @@ end
 ---@type fun(ctx: mapledger.Context, idx: string, door: table<string, any>)
 local function write_rows(ctx, idx, door)
   local jobs = jobs_table(ctx)
+  if door.jobs and (type(door.jobs[1]) == "number") ~= (jobs == "darkrp_jobown") then
+    error("DarkRP's schema has changed since: one side has team numbers, the other job commands", 0)
+  end
   for _, name in ipairs({ "darkrp_door", "darkrp_doorgroups", jobs }) do
     if exists(ctx, name) then ctx.sql("DELETE FROM " .. name .. " WHERE idx = ? AND map = ?", idx, ctx.map:lower()) end
   end
@@ -96,16 +101,24 @@ end
 local function show(ctx, idx, door, old)
   local entity = ents.GetMapCreatedEntity(tonumber(idx))
   if not (DarkRP and IsValid(entity) and entity:isKeysOwnable()) then
-    return ctx.warn(("door %s is saved but not found in the game; it can show only after the next map load"):format(idx))
+    return ctx.warn(("door %s is saved but not in the game; it can show only after the next map load"):format(idx))
   end
   if door.title ~= old.title then entity:setKeysTitle(door.title ~= "" and door.title or nil) end
   if door.isDisabled ~= old.isDisabled then entity:setKeysNonOwnable(tonumber(door.isDisabled) == 1) end
-  if door.group ~= old.group then entity:setDoorGroup(door.group) end
+  if door.group ~= old.group then
+    local is_known = not door.group or RPExtraTeamDoors[door.group]
+    entity:setDoorGroup(is_known and door.group or nil)
+    if not is_known then ctx.warn(("there is no door group %s, so DarkRP will pass over it"):format(door.group)) end
+  end
   if table.concat(door.jobs or {}, "\n") ~= table.concat(old.jobs or {}, "\n") then
     entity:removeAllKeysDoorTeams()
     for _, job in ipairs(door.jobs or {}) do
       local team = team_of(job)
-      if team then entity:addKeysDoorTeam(team) else ctx.warn(("there is no job %s, so DarkRP will drop it"):format(job)) end
+      if team then
+        entity:addKeysDoorTeam(team)
+      else
+        ctx.warn(("there is no job %s, so DarkRP will drop it"):format(job))
+      end
     end
   end
   if door.isLocked ~= old.isLocked and door.isLocked then

@@ -4,6 +4,8 @@
 
 local PAGE_ROWS = 200
 local MAX_EDICTS = 8000
+-- A record holds little more, and a row that it cannot hold must not block the capture.
+local MAX_DEPTH = 60
 local ON_THIS_MAP = "map = ? COLLATE NOCASE"
 local SCHEMA = "CREATE TABLE IF NOT EXISTS permaprops"
   .. "(id INTEGER NOT NULL, map TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY(id))"
@@ -44,16 +46,22 @@ local function triple_text(ctx, format, a, b, c)
 end
 
 ---Swaps values throughout a table. A record cannot hold JSON's null, so it travels as a marker.
----@type fun(t: table, swap: fun(value: table): any)
-local function replace(t, swap)
+---@type fun(t: table, swap: (fun(value: table): any), depth: integer)
+local function replace(t, swap, depth)
+  assert(depth <= MAX_DEPTH, "the content is nested too deep")
   for key, value in pairs(t) do
     local other = type(value) == "table" and swap(value)
     if other then
       t[key] = other
     elseif type(value) == "table" then
-      replace(value, swap)
+      replace(value, swap, depth + 1)
     end
   end
+end
+
+---@type fun(value: table): table|false
+local function mark_null(value)
+  return getmetatable(value) == "json.null" and { ["$null"] = true }
 end
 
 ---@type fun(data: table): string?
@@ -73,9 +81,7 @@ local function parse(ctx, row)
   local pos = parse_triple(data.Pos, "^%[(%S+) (%S+) (%S+)%]$")
   local ang = parse_triple(data.Angle, "^{(%S+) (%S+) (%S+)}$")
   data.Class, data.Pos, data.Angle = nil, nil, nil
-  if row.content:find("null", 1, true) then
-    replace(data, function(value) return value == ctx.json.null and { ["$null"] = true } end)
-  end
+  replace(data, mark_null, 1)
   return {
     localId = row.id,
     type = PROP_CLASSES[class] and "prop_physics" or class,
@@ -97,7 +103,7 @@ end
 local function to_content(ctx, record)
   local data, transform = record.properties, record.transform or {}
   if record.type == "unreadable" then return data.content or "" end
-  replace(data, function(value) return value["$null"] == true and ctx.json.null end)
+  replace(data, function(value) return value["$null"] == true and ctx.json.null end, 1)
   local stored, pos, ang = (record.extra or {}).Class, transform.pos, transform.ang
   data.Class = record.type == "prop_physics" and PROP_CLASSES[stored] and stored or record.type
   data.Pos = pos and triple_text(ctx, "[%s %s %s]", pos.x, pos.y, pos.z)
@@ -105,11 +111,17 @@ local function to_content(ctx, record)
   return ctx.json.encode(data)
 end
 
----PermaProps loads only the rows whose map is spelt exactly as the game's.
+---PermaProps loads only the rows whose map is spelt exactly as the game's. On saved data, its rows show how.
 ---@type fun(ctx: mapledger.Context, record: mapledger.Record): string
 local function map_name(ctx, record)
+  if ctx.live then return ctx.map end
   local recorded = (record.extra or {}).map
-  return not ctx.live and type(recorded) == "string" and recorded:lower() == ctx.map:lower() and recorded or ctx.map
+  if type(recorded) == "string" and recorded:lower() == ctx.map:lower() then return recorded end
+  if not ctx.state.map then
+    local newest = ctx.sql("SELECT map FROM permaprops WHERE " .. ON_THIS_MAP .. " ORDER BY id DESC LIMIT 1", ctx.map)
+    ctx.state.map = newest[1] and newest[1].map or ctx.map
+  end
+  return ctx.state.map
 end
 
 ---The recorded id, unless a row has it. One sequence serves all maps.

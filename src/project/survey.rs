@@ -104,7 +104,9 @@ fn gmod(folder: &Path) -> rusqlite::Result<Survey> {
 fn objects_by_map(database: &Connection, key: &str, tables: &[&str]) -> rusqlite::Result<Option<Vec<(String, u32)>>> {
     let mut selects = Vec::new();
     for &table in tables {
-        if database.table_exists(None, table)? && database.column_exists(None, table, "map")? {
+        // The adapter reads the old table only where its successor is missing.
+        let is_superseded = table == "darkrp_jobown" && database.table_exists(None, "darkrp_doorjobs")?;
+        if !is_superseded && database.table_exists(None, table)? && database.column_exists(None, table, "map")? {
             selects.push(format!("SELECT map, {key} FROM {table}"));
         }
     }
