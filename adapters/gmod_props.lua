@@ -55,19 +55,33 @@ local function to_record(entity)
   }
 end
 
----Runs `work` with the entity's children let go, so that they neither move nor vanish with it.
----@param entity any
----@param work fun(): any Gives the entity that the children are to hang on.
----@return any
-local function without_children(entity, work)
+---@type fun(parent: any): any[]
+local function children_of(parent)
   local children = {}
-  for _, other in ipairs(ents.GetAll()) do
-    if is_prop(other) and other:GetParent() == entity then children[#children + 1] = other end
+  for _, entity in ipairs(ents.GetAll()) do
+    if IsValid(entity) and entity:GetParent() == parent then children[#children + 1] = entity end
   end
-  for _, child in ipairs(children) do child:SetParent(nil) end
-  local worked, heir = pcall(work)
-  for _, child in ipairs(children) do child:SetParent(worked and heir or entity) end
-  return worked and heir or error(heir, 0)
+  return children
+end
+
+---Whether a child has a place of its own. The rest, such as a lamp's beam, move and vanish with their parent.
+---@type fun(child: any): boolean
+local function stands_alone(child)
+  return is_prop(child) or child:CreatedByMap() or child.PermaProps ~= nil
+end
+
+---Runs `work` with the children that stand alone let go, so that they stay where they are.
+---@type fun(entity: any, work: function)
+local function without_children(entity, work)
+  local children = children_of(entity)
+  for _, child in ipairs(children) do
+    if stands_alone(child) then child:SetParent(nil) end
+  end
+  local worked, problem = pcall(work)
+  for _, child in ipairs(children) do
+    if stands_alone(child) then child:SetParent(entity) end
+  end
+  if not worked then error(problem, 0) end
 end
 
 ---@type fun(entity: any, record: mapledger.Record, parent: any)
@@ -147,14 +161,21 @@ return {
     local old = find(record.localId)
     -- A parent that is no prop of ours is not recorded, and stays.
     local parent = parent_of(record) or not current.parent and old:GetParent()
-    return without_children(old, function()
-      -- A new model needs new physics, and so a new entity.
-      local entity = record.properties.model == current.properties.model and old or spawn(record)
-      dress(entity, record, parent)
-      if entity ~= old then old:Remove() end
-      return entity
-    end):GetCreationID()
+    -- A new model needs new physics, and so a new entity.
+    local entity = record.properties.model == current.properties.model and old or spawn(record)
+    without_children(old, function() dress(entity, record, parent) end)
+    if entity ~= old then
+      for _, child in ipairs(children_of(old)) do child:SetParent(entity) end
+      old:Remove()
+    end
+    return entity:GetCreationID()
   end,
 
-  remove = function(_, record) find(record.localId):Remove() end,
+  remove = function(_, record)
+    local entity = find(record.localId)
+    for _, child in ipairs(children_of(entity)) do
+      if stands_alone(child) then child:SetParent(nil) end
+    end
+    entity:Remove()
+  end,
 }

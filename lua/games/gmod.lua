@@ -31,33 +31,42 @@ local function in_data(path)
   return path:match("^data/(.+)$") or error(("%q is outside data/, all that a running server offers"):format(path), 0)
 end
 
+---The game writes names in lower case, but another program may have used capitals.
+---@type fun(path: string): string
+local function existing(path)
+  local name = in_data(path)
+  return file.Exists(name:lower(), "DATA") and name:lower() or name
+end
+
 ---@type mapledger.Files
 local files = {
   read = function(path)
-    local content = file.Read(in_data(path), "DATA")
+    local name = existing(path)
+    local content = file.Read(name, "DATA")
     -- A file that is there but cannot be read must not pass for a missing one.
-    if not content and file.Exists(in_data(path), "DATA") then error("cannot read " .. path, 0) end
+    if not content and file.Exists(name, "DATA") then error("cannot read " .. path, 0) end
     return content
   end,
   list = function(folder)
-    local inside = in_data(folder)
+    local inside = existing(folder)
     local names, folders = file.Find(inside == "" and "*" or inside .. "/*", "DATA")
     names = names or {}
     for _, name in ipairs(folders or {}) do names[#names + 1] = name end
     return names
   end,
   write = function(path, content)
-    local name = in_data(path)
+    local name = in_data(path):lower()
     if name:find("/") then file.CreateDir(name:match("^(.*)/")) end
     file.Write(name, content)
     -- The game reports neither a short write nor, before 2025, a refused name.
-    if file.Read(name:lower(), "DATA") ~= content then
+    if file.Read(name, "DATA") ~= content then
       error("cannot write " .. path .. "; the game allows only some endings, such as .txt, .json and .dat", 0)
     end
   end,
   remove = function(path)
-    file.Delete(in_data(path))
-    if file.Exists(in_data(path), "DATA") then error("cannot remove " .. path, 0) end
+    local name = existing(path)
+    file.Delete(name)
+    if file.Exists(name, "DATA") then error("cannot remove " .. path, 0) end
   end,
 }
 
@@ -69,22 +78,48 @@ local spool = {
   remove = function(name) return file.Delete(SPOOL .. name) ~= false end,
 }
 
-local FORBIDDEN = { "attach", "begin", "commit", "detach", "end", "release", "rollback", "savepoint", "vacuum" }
-local WRITING = { "insert", "update", "delete", "replace%s+into" }
+---@type fun(words: string): table<string, true>
+local function set_of(words)
+  local set = {}
+  for word in words:gmatch("%S+") do set[word] = true end
+  return set
+end
+
+local FORBIDDEN = set_of("attach begin commit detach end release rollback savepoint vacuum")
+local READING = set_of("pragma select values with")
+local PRAGMAS = set_of("table_info table_xinfo table_list index_list index_info index_xinfo foreign_key_list")
+local CLOSERS = { ["'"] = "'", ['"'] = '"', ["`"] = "`", ["["] = "]", ["--"] = "\n", ["/*"] = "*/" }
+
+---A query's words and punctuation in lower case, with a space around each. Comments and quoted text are left out.
+---@type fun(query: string): string
+local function words_of(query)
+  local words, at = {}, 1
+  while at <= #query do
+    local opener = CLOSERS[query:sub(at, at + 1)] and query:sub(at, at + 1) or query:sub(at, at)
+    if CLOSERS[opener] then
+      at = (select(2, query:find(CLOSERS[opener], at + #opener, true)) or #query) + 1
+    else
+      local word = query:match("^[%w_]+", at) or opener
+      words[#words + 1], at = word:match("%S+"), at + #word
+    end
+  end
+  return " " .. table.concat(words, " "):lower() .. " "
+end
 
 ---Holds adapters to the host's rules. With no authoriser to ask, it goes by the statement's words.
 ---@type fun(writable: boolean, query: string)
 local function check_statement(writable, query)
-  local words = query:lower():gsub("'.-'", ""):gsub("%-%-[^\n]*", " "):gsub("/%*.-%*/", " ")
-  local verb = words:match("%a+")
-  for _, forbidden in ipairs(FORBIDDEN) do
-    if verb == forbidden then error("SQL not allowed: " .. verb:upper(), 0) end
+  local words = words_of(query)
+  local verb, subject = words:match("(%a+) (%S*)")
+  if FORBIDDEN[verb] or verb == "pragma" and not (PRAGMAS[subject] or words:find("^ pragma user_version [; ]*$")) then
+    error("SQL not allowed: no transaction, other file or setting is in an adapter's reach", 0)
   end
-  local reads = verb == "select" or verb == "values" or verb == "with" or verb == "pragma" and not words:find("=")
-  for _, writing in ipairs(verb == "with" and WRITING or {}) do
-    reads = reads and not words:find("%f[%w_]" .. writing .. "%f[^%w_]")
+  -- The game would run the first and drop the rest. A trigger's body is part of its statement.
+  if words:gsub("( trigger .- begin ).-; end ", "%1"):find(";.*%w") then
+    error("in a running game, ctx.sql takes one statement at a time", 0)
   end
-  if not (reads or writable) then
+  local writes = words:find(" insert ") or words:find(" update ") or words:find(" delete ") or words:find(" into ")
+  if not writable and (writes or not READING[verb]) then
     error("ctx.sql cannot write here: only create, update, remove, set and finish may", 0)
   end
 end
@@ -108,8 +143,9 @@ local ticks, has_entities, setting_to_restore = 0, false, nil
 ---An empty server simulates nothing, so removals would never complete.
 ---@param awake boolean
 local function keep_awake(awake)
-  if awake and GetConVar(HIBERNATE):GetString() == "0" then
-    setting_to_restore = "0"
+  local setting = GetConVar(HIBERNATE):GetString()
+  if awake and (tonumber(setting) or 0) == 0 then
+    setting_to_restore = setting
     RunConsoleCommand(HIBERNATE, "1")
   elseif not awake and setting_to_restore then
     RunConsoleCommand(HIBERNATE, setting_to_restore)
@@ -138,7 +174,8 @@ local server = require("agent.server").new({
   end,
 })
 
-hook.Add("Tick", "mapledger", function() ticks = ticks + 1 end)
+-- A timer with any delay runs only while the world is simulated. Unlike a Tick hook, no other addon can swallow it.
+timer.Create("mapledger_ticks", 0.001, 0, function() ticks = ticks + 1 end)
 hook.Add("InitPostEntity", "mapledger", function() has_entities = true end)
 hook.Add("ShutDown", "mapledger", function() keep_awake(false) end)
 

@@ -1,1 +1,12 @@
-//! Tests.
+//! The agent and the bundled adapters in a stand-in for Garry's Mod (`standin/`), which needs `luajit` and SQLite.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod agent;
+mod context;
+mod darkrp;
+mod permaprops;
+mod props;
+mod server;
+mod strictness;

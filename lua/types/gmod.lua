@@ -1,0 +1,56 @@
+---@meta
+-- The parts of Garry's Mod, PermaProps and DarkRP that the agent and the bundled adapters use. Entities are `any`.
+
+---Gives the error's text in place of a function when `raises` is false.
+---@type fun(code: string, name: string, raises: boolean): function|string
+CompileString = nil
+---@type fun(name: string): { GetString: fun(self: any): string }
+GetConVar = nil
+---Runs in a later frame.
+---@type fun(name: string, ...: string)
+RunConsoleCommand = nil
+
+---@alias gmod.SearchPath "DATA"|"LUA"
+
+---@class gmod.file
+---@field Read fun(name: string, path: gmod.SearchPath): string?
+---@field Exists fun(name: string, path: gmod.SearchPath): boolean
+---@field Find fun(glob: string, path: gmod.SearchPath): string[]?, string[]? The files, then the folders.
+---@field Write fun(name: string, content: string): boolean? Nothing before 2025.
+---@field Delete fun(name: string): boolean?
+---@field CreateDir fun(name: string)
+file = {}
+
+---@class gmod.sql
+---@field QueryTyped fun(query: string, ...: any): table[]|false One statement. Older games lack it.
+---@field LastError fun(): string?
+sql = {}
+
+---@class gmod.ents
+---@field GetAll fun(): any[]
+---@field GetEdictCount fun(): integer
+---@field GetMapCreatedEntity fun(id: number?): any
+---@field Create fun(class: string): any
+ents = {}
+
+---@class gmod.util
+---@field JSONToTable fun(text: string): table?
+---@field IsValidModel fun(model: string): boolean
+---@field IsValidProp fun(model: string): boolean
+util = {}
+
+---@type { GetMap: fun(): string }
+game = nil
+---@type { Add: fun(event: string, name: string, listener: function) }
+hook = nil
+
+---@type { PPEntityFromTable: fun(data: table, id: integer): any }?
+PermaProps = nil
+---@type table?
+DarkRP = nil
+---The jobs, by team number.
+---@type table<integer, { command: string }>?
+RPExtraTeams = nil
+---The teams in each door group, by the group's name.
+---@type table<string, integer[]>
+RPExtraTeamDoors = nil
