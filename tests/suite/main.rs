@@ -13,12 +13,14 @@ mod compatibility;
 #[cfg(target_os = "linux")]
 mod crashes;
 mod damage;
+mod darkrp;
 mod delta;
 mod deploy;
 mod diff_rules;
 mod guides;
 mod migrate;
 mod others_at_work;
+mod permaprops;
 mod properties;
 mod prune;
 mod restore;
