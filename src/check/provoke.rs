@@ -112,13 +112,14 @@ impl Checker<'_> {
         let first = self.boot(FIRST_SESSION, base, base)?;
         let mut now = self.conditions;
         let mut variations = vec![(Cause::Repeat, now); 2];
-        for order in std::iter::once(1.0).chain((0..SHUFFLES).map(|index| self.variant(100 + index))) {
-            now.order = order;
-            variations.push((Cause::Order, now));
-        }
+        // The generator comes first: a loop that draws from it also differs in another order.
         for index in 0..RESEEDS {
             now.random = self.variant(200 + index);
             variations.push((Cause::Random, now));
+        }
+        for order in std::iter::once(1.0).chain((0..SHUFFLES).map(|index| self.variant(100 + index))) {
+            now.order = order;
+            variations.push((Cause::Order, now));
         }
         variations.push((Cause::Timers, now));
         for jump in CLOCK_JUMPS {

@@ -4,6 +4,7 @@
 //! give the model its JSON form in both directions.
 
 mod delta;
+mod lines;
 mod output;
 mod plan;
 mod records;
@@ -12,7 +13,7 @@ pub(crate) mod text;
 mod tree;
 mod values;
 
-pub(crate) use output::write_json;
+pub(crate) use output::{write_in_parallel, write_json};
 pub(crate) use records::Transform;
 pub(crate) use values::{Bytes, Number, Values};
 

@@ -1,5 +1,6 @@
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
@@ -23,4 +24,33 @@ impl Formatter for EscapeAllControls {
 pub(crate) fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     value.serialize(&mut Serializer::with_formatter(&mut *out, EscapeAllControls))?;
     out.write_all(b"\n")
+}
+
+/// Formats items on all cores, and writes each batch, in order, while the next is being formatted.
+pub(crate) fn write_in_parallel<T: Sync>(
+    out: &mut (impl Write + ?Sized),
+    items: &[T],
+    format: impl Fn(&mut Vec<u8>, &T) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    const TASK: usize = 256;
+    const TASKS: usize = 16;
+    if items.len() <= TASK {
+        let mut buffer = Vec::new();
+        return items.iter().try_for_each(|item| format(&mut buffer, item)).and_then(|()| out.write_all(&buffer));
+    }
+    let (mut ready, mut next) = (vec![Vec::new(); TASKS], vec![Vec::new(); TASKS]);
+    for batch in items.chunks(TASK * TASKS).chain([&items[..0]]) {
+        let mut formatted = Ok(());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                let tasks = batch.par_chunks(TASK).zip(&mut next).with_max_len(1);
+                formatted =
+                    tasks.try_for_each(|(items, buffer)| items.iter().try_for_each(|item| format(buffer, item)));
+            });
+            ready.iter_mut().try_for_each(|buffer| out.write_all(buffer).map(|()| buffer.clear()))
+        })?;
+        formatted?;
+        std::mem::swap(&mut ready, &mut next);
+    }
+    Ok(())
 }

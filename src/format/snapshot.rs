@@ -8,9 +8,10 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::lines::write_line;
 use super::tree::{Json, Parsed};
 use super::values::{self, Values};
-use super::{FORMAT, malformed, records, take_preamble, text, write_json};
+use super::{FORMAT, malformed, records, take_preamble, text, write_in_parallel, write_json};
 use crate::error::{Result, SnapshotError};
 use crate::model::{AdapterStamp, Header, RecordsBuilder, Snapshot, id, parents_first};
 use crate::spelling::count;
@@ -119,16 +120,7 @@ impl Snapshot {
         out.write_all(&first_line)?;
 
         let order = parents_first(&self.records, order);
-        let mut buffers = vec![Vec::new(); 4 * rayon::current_num_threads()];
-        for round in order.chunks(LINES_PER_TASK * buffers.len()) {
-            round.par_chunks(LINES_PER_TASK).zip(&mut buffers).try_for_each(|(indexes, buffer)| {
-                indexes.iter().try_for_each(|&index| write_json(buffer, &self.records.at(index)))
-            })?;
-            for buffer in &mut buffers {
-                out.write_all(buffer)?;
-                buffer.clear();
-            }
-        }
+        write_in_parallel(&mut out, &order, |buffer, &index| write_line(buffer, self.records.at(index)))?;
         out.flush()
     }
 }

@@ -28,17 +28,23 @@ fn tagged<S: Serializer>(out: S, tag: &str, content: impl Serialize) -> Result<S
     out.collect_map([(tag, content)])
 }
 
+impl Number {
+    /// The integer that it is, unless it is -0 or so large that not every integer near it is a double.
+    #[inline]
+    pub(super) fn whole(self) -> Option<i64> {
+        let whole = self.0 as i64;
+        ((whole as f64).to_bits() == self.0.to_bits() && whole.unsigned_abs() <= 1 << 53).then_some(whole)
+    }
+}
+
 impl Serialize for Number {
     #[inline]
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let (number, whole) = (self.0, self.0 as i64);
-        match number {
-            _ if (whole as f64).to_bits() == number.to_bits() && whole.unsigned_abs() <= 1 << 53 => {
-                out.serialize_i64(whole)
-            }
-            _ if number.is_finite() => out.serialize_f64(number),
-            f64::INFINITY => tagged(out, "$number", "inf"),
-            f64::NEG_INFINITY => tagged(out, "$number", "-inf"),
+        match (self.whole(), self.0) {
+            (Some(whole), _) => out.serialize_i64(whole),
+            (_, number) if number.is_finite() => out.serialize_f64(number),
+            (_, f64::INFINITY) => tagged(out, "$number", "inf"),
+            (_, f64::NEG_INFINITY) => tagged(out, "$number", "-inf"),
             _ => tagged(out, "$number", "nan"),
         }
     }

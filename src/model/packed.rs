@@ -42,7 +42,7 @@ pub(crate) enum View<'a> {
 pub(crate) struct Entries<'a>(&'a [u8]);
 
 /// The length of the tag that starts `bytes` together with its content, a table's entries aside.
-#[inline]
+#[inline(always)]
 pub(crate) fn token_length(bytes: &[u8]) -> usize {
     match bytes[0] {
         NUMBER => 9,
@@ -75,11 +75,19 @@ impl<'a> Packed<'a> {
     pub const EMPTY_TABLE: Self = Self(&[TABLE, END]);
 
     /// Takes the first value off `bytes`; nil if there is none.
-    #[inline]
+    #[inline(always)]
     pub fn take(bytes: &mut &'a [u8]) -> Self {
-        if bytes.is_empty() {
-            return Self::NIL;
-        }
+        let length = match bytes.first() {
+            None => return Self::NIL,
+            Some(&(TABLE | MERGE)) => Self::table_length(bytes),
+            Some(_) => token_length(bytes),
+        };
+        let (value, rest) = bytes.split_at(length);
+        *bytes = rest;
+        Self(value)
+    }
+
+    fn table_length(bytes: &[u8]) -> usize {
         let (mut length, mut depth) = (0, 0_isize);
         loop {
             depth += match bytes[length] {
@@ -89,9 +97,7 @@ impl<'a> Packed<'a> {
             };
             length += token_length(&bytes[length..]);
             if depth <= 0 {
-                let (value, rest) = bytes.split_at(length);
-                *bytes = rest;
-                return Self(value);
+                return length;
             }
         }
     }
@@ -106,7 +112,7 @@ impl<'a> Packed<'a> {
         self.tag() == NIL
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn view(self) -> View<'a> {
         let triple = || [0, 1, 2].map(|index| read_number(self.0, index));
         match self.tag() {

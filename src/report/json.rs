@@ -1,5 +1,7 @@
 //! What `--json` prints. Scripts rely on these keys, so they are only ever added to.
 
+use std::io::{self, Write};
+
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
@@ -8,7 +10,7 @@ use serde_json::{Value as Plain, json};
 use super::listings;
 use crate::diff::{Change, Diff, FieldChange, Unmatched};
 use crate::error::{Error, Refused};
-use crate::format::{Bytes, Number, Transform, Values};
+use crate::format::{Bytes, Number, Transform, Values, write_in_parallel, write_json};
 use crate::model::{Records, Snapshot, Value, VersionId};
 use crate::ops::Proposal;
 use crate::plan::{Op, Outcome, Plan, Refusal, Report, StepResult};
@@ -54,7 +56,7 @@ fn fields(fields: &[FieldChange]) -> Each<'_, FieldChange, Sides<'_>> {
     Each(fields, |field| Sides { name: ("path", &field.path), sides: [&field.before, &field.after] })
 }
 
-pub(crate) fn change(change: &Change) -> impl Serialize {
+fn change(change: &Change) -> impl Serialize {
     #[derive(Serialize)]
     struct Shape<'a, F> {
         id: &'a str,
@@ -76,6 +78,24 @@ pub(crate) fn change(change: &Change) -> impl Serialize {
 }
 
 pub(crate) fn diff(diff: &Diff) -> impl Serialize {
+    diff_with(diff, &diff.changed)
+}
+
+/// Writes what [`diff`] gives, with its longest list formatted on all cores.
+pub(crate) fn write_diff(out: &mut impl Write, diff: &Diff) -> io::Result<()> {
+    const END: &[u8] = b"]}\n";
+    let (first, others) = diff.changed.split_at(diff.changed.len().min(1));
+    let mut start = Vec::new();
+    write_json(&mut start, &diff_with(diff, first))?;
+    out.write_all(start.strip_suffix(END).expect("`changed` comes last"))?;
+    write_in_parallel(out, others, |buffer, each| {
+        buffer.push(b',');
+        write_json(buffer, &change(each)).map(|()| buffer.truncate(buffer.len() - 1))
+    })?;
+    out.write_all(END)
+}
+
+fn diff_with<'a>(diff: &'a Diff, changed: &'a [Change]) -> impl Serialize {
     #[derive(Serialize)]
     struct Shape<'a, C, R> {
         added: &'a Records,
@@ -91,7 +111,7 @@ pub(crate) fn diff(diff: &Diff) -> impl Serialize {
         removed: &diff.removed,
         unmatched: &diff.unmatched,
         resources,
-        changed: Each(&diff.changed, change),
+        changed: Each(changed, change),
     }
 }
 

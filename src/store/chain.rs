@@ -122,7 +122,7 @@ impl Chain {
             Some(part)
         };
         let mut builder = RecordsBuilder::default();
-        for part in origins.par_chunks(16_384).map(build_part).collect::<Vec<_>>() {
+        for part in origins.par_chunks(8192).map(build_part).collect::<Vec<_>>() {
             builder.append(part?);
         }
         let snapshot = Snapshot { header: Header::unpack(&header)?, records: builder.finish().ok()? };

@@ -45,9 +45,15 @@ impl Integers {
     /// `bytes` is what it was read from, and `index` is below its length.
     #[inline]
     pub fn get(&self, bytes: &[u8], index: usize) -> u64 {
-        let planes =
-            (0..self.width).map(|plane| u64::from(bytes[self.start + plane * self.count + index]) << (8 * plane));
-        self.base.wrapping_add(planes.sum())
+        let plane = |plane: usize| u64::from(bytes[self.start + plane * self.count + index]) << (8 * plane);
+        // The common widths are spelt out, since a loop of so few turns costs more than its work.
+        self.base.wrapping_add(match self.width {
+            0 => 0,
+            1 => plane(0),
+            2 => plane(0) | plane(1),
+            3 => plane(0) | plane(1) | plane(2),
+            width => (0..width).map(plane).sum(),
+        })
     }
 }
 
@@ -211,12 +217,24 @@ impl Column {
             }
             Meaning::Tokens(starts) => {
                 let &[start, end] = starts.get(usize::try_from(code).ok()?..)?.first_chunk()?;
-                out.extend_from_slice(&bytes[start..end]);
+                append(out, &bytes[start..], end - start);
                 return Some(());
             }
         };
         out.extend_from_slice(&number.to_le_bytes());
         Some(())
+    }
+}
+
+/// Appends the first `length` bytes. Copying a fixed size and cutting back is much quicker than a call to copy a few.
+#[inline(always)]
+pub(super) fn append(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
+    match bytes.first_chunk::<48>() {
+        Some(window) if length <= window.len() => {
+            out.extend_from_slice(window);
+            out.truncate(out.len() - window.len() + length);
+        }
+        _ => out.extend_from_slice(&bytes[..length]),
     }
 }
 

@@ -11,7 +11,7 @@ use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
 use super::bytes::{Reader, Sections};
-use super::columns::{Column, Integers, read_string};
+use super::columns::{Column, Integers, append, read_string};
 use crate::model::MAX_DEPTH;
 use crate::model::packed::{
     ANGLE, END, FALSE, KEEP, MERGE, NIL, NUMBER, Pack, STRING, TABLE, TRUE, VECTOR, token_length,
@@ -190,6 +190,8 @@ impl Rows {
         for _ in 0..reader.count()? {
             this.read_shape(reader)?;
         }
+        // Room for `append` to take its short cut to the last literal.
+        this.literals.extend([0; 48]);
         let shape_of_row = Integers::read(reader).filter(|shapes| shapes.len() == count)?;
         let mut rows_of_shape = vec![0_u32; this.shapes.len()];
         this.rows.reserve_exact(count);
@@ -251,9 +253,7 @@ impl Rows {
     pub fn emit(&self, bytes: &[u8], row: usize, out: &mut Vec<u8>) -> Option<()> {
         let (shape, earlier) = self.rows[row];
         for piece in &self.pieces[self.shapes[shape as usize].clone()] {
-            if !piece.literal.is_empty() {
-                out.extend_from_slice(&self.literals[piece.literal.clone()]);
-            }
+            append(out, &self.literals[piece.literal.start..], piece.literal.len());
             if let Some((column, first)) = piece.leaf {
                 self.columns[column].emit(bytes, first + earlier as usize, out)?;
             }

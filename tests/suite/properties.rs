@@ -130,6 +130,14 @@ proptest! {
     }
 
     #[test]
+    fn a_file_spells_each_record_as_serde_does(snapshot in any_snapshot()) {
+        let (text, listed) = (String::from_utf8(file(&without_parents(&snapshot))).unwrap(), without_parents(&snapshot));
+        let lines = text.lines().skip(1).collect::<Vec<_>>().join(",");
+        let raw_controls = |text: String| (0x7f..0xa0).fold(text, |text, code| text.replace(&format!("\\u{code:04x}"), &char::from(code as u8).to_string()));
+        prop_assert_eq!(raw_controls(format!("[{lines}]")), serde_json::to_string(listed.records()).unwrap());
+    }
+
+    #[test]
     fn a_delta_file_gives_b_bit_for_bit(a in any_snapshot(), b in any_snapshot()) {
         prop_assert_eq!(Delta::parse("file", delta_file(&a, &b)).unwrap().apply_strictly(&a).unwrap(), b);
     }

@@ -65,7 +65,10 @@ impl Presentation {
         if let Some(path) = &self.html {
             write_page(context, path, &new_page(context, title, Some(earlier), after).of_diff(diff, before, after))?;
         }
-        context.out.result(&json::diff(diff), |text| objects::diff(text, title, diff));
+        if context.out.is_json {
+            context.out.raw(|out| json::write_diff(out, diff));
+        }
+        context.out.text(|text| objects::diff(text, title, diff));
         Ok(if self.exit_code && !diff.is_empty() { Exit::Found } else { Exit::Done })
     }
 }
