@@ -11,6 +11,7 @@ local sandbox = require("host.sandbox")
 local wire = require("shared.wire")
 
 local PIECE_BYTES = 65536
+---@type any
 local FORMAT = { metatable = { geometry.metatables.Vector, geometry.metatables.Angle, json.null_metatable } }
 
 ---What `src/host/bridge.rs` provides. The functions on the disk return nil and a message to fail.

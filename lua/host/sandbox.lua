@@ -76,7 +76,7 @@ function sandbox.new_world(bridge)
   local world = copy(helpers, copy(clock.globals))
   for _, name in ipairs(FUNCTIONS) do world[name] = _G[name] end
   for _, name in ipairs({ "string", "table", "math", "bit" }) do
-    world[name] = copy(helpers[name] or {}, copy(_G[name]))
+    world[name] = copy(world[name] or {}, copy(_G[name]))
   end
   world.string.dump, world.coroutine = nil, coroutines()
   world.SERVER, world.CLIENT = true, false

@@ -58,10 +58,12 @@ function Runner.new(platform, sources)
   return self
 end
 
----@type table<string, fun(self: mapledger.Runner, request: mapledger.Request): mapledger.Failure?>
+---@alias mapledger.Operation fun(self: mapledger.Runner, request: mapledger.Request): mapledger.Failure?
+
 local operations = {}
 Runner.operations = operations
 
+---@type mapledger.Operation
 function operations.describe(self)
   for _, described in ipairs(self.outlines) do
     self.platform.send("definition")
@@ -69,6 +71,7 @@ function operations.describe(self)
   end
 end
 
+---@type mapledger.Operation
 function operations.capture(self, request)
   for _, id in ipairs(request.adapters) do
     local failure = capture(self.platform, request, self.adapters[id])
@@ -76,6 +79,7 @@ function operations.capture(self, request)
   end
 end
 
+---@type mapledger.Operation
 function operations.apply(self, request)
   apply(self.platform, request, self.adapters)
 end
@@ -96,6 +100,7 @@ function Runner:rewrite(request, rewrite)
   end
 end
 
+---@type mapledger.Operation
 function operations.upgrade(self, request)
   return self:rewrite(request, function(adapter, record)
     local upgraded = adapter.upgrade(record, request.from)
@@ -103,6 +108,7 @@ function operations.upgrade(self, request)
   end)
 end
 
+---@type mapledger.Operation
 function operations.place(self, request)
   local ctx = context.new(self.platform, request, request.adapter, false)
   return self:rewrite(request, function(adapter, record)
