@@ -11,6 +11,7 @@ local MAX_VOLUME, MAP_EDGE, BLOCK = 2 ^ 28, 31007, 16
 -- A wooden door has no metadata until it is first used, and its upper half never has.
 local NAMED_NODES = { "group:door", "doors:hidden" }
 local FURNACE_FIELDS = { "formspec", "infotext", "fuel_time", "fuel_totaltime", "src_time", "timer_elapsed" }
+local QUOTE = ('"'):byte()
 local STATE_SUFFIXES = { "_active$", "_open$", "_on$", "_off$", "_lit$" }
 
 ---@alias Box integer[] The lowest x, y and z, then the highest.
@@ -64,11 +65,11 @@ local function slots_of(list)
   local slots = {}
   for index = 1, #list do
     local stack = list[index]
-    local text = stack:to_string()
-    if text ~= "" and text:sub(-1) == '"' then
+    local text = not stack:is_empty() and stack:to_string()
+    if text and text:byte(-1) == QUOTE then
       local meta = stack:get_meta():to_table().fields
       slots[index] = { name = stack:get_name(), count = stack:get_count(), wear = stack:get_wear(), meta = meta }
-    elseif text ~= "" then
+    elseif text then
       slots[index] = text
     end
   end
@@ -79,13 +80,14 @@ end
 ---@type fun(ctx: mapledger.Context, pos: table): mapledger.NewRecord?
 local function to_record(ctx, pos)
   local node, meta = core.get_node(pos), core.get_meta(pos)
+  if node.name == "ignore" then return nil end
   local stored = meta:to_table()
   local fields, lists, extra = stored.fields, {}, nil
   for name, list in pairs(stored.inventory) do
     local width = meta:get_inventory():get_width(name)
     lists[name] = { size = #list, width = width > 0 and width or nil, slots = slots_of(list) }
   end
-  if node.name == "ignore" or not (next(fields) or next(lists) or is_named(ctx, node.name)) then return nil end
+  if not (next(fields) or next(lists) or is_named(ctx, node.name)) then return nil end
 
   local kind, timer = family(ctx, node.name), core.get_node_timer(pos)
   local volatile = (ctx.options.volatile or {})[kind] or kind:find("furnace", 1, true) and FURNACE_FIELDS
@@ -209,12 +211,11 @@ local function to_stacks(list)
   return stacks
 end
 
----Lua cannot read whether a field was private, so a new one is, unless the client needs it for a form.
----@type fun(ctx: mapledger.Context, kind: string, fields: table<string, string>, key: string): boolean
-local function is_private(ctx, kind, fields, key)
-  if table.HasValue((ctx.options.private or {})[kind] or {}, key) then return true end
+---Whether the client needs a field to show the node.
+---@type fun(fields: table<string, string>, key: string): boolean
+local function is_shown(fields, key)
   local shown = (fields.formspec or "") .. (fields.infotext or "")
-  return key ~= "formspec" and key ~= "infotext" and not shown:find("${" .. key .. "}", 1, true)
+  return key == "formspec" or key == "infotext" or shown:find("${" .. key .. "}", 1, true) ~= nil
 end
 
 ---Writes only the fields that differ, which leaves the others as private as they were. It runs no node callback.
@@ -234,9 +235,12 @@ local function put(ctx, record)
   for key in pairs(old.fields) do
     if not fields[key] then meta:set_string(key, "") end
   end
+  local private = (ctx.options.private or {})[record.type] or {}
   for key, value in pairs(fields) do
-    if old.fields[key] ~= value then meta:set_string(key, value) end
-    if not old.fields[key] and is_private(ctx, record.type, fields, key) then meta:mark_as_private(key) end
+    local differs = old.fields[key] ~= value
+    if differs then meta:set_string(key, value) end
+    -- Lua cannot read whether a field is private, and one that is there may be a public stand-in for one that was.
+    if differs and not is_shown(fields, key) or table.HasValue(private, key) then meta:mark_as_private(key) end
   end
   for name in pairs(old.inventory) do
     if not lists[name] then inventory:set_size(name, 0) end

@@ -14,7 +14,7 @@ function adapters.installed(game)
 end
 
 ---@param game mapledger.Game
----@param overrun fun(): table? The limit that was passed, which no `pcall` may swallow.
+---@param overrun fun(): table? The limit that was passed, if any.
 ---@return table
 local function new_globals(game, overrun)
   local globals = {}
@@ -23,13 +23,10 @@ local function new_globals(game, overrun)
     globals[name] = setmetatable({}, { __index = game.globals[name] })
     for key, helper in pairs(game.helpers[name] or {}) do globals[name][key] = helper end
   end
-  local function unless_overrun(...)
-    if overrun() then error(overrun(), 0) end
-    return ...
+  -- A handler of the watchdog's error runs inside its hook, where nothing could stop it.
+  function globals.xpcall(work, handler, ...)
+    return xpcall(work, function(problem) return overrun() or handler(problem) end, ...)
   end
-  function globals.pcall(...) return unless_overrun(pcall(...)) end
-  function globals.xpcall(...) return unless_overrun(xpcall(...)) end
-  function globals.coroutine.resume(...) return unless_overrun(coroutine.resume(...)) end
   globals._G = game.globals
   return setmetatable(globals, { __index = game.globals })
 end
@@ -51,14 +48,22 @@ function adapters.compile(game, installed, overrun)
 end
 
 ---@param installed mapledger.Installed
+---@param source string A chunk's name.
+---@return boolean
+function adapters.owns(installed, source)
+  for _, file in ipairs(installed.adapters) do
+    if source == "@" .. file.name then return true end
+  end
+  return false
+end
+
+---@param installed mapledger.Installed
 ---@return string? # "file:line" of the innermost adapter code on the stack.
 function adapters.locate(installed)
   for level = 2, 32 do
     local frame = debug.getinfo(level, "Sl")
     if not frame then break end
-    for _, file in ipairs(installed.adapters) do
-      if frame.source == "@" .. file.name then return file.name .. ":" .. frame.currentline end
-    end
+    if adapters.owns(installed, frame.source) then return frame.source:sub(2) .. ":" .. frame.currentline end
   end
   return nil
 end

@@ -6,7 +6,7 @@ local wire = require("shared.wire")
 
 local PIECE_BYTES = 2 ^ 20
 local HEARTBEAT_SECONDS = 0.5
-local WAKE_SECONDS = 5
+local WAKE_SECONDS, RECEIPT_SECONDS = 5, 10
 
 ---@class mapledger.Job
 ---@field id string
@@ -30,22 +30,36 @@ Job.__index = Job
 ---@param spool mapledger.Spool
 ---@param incoming mapledger.Incoming
 ---@param answer fun(request: mapledger.Request)
+---@param is_adapter fun(source: string): boolean
 ---@return mapledger.Job
-function Job.new(game, spool, incoming, answer)
+function Job.new(game, spool, incoming, answer, is_adapter)
   local terms, at = unwire(incoming.payload, 1, game, function() end)
   local self = setmetatable({
-    id = incoming.id, game = game, spool = spool, terms = terms, watchdog = Watchdog.new(game.clock, terms),
+    id = incoming.id, game = game, spool = spool, terms = terms,
+    watchdog = Watchdog.new(game.clock, terms, is_adapter),
     pending = {}, pending_bytes = 0, part = 0, written = 0, deadline = 0, is_abandoned = false, is_sliced = false,
   }, Job)
   self.thread = coroutine.create(function()
     self.request = unwire(incoming.payload, at, game, function() self:pause() end)
-    if self.request.op == "apply" and game.keep_awake then
-      game.keep_awake(true)
-      self:wait()
-    end
-    answer(self.request)
+    if self:is_writing() then self:prepare_to_write() end
+    if not self.is_abandoned then answer(self.request) end
   end)
   return self
+end
+
+---A lease outlives a killed host by seconds. One that takes the first part of the reply is still there.
+function Job:prepare_to_write()
+  local started = self.game.clock()
+  while not self.is_abandoned and not self.spool:was_received(self.id, 1) do
+    if self.game.clock() - started > RECEIPT_SECONDS then error("the host does not take the reply", 0) end
+    self:yield()
+  end
+  -- A host that gives up removes the reply too, but its lease first.
+  self:check_lease()
+  if self.game.keep_awake and not self.is_abandoned then
+    self.game.keep_awake(true)
+    self:wait()
+  end
 end
 
 ---@return boolean
@@ -60,6 +74,12 @@ function Job:flush(kind, content)
   self.pending, self.pending_bytes, self.part, self.written = {}, 0, self.part + 1, self.game.clock()
   -- With a part missing, the host could only wait in vain.
   self.is_abandoned = self.is_abandoned or not self.spool:reply(self.id, self.part, kind, content)
+end
+
+function Job:check_lease()
+  if self.is_abandoned or self.spool:is_leased(self.id) then return end
+  self:flush("dropped", "the host stopped renewing its lease")
+  self.is_abandoned = true
 end
 
 ---Tells the host what there is to tell, or that the agent is still there.

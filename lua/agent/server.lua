@@ -92,7 +92,11 @@ function Server:accept(incoming)
     spool:reply(id, 1, "last", wire.encode(self:greeting()))
     return
   end
-  local decoded, job = pcall(Job.new, self.game, spool, incoming, function(request) self:answer(request) end)
+  local installed = self.installed
+  local function answer(request) self:answer(request) end
+  -- An install may come in before the job starts, or while it runs.
+  local function is_adapter(source) return adapters.owns(installed, source) or adapters.owns(self.installed, source) end
+  local decoded, job = pcall(Job.new, self.game, spool, incoming, answer, is_adapter)
   if not decoded or job.terms.session ~= self.session then
     spool:reply(id, 1, "declined", decoded and "the server has restarted" or tostring(job))
   elseif spool:is_leased(id) then
@@ -116,10 +120,7 @@ function Server:work()
   end
   for index = #jobs, 1, -1 do
     local job = jobs[index]
-    if not job.is_abandoned and not self.spool:is_leased(job.id) then
-      job:flush("dropped", "the host stopped renewing its lease")
-      job.is_abandoned = true
-    end
+    job:check_lease()
     -- An apply goes on without its steps, so that each adapter's `finish` saves those that were made.
     if job.is_abandoned and not job:is_writing() then self:finish(index) end
   end

@@ -38,6 +38,14 @@ function Spool:reply(id, part, kind, content)
   return self.folder.write(("%s-%d.dat"):format(id, part), header .. content)
 end
 
+---The host removes each part of a reply once it has read it.
+---@param id string
+---@param part integer
+---@return boolean
+function Spool:was_received(id, part)
+  return self.folder.read(("%s-%d.dat"):format(id, part)) == nil
+end
+
 ---Takes a request out of the spool, unless it is only half written.
 ---@param id string
 ---@param name string

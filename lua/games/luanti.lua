@@ -76,18 +76,27 @@ local function clock()
   return (core.get_us_time() - started) / 1e6
 end
 
+---@param message string
+local function log(message)
+  core.log("error", "[mapledger] " .. message)
+end
+
+---An adapter's timer runs outside of any request, so it has a watchdog of its own.
+---@param callback function
+local function run_timer(callback)
+  local limits = { seconds = math.huge, memory = math.huge }
+  local watchdog = require("agent.watchdog").new(clock, limits, function() return true end)
+  local worked, problem = watchdog:resume(coroutine.create(function() callback() end))
+  if worked then return end
+  problem = type(problem) == "table" and rawget(problem, "message") or problem
+  log("a timer failed: " .. (type(problem) == "string" and problem or type(problem)))
+end
+
 local helpers = require("shared.helpers")
 local own_helpers = {
   CurTime = clock, RealTime = clock, SysTime = clock, FrameNumber = function() return ticks end,
   SERVER = true, CLIENT = false,
-  timer = {
-    Simple = function(delay, callback)
-      core.after(delay, function()
-        local worked, problem = pcall(callback)
-        if not worked then core.log("error", "[mapledger] a timer failed: " .. tostring(problem)) end
-      end)
-    end,
-  },
+  timer = { Simple = function(delay, callback) core.after(delay, run_timer, callback) end },
 }
 
 core.mkdir(SPOOL)
@@ -103,7 +112,7 @@ local server = require("agent.server").new({
   helpers = helpers.table.Merge(own_helpers, helpers),
   Vector = helpers.Vector,
   Angle = helpers.Angle,
-  log = function(message) core.log("error", "[mapledger] " .. message) end,
+  log = log,
 })
 
 core.register_globalstep(function()

@@ -4,6 +4,7 @@
 local char, floor, frexp = string.char, math.floor, math.frexp
 
 local MAX_DEPTH = 64
+local MAX_SHORT_LENGTH, MAX_KNOWN = 48, 4096
 
 local wire = {}
 
@@ -57,51 +58,75 @@ local function kind_of(value)
   return (class == "Vector" or class == "Angle" or class == "json.null") and class or kind
 end
 
+-- Most keys and many values repeat from one record to the next, so their bytes are kept.
+local known, known_count = {}, 0 ---@type table<any, string>, integer
+
+---@type fun(value: string|number, bytes: string): string
+local function remember(value, bytes)
+  if known_count == MAX_KNOWN then known, known_count = {}, 0 end
+  known[value], known_count = bytes, known_count + 1
+  return bytes
+end
+
+---The bytes of anything but a plain table. Nil for what cannot be stored.
+---@type fun(value: any, kind: string): string?
+local function leaf(value, kind)
+  if kind == "string" then
+    local bytes = count(#value + 0x20) .. value
+    return #value <= MAX_SHORT_LENGTH and remember(value, bytes) or bytes
+  elseif kind == "number" then
+    -- As a key, 0 would stand for -0 too.
+    return value >= 1 and value <= 256 and value % 1 == 0 and remember(value, number(value)) or number(value)
+  elseif kind == "boolean" then
+    return value and "\2" or "\1"
+  elseif kind == "Vector" then
+    return "\14\0\9\3!x" .. number(value.x) .. "!y" .. number(value.y) .. "!z" .. number(value.z)
+  elseif kind == "Angle" then
+    return "\14\1\9\3!p" .. number(value.p) .. "!y" .. number(value.y) .. "!r" .. number(value.r)
+  end
+  return kind == "json.null" and "\14\2\8" or nil
+end
+
 ---@param value any
 ---@param out string[]
+---@param last integer The length of `out`.
 ---@param path any[] The keys that lead to `value`.
 ---@param open table<table, boolean> The tables that contain it.
 ---@param depth integer
-local function put(value, out, path, open, depth)
-  local kind = kind_of(value)
-  if kind == "string" then
-    out[#out + 1] = count(#value + 0x20)
-    out[#out + 1] = value
-  elseif kind == "number" then
-    out[#out + 1] = number(value)
-  elseif kind == "boolean" then
-    out[#out + 1] = value and "\2" or "\1"
-  elseif kind == "Vector" then
-    out[#out + 1] = "\14\0\9\3!x" .. number(value.x) .. "!y" .. number(value.y) .. "!z" .. number(value.z)
-  elseif kind == "Angle" then
-    out[#out + 1] = "\14\1\9\3!p" .. number(value.p) .. "!y" .. number(value.y) .. "!r" .. number(value.r)
-  elseif kind == "json.null" then
-    out[#out + 1] = "\14\2\8"
-  elseif kind ~= "table" then
-    refuse(path, depth, "is of type " .. kind .. ", which cannot be stored")
-  elseif open[value] then
-    refuse(path, depth, "contains itself")
-  elseif depth > MAX_DEPTH then
-    refuse(path, 2, "is nested more than " .. MAX_DEPTH .. " deep")
-  else
-    local header, size = #out + 1, 0
-    out[header], open[value] = "", true
-    for key, member in next, value do
+---@return integer last
+local function put(value, out, last, path, open, depth)
+  local kind, header, size = kind_of(value), last + 1, 0
+  if kind ~= "table" then
+    out[header] = leaf(value, kind) or refuse(path, depth, "is of type " .. kind .. ", which cannot be stored")
+    return header
+  end
+  if open[value] then refuse(path, depth, "contains itself") end
+  if depth > MAX_DEPTH then refuse(path, 2, "is nested more than " .. MAX_DEPTH .. " deep") end
+  out[header], open[value], last = "", true, header
+  for key, member in next, value do
+    local key_bytes, bytes = known[key], known[member]
+    if not key_bytes then
       local key_kind = type(key)
       if key_kind ~= "string" and key_kind ~= "number" then refuse(path, depth, "has a key of type " .. key_kind) end
-      size, path[depth + 1] = size + 1, key
-      put(key, out, path, open, depth)
-      put(member, out, path, open, depth + 1)
+      key_bytes = leaf(key, key_kind) --[[@as string]]
     end
-    out[header], open[value] = size == 0 and "\8" or "\9" .. count(size), nil
+    out[last + 1], size = key_bytes, size + 1
+    if bytes then
+      out[last + 2], last = bytes, last + 2
+    else
+      path[depth + 1] = key
+      last = put(member, out, last + 1, path, open, depth + 1)
+    end
   end
+  out[header], open[value] = size == 0 and "\8" or "\9" .. count(size), nil
+  return last
 end
 
 ---@param value any
 ---@return string
 function wire.encode(value)
   local out = {}
-  put(value, out, {}, {}, 0)
+  put(value, out, 0, {}, {}, 0)
   return table.concat(out)
 end
 

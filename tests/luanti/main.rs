@@ -1,1 +1,12 @@
-//! Tests.
+//! The agent in a real Luanti server, with a test mod as the griefer.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod server;
+
+mod areas;
+mod commands;
+mod faults;
+mod nodes;
+mod protocol;
+mod regions;
