@@ -129,9 +129,23 @@ local function is_corner(corner)
   return type(corner) == "table" and isnumber(corner.x) and isnumber(corner.y) and isnumber(corner.z)
 end
 
----@type fun(all: table<integer, table>, id: integer): mapledger.NewRecord
-local function to_record(all, id)
-  local area, properties = all[id], {}
+---@type fun(ctx: mapledger.Context, id: integer, area: table?)
+local function store(ctx, id, area)
+  local all, existed = load(ctx), ctx.state.existed or {}
+  if existed[id] == nil then existed[id] = all[id] ~= nil end
+  all[id], ctx.state.existed = area, existed
+end
+
+---As it was before this apply's own steps, so that writing a parent is no change to its children.
+---@type fun(ctx: mapledger.Context, id: any): boolean
+local function exists(ctx, id)
+  local existed = ctx.state.existed and ctx.state.existed[id]
+  return existed or existed == nil and load(ctx)[id] ~= nil
+end
+
+---@type fun(ctx: mapledger.Context, id: integer): mapledger.NewRecord
+local function to_record(ctx, id)
+  local area, properties = load(ctx)[id], {}
   for key, value in pairs(area) do properties[key] = value end
   if not (is_corner(area.pos1) and is_corner(area.pos2)) then
     return { localId = id, type = "unreadable", properties = properties }
@@ -139,7 +153,7 @@ local function to_record(all, id)
   -- Corners come in any order, and are kept as they are.
   local a, b = Vector(area.pos1.x, area.pos1.y, area.pos1.z), Vector(area.pos2.x, area.pos2.y, area.pos2.z)
   -- A parent that is gone stays a plain property, so that it neither fails the capture nor is lost.
-  local parent = area.parent ~= id and all[area.parent] and area.parent or nil
+  local parent = area.parent ~= id and exists(ctx, area.parent) and area.parent or nil
   properties.pos1, properties.pos2, properties.parent = a, b, not parent and area.parent or nil
   return {
     localId = id,
@@ -163,7 +177,7 @@ local function put(ctx, record)
     if isvector(value) then area[key] = { x = value.x, y = value.y, z = value.z } end
   end
   area.parent = tonumber(record.parent) or area.parent
-  load(ctx)[id] = area
+  store(ctx, id --[[@as integer]], area)
 end
 
 ---@type mapledger.Adapter
@@ -181,18 +195,18 @@ return {
     local all = load(ctx)
     -- Players may add or remove areas while `emit` pauses.
     for _, id in ipairs(table.GetKeys(all)) do
-      if all[id] then ctx.emit(to_record(all, id)) end
+      if all[id] then ctx.emit(to_record(ctx, id)) end
     end
   end,
 
   read = function(ctx, id)
-    local all, number = load(ctx), tonumber(id)
-    return all[number] and to_record(all, number --[[@as integer]])
+    local number = tonumber(id)
+    return load(ctx)[number] and to_record(ctx, number --[[@as integer]])
   end,
 
   create = put,
   update = put,
-  remove = function(ctx, record) load(ctx)[tonumber(record.localId) --[[@as integer]]] = nil end,
+  remove = function(ctx, record) store(ctx, tonumber(record.localId) --[[@as integer]], nil) end,
 
   finish = function(ctx)
     if ctx.live then

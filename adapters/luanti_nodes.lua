@@ -18,9 +18,11 @@ local STATE_SUFFIXES = { "_active$", "_open$", "_on$", "_off$", "_lit$" }
 
 ---@type fun(ctx: mapledger.Context): Box[]
 local function regions(ctx)
-  local boxes, volume = {}, 0
-  for index, region in ipairs(ctx.options.regions or DEFAULT_REGIONS) do
+  local boxes, volume, given = {}, 0, ctx.options.regions or DEFAULT_REGIONS
+  if not istable(given) or #given ~= table.Count(given) then error("regions must be a list, in [ ]", 0) end
+  for index, region in ipairs(given) do
     local box, size = {}, 1
+    region = istable(region) and region or {}
     for axis = 1, 3 do
       local a, b = istable(region.min) and region.min[axis], istable(region.max) and region.max[axis]
       if type(a) ~= "number" or type(b) ~= "number" or a % 1 ~= 0 or b % 1 ~= 0 then
@@ -247,8 +249,9 @@ local function put(ctx, record)
   end
   for name, stacks in pairs(lists) do
     inventory:set_size(name, #stacks)
-    inventory:set_width(name, properties.inventory[name].width or 0)
     inventory:set_list(name, stacks)
+    -- Last, since setting the list resets it.
+    inventory:set_width(name, properties.inventory[name].width or 0)
   end
   local timer = core.get_node_timer(pos)
   if (extra.timeout or 0) > 0 then timer:set(extra.timeout, extra.elapsed) else timer:stop() end

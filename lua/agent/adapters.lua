@@ -13,6 +13,13 @@ function adapters.installed(game)
   return setfenv(assert(game.compile(game.source("installed"), "installed.lua")), {})()
 end
 
+---A compiled loop never calls the watchdog's hook.
+---@type fun(chunk: function?, problem: string?): function?, string?
+local function interpreted(chunk, problem)
+  if chunk and jit then jit.off(chunk, true) end
+  return chunk, problem
+end
+
 ---@param game mapledger.Game
 ---@param overrun fun(): table? The limit that was passed, if any.
 ---@return table
@@ -27,6 +34,10 @@ local function new_globals(game, overrun)
   function globals.xpcall(work, handler, ...)
     return xpcall(work, function(problem) return overrun() or handler(problem) end, ...)
   end
+  for _, name in ipairs({ "load", "loadfile", "loadstring" }) do
+    local load = rawget(game.globals, name)
+    globals[name] = load and function(...) return interpreted(load(...)) end
+  end
   globals._G = game.globals
   return setmetatable(globals, { __index = game.globals })
 end
@@ -38,9 +49,7 @@ end
 function adapters.compile(game, installed, overrun)
   local sources = {}
   for index, file in ipairs(installed.adapters) do
-    local chunk, problem = game.compile(file.code, file.name)
-    -- A compiled loop never calls the watchdog's hook.
-    if chunk and jit then jit.off(chunk, true) end
+    local chunk, problem = interpreted(game.compile(file.code, file.name))
     if chunk then setfenv(chunk, new_globals(game, overrun)) end
     sources[index] = { name = file.name, chunk = chunk, problem = problem }
   end

@@ -34,6 +34,7 @@ Job.__index = Job
 ---@return mapledger.Job
 function Job.new(game, spool, incoming, answer, is_adapter)
   local terms, at = unwire(incoming.payload, 1, game, function() end)
+  if type(terms) ~= "table" then error("the request makes no sense", 0) end
   local self = setmetatable({
     id = incoming.id, game = game, spool = spool, terms = terms,
     watchdog = Watchdog.new(game.clock, terms, is_adapter),

@@ -7,7 +7,12 @@ return function(compile, globals)
   local loaded = {}
   local environment = setmetatable({}, { __index = globals })
   function environment.require(name)
-    if loaded[name] == nil then loaded[name] = setfenv(compile((name:gsub("%.", "/"))), environment)() end
+    if loaded[name] == nil then
+      local chunk = setfenv(compile((name:gsub("%.", "/"))), environment)
+      -- Games ship old builds of LuaJIT, and that of Debian 12 miscompiles the loop in `unwire`.
+      if jit then jit.off(chunk, true) end
+      loaded[name] = chunk()
+    end
     return loaded[name]
   end
   return environment.require

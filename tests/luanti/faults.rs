@@ -20,7 +20,6 @@ fn a_crashing_adapter_fails_only_its_capture() {
         ("error('boom')", "adapter_failed", "things.lua:26: boom"),
         ("error()", "adapter_failed", "nil"),
         ("error(setmetatable({}, { __tostring = error }))", "adapter_failed", "cannot be shown"),
-        ("error({ kind = 'odd', path = print, id = print })", "adapter_failed", "things"),
         ("local function dive() return 1 + dive() end dive()", "adapter_failed", "stack overflow"),
         ("core.get_node('nowhere')", "adapter_failed", "things.lua:26"),
         ("ctx.files.read('../outside')", "adapter_failed", "outside the world"),

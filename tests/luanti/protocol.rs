@@ -193,5 +193,5 @@ fn garbage_and_other_protocols_in_the_spool_do_no_harm() {
     assert_eq!(project.json("capture")["objects"], 3);
     assert_has(project.read(&spool("a2-1")), "mapledger 1 declined");
     assert_has(project.read(&spool("a3-1")), "mapledger 1 declined");
-    assert_has(project.read(&spool("a4-1")), "mapledger 1 last");
+    assert!(fs::read(project.path(&spool("a4-1"))).unwrap().starts_with(b"mapledger 1 last"));
 }
