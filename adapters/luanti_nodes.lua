@@ -64,10 +64,10 @@ end
 ---A stack with metadata is taken apart, since the keys in its item string come in any order.
 ---@type fun(list: table[]): table<integer, string|table>
 local function slots_of(list)
-  local slots = {}
+  local slots, is_empty = {}, list[1] and list[1].is_empty
   for index = 1, #list do
     local stack = list[index]
-    local text = not stack:is_empty() and stack:to_string()
+    local text = not is_empty(stack) and stack:to_string()
     if text and text:byte(-1) == QUOTE then
       local meta = stack:get_meta():to_table().fields
       slots[index] = { name = stack:get_name(), count = stack:get_count(), wear = stack:get_wear(), meta = meta }

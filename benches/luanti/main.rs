@@ -1,4 +1,4 @@
-//! Captures 10,000 locked chests from a real server, with its default step and the agent's default budget.
+//! Captures and restores 10,000 locked chests on a real server, with its default step and the agent's default budget.
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
@@ -21,6 +21,11 @@ const BUILD: &str = r#"
         meta(x, y, z):set_string("owner", "player" .. x)
         meta(x, y, z):set_string("infotext", "Locked Chest (owned by player" .. x .. ")")
         for slot, item in ipairs(items) do inventory(x, y, z):set_stack("main", slot, item) end
+    end"#;
+
+const EMPTY: &str = r#"
+    for _, pos in ipairs(core.find_nodes_with_meta(at(0), at(far, 3, far))) do
+        core.get_meta(pos):get_inventory():set_list("main", {})
     end"#;
 
 /// Times the agent's globalstep from outside.
@@ -66,4 +71,8 @@ fn measure(layout: &str, side: usize, gap: usize) {
         let (seconds, map) = (started.elapsed().as_secs_f64(), if run == 0 { "on disk" } else { "loaded " });
         println!("  map {map}  capture {seconds:.2} s, {}", server.lua(READING));
     }
+    server.lua(&format!("steps = {{}} local far = {far} {EMPTY}"));
+    let started = Instant::now();
+    assert_eq!(project.json("restore 1 --yes")["steps"].as_array().unwrap().len(), 10_000);
+    println!("  all emptied  restore {:.2} s, {}", started.elapsed().as_secs_f64(), server.lua(READING));
 }

@@ -21,9 +21,9 @@ local function interpreted(chunk, problem)
 end
 
 ---@param game mapledger.Game
----@param overrun fun(): table? The limit that was passed, if any.
+---@param running fun(): mapledger.Job?
 ---@return table
-local function new_globals(game, overrun)
+local function new_globals(game, running)
   local globals = {}
   for name, helper in pairs(game.helpers) do globals[name] = helper end
   for _, name in ipairs({ "string", "table", "math", "coroutine" }) do
@@ -32,7 +32,16 @@ local function new_globals(game, overrun)
   end
   -- A handler of the watchdog's error runs inside its hook, where nothing could stop it.
   function globals.xpcall(work, handler, ...)
-    return xpcall(work, function(problem) return overrun() or handler(problem) end, ...)
+    return xpcall(work, function(problem)
+      local job = running()
+      return job and job.watchdog.overrun or handler(problem)
+    end, ...)
+  end
+  -- It would pass a server step that is neither charged to the adapter nor known to have sliced the capture.
+  function globals.coroutine.yield(...)
+    local job = running()
+    if job and coroutine.running() == job.thread then error("to pause, call ctx.wait", 2) end
+    return coroutine.yield(...)
   end
   for _, name in ipairs({ "load", "loadfile", "loadstring" }) do
     local load = rawget(game.globals, name)
@@ -44,13 +53,13 @@ end
 
 ---@param game mapledger.Game
 ---@param installed mapledger.Installed
----@param overrun fun(): table?
+---@param running fun(): mapledger.Job?
 ---@return mapledger.Source[]
-function adapters.compile(game, installed, overrun)
+function adapters.compile(game, installed, running)
   local sources = {}
   for index, file in ipairs(installed.adapters) do
     local chunk, problem = interpreted(game.compile(file.code, file.name))
-    if chunk then setfenv(chunk, new_globals(game, overrun)) end
+    if chunk then setfenv(chunk, new_globals(game, running)) end
     sources[index] = { name = file.name, chunk = chunk, problem = problem }
   end
   return sources

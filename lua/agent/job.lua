@@ -131,7 +131,7 @@ end
 ---@return boolean is_over
 function Job:run(started)
   -- Writing the reply is part of the step, so some of the budget is left for it.
-  self.deadline = started + self.terms.budget * 0.85
+  self.deadline = started + self.terms.budget * 0.95
   local worked, problem = self.watchdog:resume(self.thread)
   if worked and coroutine.status(self.thread) ~= "dead" then return false end
   if worked then

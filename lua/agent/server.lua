@@ -56,8 +56,8 @@ end
 function Server:answer(request)
   -- One that failed to load is tried again, since what it needs may be there by now.
   if not self.runner or self.runner.failure then
-    local function overrun() return self.jobs[1] and self.jobs[1].watchdog.overrun end
-    self.runner = Runner.new(self:platform(), adapters.compile(self.game, self.installed, overrun))
+    local function running() return self.jobs[1] end
+    self.runner = Runner.new(self:platform(), adapters.compile(self.game, self.installed, running))
   end
   self.runner:answer(request)
 end

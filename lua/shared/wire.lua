@@ -2,6 +2,7 @@
 -- LuaJIT's own serialisation: the host gets it from `string.buffer`, and comes here to explain a failure.
 
 local char, floor, frexp = string.char, math.floor, math.frexp
+local type, next, getmetatable = type, next, getmetatable
 
 local MAX_DEPTH = 64
 local MAX_SHORT_LENGTH, MAX_KNOWN = 48, 4096
@@ -22,9 +23,10 @@ end
 
 ---@type fun(n: number): string
 local function number(n)
+  if n == 0 and 1 / n > 0 then return "\6\0\0\0\0" end
   if n ~= n then return "\7\0\0\0\0\0\0\248\127" end
   local negative = n < 0 or 1 / n < 0
-  if n % 1 == 0 and n < 2 ^ 31 and n >= -2 ^ 31 and not (n == 0 and negative) then return "\6" .. uint32(n % 2 ^ 32) end
+  if n % 1 == 0 and n < 2 ^ 31 and n >= -2 ^ 31 and n ~= 0 then return "\6" .. uint32(n % 2 ^ 32) end
   local exponent, mantissa = 0, 0
   n = math.abs(n)
   if n == math.huge then

@@ -15,7 +15,10 @@ fn areas_come_back_with_their_ids_and_parents_indexed_and_saved() {
 
     server.lua("areas.areas[4], areas.areas[2], areas.areas[1].owner = nil, nil, 'mallory' areas:add(7, 'mallory')");
     let steps = pluck(&project.json("restore 1 --yes")["steps"], &["op", "id"]);
-    assert_eq!(steps, ["remove luanti_areas:7", "create luanti_areas:4", "create luanti_areas:2", "update luanti_areas:1"]);
+    assert_eq!(
+        steps,
+        ["remove luanti_areas:7", "create luanti_areas:4", "create luanti_areas:2", "update luanti_areas:1"]
+    );
     assert_eq!(server.lua("return areas.indexed"), "4");
     assert_eq!(project.read("main/areas.dat"), built);
     server.restart();

@@ -18,7 +18,11 @@ fn init_and_install_lead_to_a_capture() {
 fn an_edited_adapter_is_noticed_and_installed_without_a_restart() {
     let (project, _server) = running(&["things.lua"]);
     project.ok("capture");
-    project.edit("things.lua", "-- CAPTURE", "if !ctx.recover then ctx.emit({ localId = ']=]', type = 'thing' }) end // GLua");
+    project.edit(
+        "things.lua",
+        "-- CAPTURE",
+        "if !ctx.recover then ctx.emit({ localId = ']=]', type = 'thing' }) end // GLua",
+    );
     assert_has(&project.fails(4, "agent_outdated", "status")["message"], "things.lua");
     assert_eq!(project.json("agent install")["loaded"], true);
     assert_eq!(ids(&project.json("status")["added"]), ["things:]=]"]);
@@ -44,7 +48,8 @@ fn a_sliced_capture_says_so_and_an_atomic_one_takes_one_step() {
     project.ok("agent install");
     let steps = || {
         let objects = project.json("show latest")["objects"].take();
-        let mut steps: Vec<_> = objects.as_array().unwrap().iter().map(|thing| thing["properties"].to_string()).collect();
+        let mut steps: Vec<_> =
+            objects.as_array().unwrap().iter().map(|thing| thing["properties"].to_string()).collect();
         steps.dedup();
         steps.len()
     };

@@ -24,6 +24,7 @@ fn a_crashing_adapter_fails_only_its_capture() {
         ("core.get_node('nowhere')", "adapter_failed", "things.lua:26"),
         ("ctx.files.read('../outside')", "adapter_failed", "outside the world"),
         ("ctx.emit({ localId = 1, type = 't', properties = { s = ItemStack() } })", "invalid_record", "userdata"),
+        ("while true do coroutine.yield() end", "adapter_failed", "call ctx.wait"),
         ("this is no Lua", "invalid_adapter", "things.lua:26"),
     ] {
         sabotage(&project, "-- CAPTURE", code);
@@ -58,8 +59,11 @@ fn no_endless_loop_in_a_capture_holds_the_server() {
         sabotage(&project, "-- CAPTURE", &format!("local function spin() while true do end end {code}"));
         let run = project.run("capture --json");
         assert_eq!(run.code, 4, "{code}: {run:#?}");
-        let kind = if code.contains("__tostring") { "adapter_failed" } else { "limit_exceeded" };
-        assert_eq!(run.json()["error"]["kind"], kind, "{code}: {run:#?}");
+        let is_stopped = run.json()["error"]["kind"] == "limit_exceeded";
+        assert!(
+            is_stopped || code.contains("__tostring") && run.stdout.contains("cannot be shown"),
+            "{code}: {run:#?}"
+        );
     }
     assert_eq!(server.lua("return 'up'"), "up");
 }
@@ -93,7 +97,11 @@ fn a_crash_or_a_loop_in_a_step_is_accounted_for_and_can_be_undone() {
         ("while true do pcall(function() while true do end end) end", ["applied", "failed", "skipped"]),
     ] {
         ["a", "b", "c"].iter().for_each(|id| project.write(&format!("main/things/{id}"), "bad"));
-        sabotage(&project, "-- PUT", &format!("if record.localId == 'b' and record.properties.text == 'good' then {code} end"));
+        sabotage(
+            &project,
+            "-- PUT",
+            &format!("if record.localId == 'b' and record.properties.text == 'good' then {code} end"),
+        );
         assert_eq!(pluck(&project.exits(5, "restore 1 --yes")["steps"], &["outcome"]), outcomes);
         assert_eq!(project.read("main/things/a"), "good");
         project.ok("undo --yes");

@@ -55,7 +55,7 @@ fn chests_and_signs_are_restored_exactly_also_across_a_restart() {
     server.restart();
     assert_eq!(server.lua("return survey(0, 7)"), built);
     assert!(ids(&project.json("plan 1")["steps"]).is_empty());
-    assert_eq!(server.spool(), [] as [std::path::PathBuf; 0]);
+    assert!(server.spool().is_empty());
 }
 
 #[test]

@@ -12,7 +12,8 @@ fn every_kind_of_value_crosses_the_spool_exactly_in_both_directions() {
     project.ok("capture");
     // On saved data the values go through LuaJIT's own encoder instead of the agent's.
     project.ok("capture --offline");
-    let [live, saved] = ["1", "2"].map(|version| project.ok(&format!("export {version}")).lines().nth(1).unwrap().to_owned());
+    let [live, saved] =
+        ["1", "2"].map(|version| project.ok(&format!("export {version}")).lines().nth(1).unwrap().to_owned());
     assert!(live == saved, "the agent's encoder and the host's disagree");
     for part in [r#"{"$number":"nan"}"#, r#"{"$bytes":"AP8="}"#, "5e-324", r#""minus_zero",-0"#, "$angle", "$vector"] {
         assert!(live.contains(part), "{part}");
@@ -135,7 +136,9 @@ fn a_request_is_not_run_in_a_later_session() {
     server.kill();
     fs::write(sibling(&request, "lease"), "99999999999\n").unwrap();
     server.resume();
-    eventually("it is declined", || fs::read(sibling(&request, "1")).is_ok_and(|reply| reply.starts_with(b"mapledger 1 declined")));
+    eventually("it is declined", || {
+        fs::read(sibling(&request, "1")).is_ok_and(|reply| reply.starts_with(b"mapledger 1 declined"))
+    });
     assert_nothing_ran(&project);
 }
 
