@@ -33,7 +33,7 @@ Job.__index = Job
 ---@param is_adapter fun(source: string): boolean
 ---@return mapledger.Job
 function Job.new(game, spool, incoming, answer, is_adapter)
-  local terms, at = unwire(incoming.payload, 1, game, function() end)
+  local terms, at = unwire(incoming.file, incoming.start, game, function() end)
   if type(terms) ~= "table" then error("the request makes no sense", 0) end
   local self = setmetatable({
     id = incoming.id, game = game, spool = spool, terms = terms,
@@ -41,7 +41,7 @@ function Job.new(game, spool, incoming, answer, is_adapter)
     pending = {}, pending_bytes = 0, part = 0, written = 0, deadline = 0, is_abandoned = false, is_sliced = false,
   }, Job)
   self.thread = coroutine.create(function()
-    self.request = unwire(incoming.payload, at, game, function() self:pause() end)
+    self.request = unwire(incoming.file, at, game, function() self:pause() end)
     if self:is_writing() then self:prepare_to_write() end
     if not self.is_abandoned then answer(self.request) end
   end)

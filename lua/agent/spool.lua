@@ -13,7 +13,8 @@ Spool.__index = Spool
 ---@class mapledger.Incoming
 ---@field id string
 ---@field kind string "hello", "call", or "foreign" for another protocol.
----@field payload string
+---@field file string
+---@field start integer Where its content begins. A copy of a large one would take a server step.
 
 ---@type fun(folder: mapledger.SpoolFolder): mapledger.Spool
 function Spool.new(folder)
@@ -56,7 +57,7 @@ function Spool:take(id, name)
   if not protocol or #file - start + 1 ~= tonumber(length) then return nil end
   self.taken[id] = os.time()
   self.folder.remove(name)
-  return { id = id, kind = tonumber(protocol) == PROTOCOL and kind or "foreign", payload = file:sub(start) }
+  return { id = id, kind = tonumber(protocol) == PROTOCOL and kind or "foreign", file = file, start = start }
 end
 
 ---The new requests. Files that no host has wanted for a while are removed.

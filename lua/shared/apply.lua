@@ -69,6 +69,7 @@ return function(platform, request, adapters)
     local applier = appliers[step.adapter] or new_applier(platform, request, adapters[step.adapter])
     appliers[step.adapter], applier.last, applier.planned[step.id] = applier, index, true
     if step.record then applier.planned[step.record.localId] = true end
+    platform.pause()
   end
 
   local function report(event, applier, callback, index, work)
