@@ -29,6 +29,25 @@ local function same_triple(a, b, tolerance, wraps)
   return true
 end
 
+---@type fun(angle: number[]): number[]
+local function quaternion(angle)
+  local p, y, r = math.rad(angle[1]) / 2, math.rad(angle[2]) / 2, math.rad(angle[3]) / 2
+  local sp, cp, sy, cy, sr, cr = math.sin(p), math.cos(p), math.sin(y), math.cos(y), math.sin(r), math.cos(r)
+  return {
+    sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy, cr * cp * cy + sr * sp * sy,
+  }
+end
+
+---@type fun(a: any, b: any, tolerance: number): boolean
+local function same_orientation(a, b, tolerance)
+  a, b = triple(a), triple(b)
+  if not (a and b) then return false end
+  a, b = quaternion(a), quaternion(b)
+  local near, far = 0, 0
+  for part = 1, 4 do near, far = near + (a[part] - b[part]) ^ 2, far + (a[part] + b[part]) ^ 2 end
+  return 4 * math.deg(math.asin(math.sqrt(math.min(near, far)) / 2)) <= tolerance
+end
+
 ---@type fun(a: any, b: any, tolerance: number): boolean
 local function same_value(a, b, tolerance)
   local kind = kind_of(a)
@@ -45,26 +64,28 @@ local function same_value(a, b, tolerance)
   return true
 end
 
----@type fun(expected: mapledger.Record, found: mapledger.NewRecord, tolerance: number): boolean
-local function same_record(expected, found, tolerance)
+---@type fun(expected: mapledger.Record, found: mapledger.NewRecord, tolerance: number, angles: string?): boolean
+local function same_record(expected, found, tolerance, angles)
   local old, new = expected.transform or {}, found.transform or {}
   return expected.type == found.type
     and expected.parent == context.local_id(found.parent)
     and same_triple(old.pos, new.pos, tolerance)
-    and same_triple(old.ang, new.ang, tolerance, true)
+    and (same_triple(old.ang, new.ang, tolerance, true)
+      or angles == "orientation" and same_orientation(old.ang, new.ang, tolerance))
     and same_value(expected.properties, found.properties or {}, tolerance)
 end
 
 ---@param step mapledger.Step
 ---@param found mapledger.NewRecord? What the adapter's `read` gave.
 ---@param tolerance number
-return function(step, found, tolerance)
+---@param angles string? The adapter's rule for them.
+return function(step, found, tolerance, angles)
   local expected, problem = step.current, nil
   if not expected then
     problem = found and "has appeared"
   elseif not found then
     problem = "is gone"
-  elseif not same_record(expected, found, tolerance) then
+  elseif not same_record(expected, found, tolerance, angles) then
     problem = "has changed"
   end
   if problem then error({ kind = "stale_object", message = problem .. " since the plan was made" }, 0) end

@@ -48,7 +48,7 @@ function Server:platform()
     check_limits = function() end,
     locate = function() return adapters.locate(self.installed) end,
     is_abandoned = function() return jobs[1].is_abandoned end,
-    guard = function(step, found) guard(step, found, jobs[1].request.tolerance) end,
+    guard = function(step, found, angles) guard(step, found, jobs[1].request.tolerance, angles) end,
   }
 end
 

@@ -8,6 +8,7 @@ local context = require("shared.context")
 ---@field adapter mapledger.Adapter
 ---@field ctx mapledger.Context
 ---@field present table<string, string> Recorded localId to the world's.
+---@field renamed table<string, string> The id that an object had when the plan was made, to the one an update gave it.
 ---@field planned table<string, boolean>
 ---@field resolved table<string, boolean> The bound ids that the running callback asked for.
 ---@field overran? boolean Whether it hit a limit, which its other steps would only hit again.
@@ -18,6 +19,7 @@ local function new_applier(platform, request, adapter)
   local ctx = context.new(platform, request, adapter.id, true)
   local self = {
     adapter = adapter, ctx = ctx, present = request.present[adapter.id] or {}, planned = {}, resolved = {}, last = 0,
+    renamed = {},
   }
   local as_text = ctx.resolve
   ctx.recover = request.recover[adapter.id] == true
@@ -42,7 +44,8 @@ local function perform(platform, self, step)
     return nil
   end
   local id = (current or record --[[@as mapledger.Record]]).localId
-  if platform.guard and adapter.read then platform.guard(step, adapter.read(ctx, id)) end
+  if current then current.parent = self.renamed[current.parent] or current.parent end
+  if platform.guard and adapter.read then platform.guard(step, adapter.read(ctx, id), adapter.angles) end
   if not record then
     adapter.remove(ctx, current --[[@as mapledger.Record]])
     return nil
@@ -56,6 +59,7 @@ local function perform(platform, self, step)
     id = context.local_id(returned) or error(("%s returned %q, which is no localId"):format(step.op, returned), 0)
   end
   self.present[step.id] = id
+  if current then self.renamed[current.localId] = id end
   return id
 end
 

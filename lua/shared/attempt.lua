@@ -5,7 +5,9 @@
 ---@return mapledger.Failure
 local function describe(problem, place)
   if type(problem) == "table" and type(rawget(problem, "kind")) == "string" then
-    return { kind = problem.kind, message = tostring(problem.message), path = problem.path, id = problem.id }
+    local function text(value) return type(value) == "string" and value or nil end
+    local message = text(problem.message) or problem.kind
+    return { kind = problem.kind, message = message, path = text(problem.path), id = text(problem.id) }
   end
   local printable, message = pcall(tostring, problem)
   message = printable and type(message) == "string" and message or "an error that cannot be shown"

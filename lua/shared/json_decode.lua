@@ -89,7 +89,8 @@ local function read_escape(text, at)
     return digits and tonumber(digits, 16)
   end
   local character, units = from_units(unit(at) or fail(text, at, "unknown escape"), unit(at + 6))
-  return character or fail(text, at, "half of a surrogate pair"), at + 6 * units
+  if not character then fail(text, at, "half of a surrogate pair") end
+  return character --[[@as string]], at + 6 * units
 end
 
 ---@type fun(text: string, at: integer): string, integer

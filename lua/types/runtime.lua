@@ -12,7 +12,7 @@
 ---@field check_limits fun(problem: any) Raises what was caught again if it is an overrun that must end the request.
 ---@field locate fun(): string? "file:line" of the innermost adapter code on the stack.
 ---@field is_abandoned? fun(): boolean Whether the host has given up, so that no further step may run.
----@field guard? fun(step: mapledger.Step, found: mapledger.NewRecord?) Raises unless `found` is what the step expects.
+---@field guard? fun(step: mapledger.Step, found: mapledger.NewRecord?, angles: string?) Raises if that is stale.
 
 ---An adapter file, compiled and given its globals but not yet run.
 ---@class mapledger.Source

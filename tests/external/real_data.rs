@@ -21,7 +21,9 @@ fn parsed(json: Value) -> Value {
 fn rows(project: &Project) -> Vec<(i64, String, Value)> {
     let database = project.database("garrysmod/sv.db");
     let mut select = database.prepare("SELECT id, map, content FROM permaprops ORDER BY id").unwrap();
-    let row = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get(1)?, parsed(serde_json::from_str(&row.get::<_, String>(2)?).unwrap())));
+    let row = |row: &rusqlite::Row<'_>| {
+        Ok((row.get(0)?, row.get(1)?, parsed(serde_json::from_str(&row.get::<_, String>(2)?).unwrap())))
+    };
     select.query_map([], row).unwrap().map(Result::unwrap).collect()
 }
 
@@ -30,7 +32,10 @@ fn rows(project: &Project) -> Vec<(i64, String, Value)> {
 fn a_real_servers_props_are_diffed_restored_and_recovered() {
     let project = Project::empty();
     project.write("garrysmod/sv.db", real("after.sv.db"));
-    assert_eq!(pluck(&project.json("init garrysmod")["maps"], &["map", "objects"]), ["rp_city17_build210 8", "rp_city2_v4_finalb 6"]);
+    assert_eq!(
+        pluck(&project.json("init garrysmod")["maps"], &["map", "objects"]),
+        ["rp_city17_build210 8", "rp_city2_v4_finalb 6"]
+    );
     for name in ["before.sv.db", "after.sv.db"] {
         project.write("garrysmod/sv.db", real(name));
         project.ok("capture");
@@ -52,7 +57,10 @@ fn a_real_servers_props_are_diffed_restored_and_recovered() {
     assert_eq!(rows(&project), original);
 
     edit("UPDATE permaprops SET content = json_set(content, '$.Class', 'gmod_lamp') WHERE id = 5");
-    assert_eq!(pluck(&project.fails(3, "refused", "restore 3 --yes")["refused"], &["id", "reason"]), ["permaprops:5 type_replacement"]);
+    assert_eq!(
+        pluck(&project.fails(3, "refused", "restore 3 --yes")["refused"], &["id", "reason"]),
+        ["permaprops:5 type_replacement"]
+    );
 
     std::fs::remove_file(project.path("garrysmod/sv.db")).unwrap();
     assert_has(project.fails(4, "adapter_failed", "restore 3 --yes"), "--recover");

@@ -178,6 +178,23 @@ fn another_triple_for_one_orientation_is_no_change() {
 }
 
 #[test]
+fn a_triple_that_waking_the_server_respells_does_not_make_a_step_stale() {
+    let (project, mut server) = captured("standin.prop('crate', 0, 0, 0)");
+    server.lua("standin.one('crate'):SetAngles(Angle(90, -90, 180))");
+    assert_eq!(pluck(&restore(&project, 1)["steps"], &["op", "outcome"]), ["update applied"]);
+}
+
+#[test]
+fn a_child_is_updated_after_its_parent_got_a_new_id() {
+    let (project, mut server) = captured(FAMILY);
+    let version = edited(&project, &[("cart.mdl", "truck.mdl"), ("\"pos\":[0,0,10]", "\"pos\":[0,0,15]")]);
+    assert_eq!(pluck(&restore(&project, version)["steps"], &["op"]), ["update"; 2]);
+    assert_eq!(server.lua("standin.one('lamp'):GetParent() == standin.one('truck')"), true);
+    project.ok("undo --yes");
+    assert_eq!(server.lua(FAMILY_HOLDS), json!([true, true, [0, 0, 0], [0, 0, 20]]));
+}
+
+#[test]
 fn check_finds_no_fault() {
     let (project, _server) = captured(&format!("{DRESSED} {FAMILY}"));
     assert_eq!(project.json("check")["findings"], json!([]));

@@ -10,8 +10,13 @@ fn blocks(markdown: &str) -> Vec<(&str, &str)> {
 
 fn commands(block: &str) -> impl Iterator<Item = (String, i32)> {
     block.lines().filter_map(|line| {
-        let (command, comment) = line.strip_prefix("mapledger ")?.split_once(" #").unwrap_or((&line["mapledger ".len()..], ""));
-        let words: Vec<String> = command.split(['"', '\'']).enumerate().map(|(index, part)| if index % 2 == 1 { part.replace(' ', "_") } else { part.into() }).collect();
+        let (command, comment) =
+            line.strip_prefix("mapledger ")?.split_once(" #").unwrap_or((&line["mapledger ".len()..], ""));
+        let words: Vec<String> = command
+            .split(['"', '\''])
+            .enumerate()
+            .map(|(index, part)| if index % 2 == 1 { part.replace(' ', "_") } else { part.into() })
+            .collect();
         Some((words.concat().split(" >").next()?.to_owned(), i32::from(comment.contains("exits 1"))))
     })
 }
@@ -34,17 +39,27 @@ fn the_authors_guide_works_as_written() {
 
 #[test]
 fn every_command_in_the_docs_parses_and_every_link_leads_somewhere() {
-    let mut pages = files_in(&in_repository("docs")).into_keys().map(|name| in_repository("docs").join(name)).collect::<Vec<_>>();
+    let mut pages =
+        files_in(&in_repository("docs")).into_keys().map(|name| in_repository("docs").join(name)).collect::<Vec<_>>();
     pages.push(in_repository("README.md"));
     let mut checked = 0;
     for page in pages.iter().filter(|page| page.extension().is_some_and(|ending| ending == "md")) {
         let markdown = std::fs::read_to_string(page).unwrap();
-        for (command, _) in blocks(&markdown).into_iter().flat_map(|(_, block)| commands(block)).filter(|(command, _)| !command.starts_with(char::is_numeric) && !command.starts_with('<')) {
+        for (command, _) in blocks(&markdown)
+            .into_iter()
+            .flat_map(|(_, block)| commands(block))
+            .filter(|(command, _)| !command.starts_with(char::is_numeric) && !command.starts_with('<'))
+        {
             let run = Project::empty().run(&command);
             assert_ne!(run.code, 2, "{}: {command}: {}", page.display(), run.stderr);
             checked += 1;
         }
-        for link in markdown.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()).filter(|link| !link.contains("://")) {
+        for link in markdown
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split([')', '#']).next())
+            .filter(|link| !link.contains("://"))
+        {
             assert!(page.parent().unwrap().join(link).exists(), "{}: {link}", page.display());
         }
     }
@@ -57,10 +72,21 @@ fn the_reference_has_every_command_and_flag() {
     let mut pending = vec![String::new()];
     while let Some(command) = pending.pop() {
         let help = project.ok(&format!("{command} --help"));
-        let listed = help.split("Commands:\n").skip(1).flat_map(|rest| rest.lines().take_while(|line| !line.is_empty()));
-        pending.extend(listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").map(|name| format!("{command} {name}")));
+        let listed =
+            help.split("Commands:\n").skip(1).flat_map(|rest| rest.lines().take_while(|line| !line.is_empty()));
+        pending.extend(
+            listed
+                .filter_map(|line| line.split_whitespace().next())
+                .filter(|name| *name != "help")
+                .map(|name| format!("{command} {name}")),
+        );
         assert_has(&reference, &format!("`{}", command.trim()));
-        let flags = help.split_whitespace().filter(|word| word.starts_with("--")).map(|flag| flag.trim_end_matches([',', '.', ';']));
-        flags.filter(|flag| !["--help", "--version"].contains(flag)).for_each(|flag| assert!(reference.contains(flag), "{command}: {flag}"));
+        let flags = help
+            .split_whitespace()
+            .filter(|word| word.starts_with("--"))
+            .map(|flag| flag.trim_end_matches([',', '.', ';']));
+        flags
+            .filter(|flag| !["--help", "--version"].contains(flag))
+            .for_each(|flag| assert!(reference.contains(flag), "{command}: {flag}"));
     }
 }
