@@ -4,20 +4,25 @@
 local VIRTUAL_EPOCH = 1781697600
 local TICK = 0.015
 local MAX_REPEATS, MAX_RUNS = 3, 1000
+local PATIENT_READS = 100000
 
 local clock = {}
 
+local reads = 0
 local virtual ---@type number? Seconds since the virtual server started.
 local timers = {} ---@type { name: any, due: number, delay: number, left: number, callback: function }[]
 
 ---@return number
 local function uptime()
-  return virtual or os.clock()
+  if not virtual then return os.clock() end
+  -- Code that waits for the clock must see it move in the end.
+  reads = reads + 1
+  return virtual + math.max(0, reads - PATIENT_READS) * TICK
 end
 
 ---@return integer
 local function now()
-  return virtual and VIRTUAL_EPOCH + math.floor(virtual) or os.time()
+  return virtual and VIRTUAL_EPOCH + math.floor(uptime()) or os.time()
 end
 
 local timer = {}
@@ -69,7 +74,7 @@ clock.globals = {
 
 ---@param seconds number
 function clock.set(seconds)
-  virtual = seconds
+  virtual, reads = seconds, 0
 end
 
 ---Runs every timer in the order in which they fall due. One that repeats for ever runs a few times.

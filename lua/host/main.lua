@@ -18,6 +18,7 @@ local FORMAT = { metatable = { geometry.metatables.Vector, geometry.metatables.A
 ---@class mapledger.Bridge
 ---@field adapters mapledger.Source[]
 ---@field fixture? mapledger.Source
+---@field map string
 ---@field conditions? string
 ---@field deliver fun(piece: string)
 ---@field enter fun(adapter: string)
@@ -98,6 +99,7 @@ return function(bridge)
   if conditions then provoke.start(conditions.fixture) end
 
   local world, fixture = sandbox.new_world(bridge), bridge.fixture
+  world.game = { GetMap = function() return bridge.map end }
   local failure = fixture and attempt(platform, { adapter = fixture.name, callback = "load" }, function()
     setfenv(fixture.chunk or error(fixture.problem, 0), world)()
   end)

@@ -59,6 +59,25 @@ local function coroutines()
   return library
 end
 
+---Enough of the game's `hook` library for an addon to load, and for a fixture to fire its events.
+---@return table
+local function hooks()
+  local library, listeners = {}, {}
+  function library.Add(event, name, listener)
+    listeners[event] = listeners[event] or {}
+    listeners[event][name] = listener
+  end
+  function library.Remove(event, name) library.Add(event, name, nil) end
+  function library.Run(event, ...)
+    for _, listener in pairs(listeners[event] or {}) do
+      local result = listener(...)
+      if result ~= nil then return result end
+    end
+  end
+  function library.Call(event, _, ...) return library.Run(event, ...) end
+  return library
+end
+
 ---@type fun(bridge: mapledger.Bridge, separator: string): function
 local function printer(bridge, separator)
   return function(...)
@@ -80,6 +99,8 @@ function sandbox.new_world(bridge)
   end
   world.string.dump, world.coroutine = nil, coroutines()
   world.SERVER, world.CLIENT = true, false
+  world.AddCSLuaFile, world.isentity = function() end, function() return false end
+  world.hook = hooks()
   world.NULL = { IsValid = function() return false end }
   world.print, world.Msg = printer(bridge, "\t"), printer(bridge, "")
   world.MsgN, world.ErrorNoHalt = world.Msg, world.Msg

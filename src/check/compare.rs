@@ -83,10 +83,11 @@ impl Comparison<'_> {
             new.iter().for_each(|id| self.late(id, None));
         } else if !gone.is_empty() || !new.is_empty() {
             return self.unstable(if gone.is_empty() { &new } else { &gone }, "the ids differ");
-        } else if have_swapped(&changed, &comparer) {
+        } else if have_swapped(&changed, &comparer, self.may_have_swapped(&changed, &comparer)) {
             return self.unstable(&changed.iter().map(|(old, _)| old.id).collect::<Vec<_>>(), "the objects swap ids");
         }
-        if self.cause == Cause::Restart {
+        // With ids that cannot be trusted, values that differ under one id prove nothing.
+        if self.cause == Cause::Restart || self.findings.has(self.adapter, Kind::UnstableId, None) {
             return;
         }
         for &(old, now) in changed.iter().chain(&unchanged) {
@@ -104,6 +105,13 @@ impl Comparison<'_> {
             value_changes("value", old, now).iter().for_each(|field| self.differing(id, field));
             self.noise(id, &KeyPath::Root("value"), Packed(&pack(old)), Packed(&pack(now)));
         }
+    }
+
+    /// Values that are drawn at random, or follow the clock, land on each other's by chance.
+    fn may_have_swapped(&self, changed: &[(RecordRef<'_>, RecordRef<'_>)], comparer: &Comparer<'_>) -> bool {
+        let mut fields = changed.iter().flat_map(|(old, now)| comparer.fields(*old, *now));
+        !matches!(self.cause, Cause::Random | Cause::Clock)
+            && fields.any(|field| !self.findings.has(self.adapter, Kind::VolatileValue, Some(&field.path)))
     }
 
     fn unstable(&mut self, ids: &[&str], what: &str) {
@@ -167,7 +175,7 @@ impl Comparison<'_> {
 }
 
 /// Whether the changed ids have mostly taken over each other's objects, as a counter in a `pairs` loop makes them.
-fn have_swapped(changed: &[(RecordRef<'_>, RecordRef<'_>)], comparer: &Comparer<'_>) -> bool {
+fn have_swapped(changed: &[(RecordRef<'_>, RecordRef<'_>)], comparer: &Comparer<'_>, by_values: bool) -> bool {
     // A property that repeats the id travels with the id, and so says nothing about which object it is.
     fn content(record: RecordRef<'_>) -> Vec<u8> {
         let (fields, local) = (record.fields(), id::local(record.id));
@@ -194,5 +202,7 @@ fn have_swapped(changed: &[(RecordRef<'_>, RecordRef<'_>)], comparer: &Comparer<
             .is_some_and(|rank| rank.fract() == 0.0 && (0.0..=changed.len() as f64 + 1.0).contains(&rank))
     };
     let is_counter = || fields().map(|field| field.path).collect::<BTreeSet<_>>().len() == 1 && fields().all(is_rank);
-    swapped_by(&spot) || swapped_by(&content) && !is_counter()
+    let label = |record: RecordRef<'_>| record.fields().label.0.to_vec();
+    let is_placed_apart = changed.iter().map(|(old, _)| spot(*old)).collect::<BTreeSet<_>>().len() == changed.len();
+    swapped_by(&spot) && is_placed_apart || by_values && swapped_by(&content) && (swapped_by(&label) || !is_counter())
 }

@@ -20,6 +20,9 @@ pub(super) fn trials(original: &Snapshot, adapter: &Adapter, findings: &mut Find
     };
     let mut trials = Vec::new();
     let mut untried = |what: &str| findings.notes.push(format!("{name}: {what}"));
+    if !adapter.resources.is_empty() {
+        untried("the round trip does not try a resource's `set`");
+    }
     if records.is_empty() {
         untried("there is no object to try the round trip on");
         return trials;
@@ -74,7 +77,8 @@ fn rotate(records: &[Record]) -> Vec<Record> {
 
 fn spells(record: &Record, value: &Value) -> bool {
     let local = id::local(&record.id);
-    value.as_str() == Some(local) || value.as_number().is_some_and(|number| local.parse() == Ok(number))
+    value.as_str().is_some_and(|text| text.contains(local))
+        || value.as_number().is_some_and(|number| local.parse() == Ok(number))
 }
 
 fn spells_position(record: &Record) -> bool {
@@ -115,6 +119,12 @@ pub(super) fn run(
         let Written { mut results, error } = world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });
         let after = match error.map_or_else(|| world.read(&[adapter.to_owned()]), Err) {
             Ok(snapshot) => Reading { snapshot, registry: now.registry.clone() },
+            Err(Error::Adapter(error)) if callback == "update" && error.message.contains("UNIQUE constraint") => {
+                findings
+                    .notes
+                    .push(format!("{adapter}: `update` was not tried, since no two objects may share their values"));
+                break;
+            }
             Err(Error::Adapter(error)) => {
                 failed(error.id.as_deref(), error.path.as_deref(), format!("after {callback}: {error}"));
                 break;

@@ -44,7 +44,7 @@ pub(super) struct PlanFlags {
     kernel: Vec<String>,
     /// On saved data, take a missing or damaged source as empty
     #[arg(long)]
-    recover: bool,
+    pub recover: bool,
 }
 
 fn condition(text: &str) -> Result<(String, String), &'static str> {

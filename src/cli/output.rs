@@ -11,9 +11,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::durable;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::format::write_json;
 use crate::report::{Text, styles};
+use crate::saved::STATE_FOLDER;
 
 /// Work that is over sooner than this shows no progress.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -142,5 +143,15 @@ pub(super) fn write_file(path: &Path, fill: impl FnOnce(&mut std::fs::File) -> i
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return std::fs::File::create(path).and_then(|mut file| fill(&mut file)).when("write", path);
     }
-    durable::replace(&dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned()), fill)
+    let Ok(existing) = dunce::canonicalize(path) else { return durable::replace(path, fill) };
+    let is_source = existing.extension().is_some_and(|ending| {
+        ["db", "sqlite", "dat", "toml", "lua"].iter().any(|known| ending.eq_ignore_ascii_case(known))
+    });
+    if is_source && existing.metadata().is_ok_and(|found| found.len() > 0)
+        || existing.iter().any(|part| part == STATE_FOLDER)
+    {
+        let message = format!("{} looks like a project's or a game's own file, and is not overwritten", path.display());
+        return Err(Error::usage(message, "Name another file."));
+    }
+    durable::replace(&existing, fill)
 }

@@ -69,7 +69,7 @@ impl Refused {
             Self::ServerRunning => {
                 "Stop the server first, or go through its agent: live = true, and no --offline.".to_owned()
             }
-            Self::NotConfirmed => "Nothing was changed. With no terminal to ask at, pass --yes.".to_owned(),
+            Self::NotConfirmed => "Nothing was changed. Answer y at the prompt, or pass --yes.".to_owned(),
         }
     }
 }

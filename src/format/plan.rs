@@ -120,7 +120,7 @@ fn step(json: Json<'_>, aliases: &Aliases, basis: &Basis) -> Parsed<Step> {
                 .map(FieldChange::reversed)
                 .collect()
         }
-        _ => value_changes("", step.values[0].as_ref(), step.values[1].as_ref()),
+        _ => value_changes("value", step.values[0].as_ref(), step.values[1].as_ref()),
     };
     Ok(step)
 }

@@ -71,6 +71,7 @@ fn bridge(lua: &Lua, setup: &Setup, outbox: &SyncSender<Message>, stop: &Arc<Ato
     let bridge = lua.create_table()?;
     let compile = |script: &Script| source(lua, script);
     bridge.set("adapters", setup.adapters.iter().map(compile).collect::<mlua::Result<Vec<_>>>()?)?;
+    bridge.set("map", setup.map.as_str())?;
     bridge.set("fixture", setup.fixture.as_ref().map(compile).transpose()?)?;
     bridge.set("conditions", setup.conditions.as_ref().map(|bytes| lua.create_string(bytes)).transpose()?)?;
 

@@ -48,6 +48,7 @@ pub(crate) type Printer = Arc<dyn Fn(&str) + Send + Sync>;
 /// All that it takes to make the Lua state, again if need be.
 #[derive(Clone)]
 pub(crate) struct Setup {
+    pub map: String,
     pub adapters: Vec<Script>,
     pub fixture: Option<Script>,
     pub disk: Arc<Mutex<dyn Disk>>,

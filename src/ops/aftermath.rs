@@ -8,7 +8,7 @@ use super::Proposal;
 use crate::diff::{Aliases, Comparer, Diff, diff, is_replacement};
 use crate::error::Result;
 use crate::model::{Header, RecordRef, Records, Snapshot, VersionId};
-use crate::plan::{Op, Outcome, Reading, StepResult, next_baseline};
+use crate::plan::{Op, Outcome, Reading, StepResult, next_baseline, renamed_baseline};
 use crate::store::{Aftermath, Memory, State, Trace};
 
 /// The ids, from before and after, of what the steps touched or may have.
@@ -73,7 +73,11 @@ pub(super) fn memory_after(
     safety: VersionId,
 ) -> Memory {
     let mut memory = proposal.memory.clone();
-    memory.bindings.learn(&proposal.plan, results, &proposal.world.snapshot, safety, proposal.undone.is_some());
+    let renames =
+        memory.bindings.learn(&proposal.plan, results, &proposal.world.snapshot, safety, proposal.undone.is_some());
+    if !renames.is_empty() {
+        memory.baseline = memory.baseline.map(|baseline| renamed_baseline(baseline, &renames));
+    }
     if let Some(Reading { snapshot, .. }) = after {
         // Files that are put back whole bring back objects that this reading does not show.
         if !proposal.reinstates_files {

@@ -85,7 +85,8 @@ pub(crate) fn carry_out(
 fn leave_as_it_is(store: &mut Store, proposal: Proposal) -> Result<Report> {
     if proposal.drift.is_some() || proposal.undone.is_some() {
         let place = &proposal.plan.basis.place;
-        let memory = memory_after(&proposal, &[], Some(&proposal.world), VersionId(0));
+        let since = proposal.undone.as_ref().map_or(VersionId(0), |undone| undone.safety);
+        let memory = memory_after(&proposal, &[], Some(&proposal.world), since);
         store.revise_memory(place, &store.memory(place)?, &memory)?;
     }
     Ok(Report { plan: proposal.plan, results: Vec::new(), safety: None, warnings: Vec::new() })

@@ -122,6 +122,7 @@ impl Proposal {
                 .ok_or(Refused::StalePlan("another operation has written to the world".to_owned()))?);
         }
         self.memory = remember(store, now, false)?;
+        self.plan.require_unbound(&self.memory.bindings, now)?;
         if let (Some(seen), Some(target), Intent::Deploy(_, options)) = (&self.drift, &self.target, intent) {
             let drift = Drift::measure(self.memory.baseline.as_ref(), target, now, &self.plan, &options.filter)?;
             if drift.token != seen.token && !drift.diff.is_empty() {
@@ -152,6 +153,7 @@ pub(crate) fn propose(world: &mut dyn World, store: &mut Store, intent: &Intent)
             let (mut plan, now) = (plan.clone(), read(world, &plan.basis.read)?);
             plan.refresh(&now)?;
             let (memory, adapters) = (remember(store, &now.snapshot, !plan.basis.recover)?, plan.basis.read.clone());
+            plan.require_unbound(&memory.bindings, &now.snapshot)?;
             Ok(Proposal::new(OperationKind::Apply, "apply of a saved plan".to_owned(), plan, now, memory, &adapters))
         }
         Intent::Undo(place, filter) => undo(world, store, place, filter),

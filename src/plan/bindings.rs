@@ -1,6 +1,6 @@
 //! Recorded objects that an addon gave another id when it created them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -38,7 +38,11 @@ struct Binding {
 
 /// The bindings of one world and map, oldest first.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Bindings(Vec<Binding>);
+pub(crate) struct Bindings {
+    all: Vec<Binding>,
+    /// The other worlds whose records have been put here, mostly under their own ids and so with no binding.
+    sources: Vec<Place>,
+}
 
 impl Binding {
     fn applies_to(&self, source: &Source, here: &Place) -> bool {
@@ -55,12 +59,12 @@ impl Binding {
 
 impl Bindings {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.all.is_empty()
     }
 
     /// Ends those whose object is seen to be gone.
     pub fn end_gone(&mut self, world: &Snapshot) {
-        self.0.retain(|binding| match world.header.adapters.get(id::adapter(&binding.present)) {
+        self.all.retain(|binding| match world.header.adapters.get(id::adapter(&binding.present)) {
             Some(_) if binding.is_stale(world) => false,
             // Outside of a cover it may be there unseen.
             Some(stamp) => stamp.cover.is_some() || world.records.contains(&binding.present),
@@ -75,7 +79,7 @@ impl Bindings {
         // A filtered export may name a parent that it does not hold.
         let parents: HashSet<&str> =
             target.records.packed().take_while(|_| !self.is_empty()).filter_map(|record| record.parent()).collect();
-        for binding in self.0.iter().filter(|binding| binding.applies_to(source, &here) && !binding.is_stale(world)) {
+        for binding in self.all.iter().filter(|binding| binding.applies_to(source, &here) && !binding.is_stale(world)) {
             let is_recorded = target.records.contains(&binding.recorded) || parents.contains(binding.recorded.as_str());
             if is_recorded && world.records.contains(&binding.present) {
                 aliases.bind(&binding.recorded, &binding.present);
@@ -86,7 +90,16 @@ impl Bindings {
     }
 
     /// Takes in what an operation did. For an undo, `self` is the bindings from before what it undoes.
-    pub fn learn(&mut self, plan: &Plan, results: &[StepResult], world: &Snapshot, since: VersionId, is_undo: bool) {
+    ///
+    /// Gives the old and the new id of each object that the world now has under another.
+    pub fn learn(
+        &mut self,
+        plan: &Plan,
+        results: &[StepResult],
+        world: &Snapshot,
+        since: VersionId,
+        is_undo: bool,
+    ) -> BTreeMap<String, String> {
         let written = || {
             plan.steps.iter().zip(results).filter_map(|(step, result)| Some((step, result.present.as_deref()?, result)))
         };
@@ -105,10 +118,10 @@ impl Bindings {
             });
         }
         let reused: HashSet<&str> = written().map(|(_, present, _)| present).collect();
-        self.0.retain(|binding| {
+        self.all.retain(|binding| {
             moved.contains_key(binding.present.as_str()) || !reused.contains(binding.present.as_str())
         });
-        for binding in &mut self.0 {
+        for binding in &mut self.all {
             moved.get(binding.present.as_str()).into_iter().for_each(|&new| binding.present = new.to_owned());
         }
 
@@ -117,11 +130,18 @@ impl Bindings {
         let mut renames: Vec<(&str, &str)> = moved.into_iter().collect();
         renames.sort_unstable();
         let records: Vec<(&str, &str)> = written().map(|(step, present, _)| (step.id.as_str(), present)).collect();
-        for (source, pairs) in [(&plan.source, records), (&own_past, renames)] {
-            let applicable = self.0.iter().filter(|binding| binding.applies_to(source, &here));
+        if plan.source.place != here && plan.source.placement.is_none() && !self.sources.contains(&plan.source.place) {
+            self.sources.push(plan.source.place.clone());
+        }
+        let others = self.sources.iter().filter(|place| **place != plan.source.place);
+        let others: Vec<Source> =
+            others.map(|place| Source { place: place.clone(), version: None, placement: None }).collect();
+        let renamed = std::iter::once(&own_past).chain(&others).map(|source| (source, &renames));
+        for (source, pairs) in std::iter::once((&plan.source, &records)).chain(renamed) {
+            let applicable = self.all.iter().filter(|binding| binding.applies_to(source, &here));
             let known: HashSet<(String, String)> =
                 applicable.map(|binding| (binding.recorded.clone(), binding.present.clone())).collect();
-            for (recorded, present) in pairs {
+            for &(recorded, present) in pairs {
                 if (recorded != present || source.placement.is_some())
                     && !known.contains(&(recorded.to_owned(), present.to_owned()))
                 {
@@ -130,7 +150,7 @@ impl Bindings {
                         .adapters
                         .get(id::adapter(present))
                         .is_some_and(|stamp| stamp.scope == Scope::Session);
-                    self.0.push(Binding {
+                    self.all.push(Binding {
                         source: source.place.clone(),
                         placement: source.placement.clone(),
                         recorded: recorded.to_owned(),
@@ -147,8 +167,9 @@ impl Bindings {
         for (step, _, result) in written() {
             result.resolved.iter().for_each(|recorded| referrers.entry(recorded).or_default().push(step.id.clone()));
         }
-        for binding in self.0.iter_mut().filter(|binding| binding.applies_to(&plan.source, &here)) {
+        for binding in self.all.iter_mut().filter(|binding| binding.applies_to(&plan.source, &here)) {
             binding.referrers.extend(referrers.get(binding.recorded.as_str()).into_iter().flatten().cloned());
         }
+        renames.into_iter().filter(|(old, new)| old != new).map(|(old, new)| (old.to_owned(), new.to_owned())).collect()
     }
 }

@@ -6,7 +6,7 @@ use super::{Plan, RefusalReason, Step};
 use crate::diff::{Aliases, Diff, Pair, adapter_doubt, diff_selected, pairs, resource_pairs};
 use crate::error::Refused;
 use crate::model::packed::Pack;
-use crate::model::{Header, Records, Snapshot, id};
+use crate::model::{Header, RecordBuf, Records, Snapshot, id};
 use crate::select::Filter;
 
 #[derive(Debug, Clone)]
@@ -141,4 +141,18 @@ pub(crate) fn next_baseline(
     let resources = kept.chain(world.header.resources.iter().filter(|(id, _)| is_renewed(id)));
     let resources = resources.map(|(id, value)| (id.clone(), value.clone())).collect();
     Snapshot { header: Header { resources, ..Header::new(&world.header.map) }, records }
+}
+
+/// The baseline with objects under the new ids that an operation gave them. A new id is no drift.
+pub(crate) fn renamed_baseline(baseline: Snapshot, renames: &BTreeMap<String, String>) -> Snapshot {
+    let now = |id: String| renames.get(&id).cloned().unwrap_or(id);
+    // Those that were renamed come last, and so win over an older holder of their id.
+    let (moved, unmoved): (Vec<_>, Vec<_>) =
+        baseline.records.iter().partition(|record| renames.contains_key(&record.id));
+    let mut records: BTreeMap<String, RecordBuf> = BTreeMap::new();
+    for mut record in unmoved.into_iter().chain(moved) {
+        (record.id, record.parent) = (now(record.id), record.parent.map(now));
+        records.insert(record.id.clone(), record.pack());
+    }
+    Snapshot { records: Records::of(records.values().map(RecordBuf::as_ref)), ..baseline }
 }

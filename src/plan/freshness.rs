@@ -1,9 +1,11 @@
 //! Whether a plan still fits the world. Changes to what it does not touch are of no account.
 
-use super::{Op, Plan, Reading, Step, tree};
+use std::collections::BTreeMap;
+
+use super::{Bindings, Op, Plan, Reading, Step, tree};
 use crate::diff::{Aliases, Comparer, same_value};
 use crate::error::Refused;
-use crate::model::{Scope, id};
+use crate::model::{Records, Scope, Snapshot, id};
 
 impl Plan {
     /// Checks what each step expects, and brings it up to date in what is no change, such as `extra`.
@@ -19,6 +21,20 @@ impl Plan {
         conflicts
             .first()
             .map_or(Ok(()), |conflict| Err(Refused::StalePlan(format!("{}: {}", conflict.id, conflict.detail))))
+    }
+
+    /// An object that came back under another id is as present as one that came back under its own.
+    pub(crate) fn require_unbound(&self, bindings: &Bindings, world: &Snapshot) -> Result<(), Refused> {
+        let creations = || self.steps.iter().filter(|step| step.op == Op::Create);
+        let recorded: BTreeMap<&str, _> =
+            creations().filter_map(|step| Some((step.id.as_str(), step.recorded()?))).collect();
+        let created = Snapshot { header: world.header.clone(), records: Records::of(recorded.into_values()) };
+        let aliases = bindings.aliases(&self.source, &created, world);
+        match creations().find(|step| aliases.bound(&step.id).is_some_and(|now| Some(now) != step.replaces.as_deref()))
+        {
+            Some(step) => Err(Refused::StalePlan(format!("{} is back, under another id", step.id))),
+            None => Ok(()),
+        }
     }
 
     fn check_basis(&self, world: &Reading) -> Result<(), String> {

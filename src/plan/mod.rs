@@ -18,7 +18,7 @@ mod tree;
 use std::collections::BTreeMap;
 
 pub(crate) use bindings::{Bindings, Source};
-pub(crate) use drift::{Drift, next_baseline};
+pub(crate) use drift::{Drift, next_baseline, renamed_baseline};
 pub(crate) use migrate::{Placed, plan_migration};
 pub(crate) use outcome::verify;
 pub use outcome::{Outcome, Report, StepResult};

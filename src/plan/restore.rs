@@ -165,7 +165,12 @@ impl<'a> Planner<'a> {
             self.create(record, Some(object.id));
         } else if !self.comparer.is_identical(Pair::Both(record, object)) {
             let fields = self.comparer.fields(record, object);
-            if !fields.is_empty() || !self.options.unvalidated && !adapter.record_issues(object).is_empty() {
+            // An undo also puts back what is no change, such as `extra`, since the operation wrote over that too.
+            let needs_exact = match self.options.unvalidated {
+                true => adapter.can_update && record.parent() == object.parent(),
+                false => !adapter.record_issues(object).is_empty(),
+            };
+            if !fields.is_empty() || needs_exact {
                 needs(adapter.can_update, "update", record)?;
                 self.steps.push(Step {
                     fields: fields.into_iter().map(FieldChange::reversed).collect(),
@@ -238,7 +243,7 @@ impl<'a> Planner<'a> {
             }
             _ => return,
         };
-        let (resource, fields) = (adapter.resources.get(id::local(id)), value_changes("", found, wanted));
+        let (resource, fields) = (adapter.resources.get(id::local(id)), value_changes("value", found, wanted));
         // A generator's state is right only to the bit.
         let needs_exact =
             resource.is_some_and(|resource| resource.kernel) || !adapter.resource_issues(id, found).is_empty();

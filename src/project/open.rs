@@ -66,7 +66,8 @@ impl Project {
                 world.own_map(map).map(String::as_str)
             }
         });
-        let map = access.named_map.clone().or(implied.map(str::to_owned)).or_else(|| self.default_map(world));
+        let named = access.named_map.as_ref().map(|map| world.own_map(map).unwrap_or(map).clone());
+        let map = named.or(implied.map(str::to_owned)).or_else(|| self.default_map(world));
         if world.live && !access.offline {
             return self.connect(world, map.unwrap_or_default(), access).map(Opened::Live);
         }

@@ -44,9 +44,10 @@ pub(crate) fn log(text: &mut Text, versions: &[Version], operations: &[Operation
             )
             .end();
         }
+        let noun = if version.objects == 1 { "object " } else { "objects" };
         text.add(BOLD, format_args!("{:>numbers$}", version.id))
             .add(FAINT, format_args!("  {}", local_time(version.time)));
-        text.plain(format_args!("  {:places$}  {:>objects$} objects ", version.place.to_string(), version.objects));
+        text.plain(format_args!("  {:places$}  {:>objects$} {noun} ", version.place.to_string(), version.objects));
         for ((sign, style), number) in [('+', ADDED), ('~', CHANGED), ('-', REMOVED)].into_iter().zip(version.counts) {
             text.add(if number == 0 { FAINT } else { style }, format_args!(" {sign}{number}"));
         }

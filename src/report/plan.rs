@@ -45,7 +45,7 @@ fn step(text: &mut Text, step: &Step) {
     }
     text.fields(&step.fields);
     if step.op == Op::Update && step.fields.is_empty() {
-        text.plain("  it breaks its schema");
+        text.plain("  written again to be exactly as recorded");
     }
     if step.irreversible {
         text.add(ERROR, "  undo cannot bring it back");
@@ -58,7 +58,7 @@ pub(super) fn counts(plan: &Plan) -> String {
     let parts: Vec<String> =
         parts.iter().filter(|(steps, _)| *steps > 0).map(|(steps, verb)| format!("{steps} to {verb}")).collect();
     match (parts.is_empty(), plan.refused.len()) {
-        (true, 0) => "Nothing to do: the world already matches.".to_owned(),
+        (true, 0) => "Nothing to do: all that is selected already matches.".to_owned(),
         (true, refused) => format!("Nothing can be done; {refused} refused."),
         (false, 0) => format!("{}.", parts.join(", ")),
         (false, refused) => format!("{}; {refused} refused.", parts.join(", ")),

@@ -17,6 +17,8 @@ pub(super) struct Folder {
     pub state: PathBuf,
     pub database: Database,
     pub memory_limit: usize,
+    /// Whether adapters have read a file or the database since this was last cleared.
+    pub was_read: bool,
     files: Files,
     /// A failure that says nothing about the data, such as a locked database. No adapter may swallow it.
     trouble: Option<Error>,
@@ -30,6 +32,7 @@ impl Folder {
             state,
             database: Database::new("sv.db".into()),
             memory_limit,
+            was_read: false,
             files: Files::default(),
             trouble: None,
         }
@@ -71,6 +74,7 @@ impl Folder {
 
     /// A path relative to the root, with its links followed.
     fn resolve(&mut self, path: &str) -> Result<PathBuf, String> {
+        self.was_read = true;
         let resolved = confine(&self.root, path.as_ref())?;
         let holds = |other: Option<PathBuf>| other.is_some_and(|other| resolved.starts_with(other));
         let state = dunce::canonicalize(&self.root).ok().zip(dunce::canonicalize(&self.state).ok());
@@ -125,6 +129,7 @@ impl Disk for Folder {
     }
 
     fn sql(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, String> {
+        self.was_read = true;
         let rows = self.database.query(&self.root, query, stop, self.memory_limit);
         self.report(rows)?
     }

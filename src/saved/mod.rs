@@ -20,7 +20,7 @@ pub(crate) use lock::WorldLock;
 
 use crate::error::{AdapterError, AdapterFault, Error, Result};
 use crate::host::{Host, Limits, Printer, Setup};
-use crate::model::{DEFAULT_WORLD, Header, RecordBuf, Records, Snapshot, Table};
+use crate::model::{DEFAULT_WORLD, Header, RecordBuf, Records, Scope, Snapshot, Table};
 use crate::plan::{Placed, Placement};
 use crate::registry::Registry;
 use crate::script::{Script, Scripts};
@@ -71,8 +71,9 @@ impl SavedWorld {
     /// One map of the world in a folder, with no adapters yet. Nothing is opened until it is used.
     pub fn new(folder: impl Into<PathBuf>, map: impl Into<String>) -> Self {
         let folder = Arc::new(Mutex::new(Folder::new(folder.into())));
-        let limits = Limits::default();
+        let (limits, map) = (Limits::default(), map.into());
         let setup = Setup {
+            map: map.clone(),
             adapters: vec![],
             fixture: None,
             disk: folder.clone(),
@@ -184,6 +185,19 @@ impl SavedWorld {
         Ok(lock)
     }
 
+    /// Starts Lua afresh, so that an adapter that keeps a file in a local cannot answer from that.
+    ///
+    /// A world that lives in Lua itself is left alone: in a fixture, in one session's ids, or in no file at all.
+    fn forget_cached_reads(&mut self) {
+        let is_persistent =
+            |registry: Registry| registry.values().all(|adapter| adapter.stamp.scope == Scope::Persistent);
+        let was_read = std::mem::take(&mut self.folder().was_read);
+        if was_read && self.scripts.runtime.setup.fixture.is_none() && self.scripts.registry().is_ok_and(is_persistent)
+        {
+            self.scripts.runtime.reset();
+        }
+    }
+
     /// Trouble with the disk comes before whatever the adapter made of it.
     fn checked<T>(&self, result: Result<T>) -> Result<T> {
         self.folder().take_trouble().map_or(result, Err)
@@ -236,6 +250,7 @@ impl World for SavedWorld {
             return self.capture(&adapters);
         }
         let _lock = self.lock(false)?;
+        self.forget_cached_reads();
         let snapshot = self.capture(&adapters);
         self.recovered.clear();
         self.folder().close();
@@ -246,6 +261,7 @@ impl World for SavedWorld {
         self.written.extend(batch.steps.iter().map(|step| step.adapter().to_owned()));
         self.folder().database.may_replace = self.may_recover;
         let written = self.scripts.write(batch, &self.recovered);
+        self.forget_cached_reads();
         Written { error: self.folder().take_trouble().or(written.error), ..written }
     }
 
@@ -256,6 +272,7 @@ impl World for SavedWorld {
     fn begin(&mut self) -> Result<()> {
         self.precondition.as_ref().map_or(Ok(()), |holds| holds())?;
         self.lock = Some(self.lock(true)?);
+        self.forget_cached_reads();
         self.folder().open_for_writing();
         Ok(())
     }
@@ -268,7 +285,7 @@ impl World for SavedWorld {
         self.is_committed = true;
         if keeps_files {
             self.scripts.warn(format!(
-                "the files that were replaced are kept in {}",
+                "any files that were replaced are kept in {}",
                 journal.kept_folder(self.operation).display()
             ));
         }

@@ -165,7 +165,7 @@ fn ctx_says_where_it_runs_and_print_goes_to_standard_error() {
     let project = capturing("");
     project.append("mapledger.toml", "session = 'boot'\nfixture = 'f.lua'\noptions.a = { list = [1, 'x'] }");
     project.write("f.lua", "Addon = { n = 5 } print('loaded')");
-    let lua = "{ ctx.map, ctx.session, ctx.live, ctx.recover, ctx.options.list, Addon.n, ctx.files.list(''), ctx.files.read('no') == nil }";
+    let lua = "{ ctx.map == game.GetMap() and ctx.map, ctx.session, ctx.live, ctx.recover, ctx.options.list, Addon.n, ctx.files.list(''), ctx.files.read('no') == nil }";
     assert_eq!(evaluate_in(&project, lua), json!(["arena", "boot", false, false, [1, "x"], 5, ["note.txt"], true]));
     assert_eq!(project.run("capture --json").stderr, "loaded\n");
 }

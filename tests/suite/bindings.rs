@@ -99,3 +99,20 @@ fn undo_copes_with_an_id_that_the_operation_freed_and_reused() {
     assert_eq!(project.things(), json!({ "5": { "type": "lamp" } }));
     assert_eq!(steps(&project.json("plan 1")), ["remove things:5", "create things:1"]);
 }
+
+#[test]
+fn a_plan_is_stale_once_its_object_is_back_under_another_id() {
+    let project = handing_out_ids(json!({ "1": {} }), 50);
+    project.set(json!({}));
+    project.ok("plan 1 --out plan.json");
+    project.ok("apply plan.json --yes");
+    project.fails(3, "stale_plan", "apply plan.json --yes");
+}
+
+#[test]
+fn an_undo_with_nothing_to_write_keeps_the_new_ids_bound() {
+    let project = handing_out_ids(json!({ "1": { "hp": 1 } }), 50);
+    project.ok("restore 1 --yes --rebuild");
+    assert_eq!(steps(&project.json("undo --yes")), [""; 0]);
+    project.json("status 1 --exit-code");
+}

@@ -51,6 +51,8 @@ fn faults_are_found_by_what_they_do() {
         ("", "if not Loaded then return end", "late_value null"),
         ("", "r.localId = n", "unstable_id null"),
         ("", "r.localId, r.transform, p.name = n, nil, key", "unstable_id null"),
+        ("", "r.localId, r.transform, r.label, p.x = n, nil, key, key:byte() - 96", "unstable_id null"),
+        ("", "r.transform, p.v = nil, 1 + math.random(0, 1) * 0.011", "volatile_value properties.v"),
         ("", "r.localId = tostring(t)", "unstable_id null"),
         ("", "r.localId = key .. os.time()", "unstable_id null"),
         ("", "r.localId = key .. Boot", "dishonest_scope null"),
@@ -70,6 +72,7 @@ fn sound_adapters_are_clean() {
         "p.v = table.GetKeys(t.tags) table.sort(p.v)",
         "p.v = {} for _, x in pairs({ 5, 6, 7 }) do table.insert(p.v, x) end",
         "p.v = Boot",
+        "local start = SysTime() while SysTime() - start < 0.001 do end",
         "assert(Loaded) p.v = Loaded",
     ] {
         assert_eq!(findings("", edit), [""; 0], "{edit}");

@@ -64,3 +64,15 @@ fn a_key_that_drifts_on_most_objects_points_to_check() {
     project.edit("other/things.json", "1", "2");
     assert_has(project.fails(3, "drift", DEPLOY)["hint"].take(), "properties.t drifts on most objects");
 }
+
+#[test]
+fn an_undo_that_brings_an_object_back_under_a_new_id_is_no_drift() {
+    let project = captured(json!({ "a": { "hp": 1 } }));
+    project.ok(DEPLOY);
+    project.set(json!({}));
+    project.ok("capture");
+    project.ok(DEPLOY);
+    project.options("other", "own_ids = 7");
+    project.ok("undo --yes --world other");
+    assert_eq!(steps(&project.json("deploy 1 --to other --yes")), [""; 0]);
+}

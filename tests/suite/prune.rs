@@ -16,7 +16,7 @@ fn what_is_protected_stays_and_exports_the_same_bytes() {
     for (round, objects) in (1..).zip([300, 300, 300, 300, 20, 300, 300]) {
         project.set(world(objects, round));
         let warning = project.run("capture").stderr;
-        assert_eq!(warning.contains("280 of the 300 objects of things have vanished"), objects == 20, "{warning}");
+        assert_eq!(warning.contains("280 of 300 objects of things vanished"), objects == 20, "{warning}");
     }
     for command in ["tag keep 2", "restore 6 --yes", "restore 7 --yes", "capture", "capture --world other"] {
         project.ok(command);

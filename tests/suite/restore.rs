@@ -237,3 +237,32 @@ fn a_restored_file_keeps_its_permissions_owner_and_link() {
     project.ok("restore 1 --yes");
     assert_eq!((state(), project.read("main/real.json")), (before, r#"{"a":{}}"#.to_owned()));
 }
+
+#[test]
+fn verification_reads_the_staged_file_even_if_the_adapter_keeps_it_in_a_local() {
+    let project = captured(json!({ "a": { "hp": 1 } }));
+    project.set(json!({}));
+    project.write(
+        "things.lua",
+        format!("local all {}", THINGS.replace("ctx.state.all", "all").replace("write(\"things", "write(\"wrong")),
+    );
+    project.fails(4, "verification_failed", "restore 1 --yes");
+}
+
+#[test]
+fn undo_puts_back_even_what_is_within_the_tolerance() {
+    let project = captured(json!({ "a": { "hp": 2 } }));
+    project.set(json!({ "a": { "hp": 2.005 } }));
+    project.ok("restore 1 --yes --rebuild");
+    project.ok("undo --yes");
+    assert_eq!(project.things(), json!({ "a": { "hp": 2.005 } }));
+}
+
+#[test]
+fn an_output_never_replaces_the_store_or_a_source() {
+    let project = captured(json!({}));
+    for file in [".mapledger/store.db", "mapledger.toml", "things.lua"] {
+        project.fails(2, "usage", &format!("export 1 -o {file}"));
+    }
+    project.json("status --exit-code");
+}

@@ -92,6 +92,7 @@ fn a_list_of_maps_is_captured_whole_and_a_version_selects_its_map() {
     assert_eq!(ids(&project.json("show latest")["objects"]), ["a:one"]);
     assert_eq!(ids(&project.json("show both --map TWO")["objects"]), ["a:two"]);
     project.json("status 2 --exit-code");
+    project.json("status 2 --exit-code --map TWO");
     project.fails(3, "cross_map", "diff 1 2");
 }
 

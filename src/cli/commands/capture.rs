@@ -105,7 +105,7 @@ fn warn(out: &Output, saved: &Saved) {
             text.add(
                 styles::ERROR,
                 format_args!(
-                    "WARNING: {} of the {} of {adapter} have vanished from {place}.",
+                    "WARNING: {} of {} of {adapter} vanished from {place}.",
                     vanished.gone,
                     count(vanished.of, "object")
                 ),

@@ -24,6 +24,12 @@ impl Restore {
         let mut versions = Versions::new(context);
         let (_, target, mut opened) = versions.target_and_world(&self.version)?;
         let intent = Intent::Restore(target, self.flags.options(self.filters.resolve(&versions)?));
-        self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, &intent, None)
+        let exit = self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, &intent, None)?;
+        if self.flags.recover && context.world()?.maps().len() > 1 {
+            context
+                .out
+                .warn("only this map was restored; restore each of the others with --map before the next capture");
+        }
+        Ok(exit)
     }
 }

@@ -125,7 +125,7 @@ fn log(context: &Context, outcome: Value) {
             let [objects, added, changed, removed] =
                 ["objects", "added", "changed", "removed"].map(|key| &outcome[key]);
             format!(
-                "stored Version {version} of {}: {objects} objects, +{added} ~{changed} -{removed}",
+                "stored Version {version} of {}: +{added} ~{changed} -{removed}, {objects} in all",
                 text_of(&outcome["map"])
             )
         }
