@@ -8,7 +8,7 @@ use std::time::Instant;
 use tempfile::TempDir;
 
 pub const WORKLOAD: &str = include_str!("workload.lua");
-const RUNS: usize = 7;
+const RUNS: usize = 5;
 
 #[derive(Clone, Copy)]
 pub struct Shape {

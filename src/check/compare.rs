@@ -204,5 +204,5 @@ fn have_swapped(changed: &[(RecordRef<'_>, RecordRef<'_>)], comparer: &Comparer<
     let is_counter = || fields().map(|field| field.path).collect::<BTreeSet<_>>().len() == 1 && fields().all(is_rank);
     let label = |record: RecordRef<'_>| record.fields().label.0.to_vec();
     let is_placed_apart = changed.iter().map(|(old, _)| spot(*old)).collect::<BTreeSet<_>>().len() == changed.len();
-    swapped_by(&spot) && is_placed_apart || by_values && swapped_by(&content) && (swapped_by(&label) || !is_counter())
+    swapped_by(&spot) && is_placed_apart || by_values && (swapped_by(&label) || swapped_by(&content) && !is_counter())
 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::plan::RestoreOptions;
 use crate::select::{Filter, parse_numbers};
 
-#[derive(Args, Default)]
+#[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Filters (repeats of one are ORed, different ones ANDed)")]
 pub(super) struct Filters {
     /// Only this adapter's objects

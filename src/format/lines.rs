@@ -9,7 +9,7 @@ use super::write_json;
 use crate::model::RecordRef;
 use crate::model::packed::{END, FALSE, NUMBER, Packed, STRING, TABLE, TRUE, token_length};
 
-pub(super) fn write_line(out: &mut Vec<u8>, record: RecordRef<'_>) -> io::Result<()> {
+pub(crate) fn write_line(out: &mut Vec<u8>, record: RecordRef<'_>) -> io::Result<()> {
     let start = out.len();
     if write_ordinary(out, record).is_some() {
         return Ok(());

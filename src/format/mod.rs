@@ -13,8 +13,10 @@ pub(crate) mod text;
 mod tree;
 mod values;
 
+pub(crate) use lines::write_line;
 pub(crate) use output::{write_in_parallel, write_json};
 pub(crate) use records::Transform;
+pub(crate) use snapshot::write_snapshot;
 pub(crate) use values::{Bytes, Number, Values};
 
 use crate::error::SnapshotError;

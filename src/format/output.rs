@@ -30,13 +30,13 @@ pub(crate) fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Re
 pub(crate) fn write_in_parallel<T: Sync>(
     out: &mut (impl Write + ?Sized),
     items: &[T],
-    format: impl Fn(&mut Vec<u8>, &T) -> io::Result<()> + Sync,
+    format: impl Fn(&mut Vec<u8>, &[T]) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
     const TASK: usize = 256;
-    const TASKS: usize = 16;
+    const TASKS: usize = 24;
     if items.len() <= TASK {
         let mut buffer = Vec::new();
-        return items.iter().try_for_each(|item| format(&mut buffer, item)).and_then(|()| out.write_all(&buffer));
+        return format(&mut buffer, items).and_then(|()| out.write_all(&buffer));
     }
     let (mut ready, mut next) = (vec![Vec::new(); TASKS], vec![Vec::new(); TASKS]);
     for batch in items.chunks(TASK * TASKS).chain([&items[..0]]) {
@@ -44,8 +44,7 @@ pub(crate) fn write_in_parallel<T: Sync>(
         rayon::in_place_scope(|scope| {
             scope.spawn(|_| {
                 let tasks = batch.par_chunks(TASK).zip(&mut next).with_max_len(1);
-                formatted =
-                    tasks.try_for_each(|(items, buffer)| items.iter().try_for_each(|item| format(buffer, item)));
+                formatted = tasks.try_for_each(|(items, buffer)| format(buffer, items));
             });
             ready.iter_mut().try_for_each(|buffer| out.write_all(buffer).map(|()| buffer.clear()))
         })?;

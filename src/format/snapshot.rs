@@ -99,30 +99,37 @@ impl Snapshot {
     }
 
     fn write_in_order(&self, order: Vec<usize>, mut out: impl Write) -> io::Result<()> {
-        let header = &self.header;
-        let mut first_line = Vec::new();
-        write_json(
-            &mut first_line,
-            &HeaderLine {
-                mapledger: FORMAT,
-                kind: "snapshot",
-                map: &header.map,
-                world: header.world.as_deref(),
-                session: header.session.as_deref(),
-                adapters: &header.adapters,
-                resources: &header.resources,
-                kernel: &header.kernel,
-                partial: header.partial,
-                sliced: header.sliced,
-                objects: order.len(),
-            },
-        )?;
-        out.write_all(&first_line)?;
-
-        let order = parents_first(&self.records, order);
-        write_in_parallel(&mut out, &order, |buffer, &index| write_line(buffer, self.records.at(index)))?;
-        out.flush()
+        write_snapshot(&mut out, &self.header, &parents_first(&self.records, order), |buffer, indexes| {
+            indexes.iter().try_for_each(|&index| write_line(buffer, self.records.at(index)))
+        })
     }
+}
+
+/// Writes a snapshot file with a line for each of `items`. `lines` formats a run of them.
+pub(crate) fn write_snapshot<T: Sync>(
+    mut out: &mut dyn Write,
+    header: &Header,
+    items: &[T],
+    lines: impl Fn(&mut Vec<u8>, &[T]) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    let first_line = HeaderLine {
+        mapledger: FORMAT,
+        kind: "snapshot",
+        map: &header.map,
+        world: header.world.as_deref(),
+        session: header.session.as_deref(),
+        adapters: &header.adapters,
+        resources: &header.resources,
+        kernel: &header.kernel,
+        partial: header.partial,
+        sliced: header.sliced,
+        objects: items.len(),
+    };
+    let mut buffer = Vec::new();
+    write_json(&mut buffer, &first_line)?;
+    out.write_all(&buffer)?;
+    write_in_parallel(&mut out, items, lines)?;
+    out.flush()
 }
 
 pub(super) fn adapters(json: Json<'_>, name: &str) -> Parsed<BTreeMap<String, AdapterStamp>> {

@@ -45,6 +45,12 @@ impl Entry {
 }
 
 impl RecordsBuilder {
+    /// For about so many records. A large set starts with a whole chunk, which then never has to move.
+    pub fn expecting(records: usize) -> Self {
+        let chunk = Chunk { ids: String::new(), bodies: Vec::with_capacity(CHUNK_BYTES.min(records * 256)) };
+        Self { chunks: vec![chunk], entries: Vec::with_capacity(records) }
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }

@@ -88,9 +88,11 @@ pub(crate) fn write_diff(out: &mut impl Write, diff: &Diff) -> io::Result<()> {
     let mut start = Vec::new();
     write_json(&mut start, &diff_with(diff, first))?;
     out.write_all(start.strip_suffix(END).expect("`changed` comes last"))?;
-    write_in_parallel(out, others, |buffer, each| {
-        buffer.push(b',');
-        write_json(buffer, &change(each)).map(|()| buffer.truncate(buffer.len() - 1))
+    write_in_parallel(out, others, |buffer, changes| {
+        changes.iter().try_for_each(|each| {
+            buffer.push(b',');
+            write_json(buffer, &change(each)).map(|()| buffer.truncate(buffer.len() - 1))
+        })
     })?;
     out.write_all(END)
 }

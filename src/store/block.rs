@@ -57,7 +57,12 @@ impl Draft<'_> {
 
 fn compress(sections: &Sections, out: Vec<u8>) -> std::io::Result<Vec<u8>> {
     // A small block takes no time at any level, and most blocks are small.
-    let mut encoder = zstd::Encoder::new(out, if sections.bytes.len() < 1 << 14 { 12 } else { 1 })?;
+    let level = match sections.bytes.len() {
+        ..16_000 => 15,
+        16_000..2_000_000 => 7,
+        _ => 1,
+    };
+    let mut encoder = zstd::Encoder::new(out, level)?;
     encoder.set_pledged_src_size(Some(sections.bytes.len() as u64))?;
     let mut start = 0;
     for &end in &sections.breaks {
@@ -157,6 +162,10 @@ impl Block {
 
     pub fn created(&self) -> usize {
         self.id_ends.len()
+    }
+
+    pub fn names_parents(&self) -> bool {
+        self.rows.has_second_string
     }
 
     /// How many rows it removes, patches or creates.

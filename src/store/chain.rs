@@ -6,7 +6,8 @@ use rayon::prelude::*;
 
 use super::block::{Block, Draft};
 use super::patch;
-use crate::model::{Header, RecordRef, RecordsBuilder, Snapshot};
+use super::replay::{Origin, Replay, Scratch};
+use crate::model::{RecordRef, RecordsBuilder, Snapshot};
 
 /// Opening a block costs about as much as reading this many rows.
 const BLOCK_COST: usize = 100;
@@ -27,16 +28,8 @@ pub(super) struct Tip {
     pub cost: usize,
 }
 
-/// Where a slot's row was created.
-#[derive(Clone, Copy)]
-struct Origin {
-    slot: u32,
-    block: u32,
-    row: u32,
-}
-
 impl Chain {
-    fn blocks(&self) -> impl Iterator<Item = &Block> {
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         self.0.iter().map(|(_, block)| &**block)
     }
 
@@ -77,56 +70,25 @@ impl Chain {
     }
 
     /// The header and the wanted slots that are still there, with the slot of each record.
-    fn build(&self, mut wanted: Vec<bool>) -> Option<(Snapshot, Vec<u32>)> {
-        const NONE: u32 = u32::MAX;
-        for &slot in self.blocks().flat_map(|block| &block.removed) {
-            *wanted.get_mut(slot as usize)? = false;
-        }
-        // Each slot's patches are a linked list, oldest first: (block, index in it, next).
-        let (mut first_patch, mut patches) = (vec![NONE; wanted.len()], Vec::new());
-        for (block, (_, stored)) in self.0.iter().enumerate().rev() {
-            for (index, &slot) in stored.patched.iter().enumerate() {
-                if *wanted.get(slot as usize)? {
-                    let next = std::mem::replace(&mut first_patch[slot as usize], patches.len() as u32);
-                    patches.push((block as u32, index as u32, next));
-                }
-            }
-        }
-        let rows = (0..)
-            .zip(self.blocks())
-            .flat_map(|(block, stored)| (0..stored.created() as u32).map(move |row| (block, row)));
-        let all = (0..).zip(rows).map(|(slot, (block, row))| Origin { slot, block, row });
-        let mut origins: Vec<Origin> = all.filter(|origin| wanted[origin.slot as usize]).collect();
-        let id = |origin: &Origin| self.0[origin.block as usize].1.id(origin.row as usize);
-        origins.sort_by(|a, b| id(a).cmp(id(b)));
-
-        let emit = |origin: &Origin, row: &mut Vec<u8>, scratch: &mut [Vec<u8>; 2]| {
-            row.clear();
-            self.0[origin.block as usize].1.emit_created(origin.row as usize, row)?;
-            let mut next = first_patch[origin.slot as usize];
-            while let Some(&(block, index, later)) = patches.get(next as usize) {
-                self.0[block as usize].1.patch(index as usize, row, scratch)?;
-                next = later;
-            }
-            Some(())
-        };
-        let (header_origin, origins) = origins.split_first().filter(|(first, _)| first.slot == 0)?;
-        let mut header = Vec::new();
-        emit(header_origin, &mut header, &mut Default::default())?;
+    fn build(&self, wanted: Vec<bool>) -> Option<(Snapshot, Vec<u32>)> {
+        let replay = Replay::new(self, wanted)?;
         let build_part = |origins: &[Origin]| {
-            let (mut part, mut row, mut scratch) = (RecordsBuilder::default(), Vec::new(), Default::default());
+            let (mut part, mut scratch) = (RecordsBuilder::expecting(origins.len()), Scratch::default());
             for origin in origins {
-                emit(origin, &mut row, &mut scratch)?;
-                part.push(RecordRef { id: id(origin), body: &row });
+                part.push(replay.record(origin, &mut scratch)?);
             }
             Some(part)
         };
         let mut builder = RecordsBuilder::default();
-        for part in origins.par_chunks(8192).map(build_part).collect::<Vec<_>>() {
+        for part in replay.origins().par_chunks(8192).map(build_part).collect::<Vec<_>>() {
             builder.append(part?);
         }
-        let snapshot = Snapshot { header: Header::unpack(&header)?, records: builder.finish().ok()? };
-        Some((snapshot, origins.iter().map(|origin| origin.slot).collect()))
+        let snapshot = Snapshot { header: replay.header()?, records: builder.finish().ok()? };
+        Some((snapshot, replay.origins().iter().map(|origin| origin.slot).collect()))
+    }
+
+    pub fn replay_all(&self) -> Option<Replay<'_>> {
+        Replay::new(self, vec![true; self.slot_count(self.0.len())])
     }
 }
 

@@ -43,7 +43,7 @@ impl Integers {
     }
 
     /// `bytes` is what it was read from, and `index` is below its length.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, bytes: &[u8], index: usize) -> u64 {
         let plane = |plane: usize| u64::from(bytes[self.start + plane * self.count + index]) << (8 * plane);
         // The common widths are spelt out, since a loop of so few turns costs more than its work.
@@ -204,7 +204,7 @@ impl Column {
     }
 
     /// Appends a number's eight bytes, or a whole token.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&self, bytes: &[u8], index: usize, out: &mut Vec<u8>) -> Option<()> {
         let code = self.codes.get(bytes, index);
         let number = match &self.meaning {

@@ -1,15 +1,18 @@
 //! From Versions to snapshots.
 
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::block::Block;
 use super::chain::{Chain, Tip};
+use super::replay::Scratch;
 use super::shelves::Shelf;
 use super::{Name, Store, Version, damaged};
 use crate::error::{Error, Result};
-use crate::model::{Header, Snapshot};
+use crate::format::{write_line, write_snapshot};
+use crate::model::{Header, Records, Snapshot};
 
 impl Store {
     /// The snapshot in a slot, or of a Version by its number, or `latest`.
@@ -20,6 +23,27 @@ impl Store {
     pub(crate) fn snapshot(&self, version: &Version) -> Result<Snapshot> {
         let tip = self.read(|catalog| self.tip_of(&self.version_in(catalog, version.id)?))?;
         Ok(version.dress(tip.ok_or(damaged(version.id))?.snapshot))
+    }
+
+    /// Gives a way to write a Version's snapshot file that never holds all of its records at once.
+    pub(crate) fn exporter(&self, version: &Version) -> Result<impl FnOnce(&mut dyn Write) -> io::Result<()>> {
+        let chain =
+            self.read(|catalog| self.chain(self.version_in(catalog, version.id)?.block))?.ok_or(damaged(version.id))?;
+        Ok(move |out: &mut dyn Write| {
+            let lost = || io::Error::other(damaged(version.id));
+            let replay = chain.replay_all().ok_or_else(lost)?;
+            // Parents go ahead of their children, which takes knowing them all.
+            if replay.may_have_parents() {
+                return version.dress(chain.tip().ok_or_else(lost)?.snapshot).write(out);
+            }
+            let empty = Snapshot { header: replay.header().ok_or_else(lost)?, records: Records::default() };
+            write_snapshot(out, &version.dress(empty).header, replay.origins(), |buffer, origins| {
+                let mut scratch = Scratch::default();
+                origins
+                    .iter()
+                    .try_for_each(|origin| write_line(buffer, replay.record(origin, &mut scratch).ok_or_else(lost)?))
+            })
+        })
     }
 
     /// Two snapshots, less any records that are known to be the same in both. That is all that a diff needs.

@@ -1,7 +1,7 @@
 //! History, in one SQLite file. `docs/store.md` describes the format.
 //!
 //! `shelves` keeps sealed rows, and `catalog` says which there should be. A Version is a small row that names
-//! a `block`; `chain` turns blocks into snapshots and back, and `rows`, `columns` and `patch` are a block's
+//! a `block`; `chain` and `replay` turn blocks into snapshots and back, and `rows`, `columns` and `patch` are a block's
 //! encoding. The other files are what a store does: `save`, `load`, `names`, `operations`, `history`,
 //! `prune` and `verify`.
 
@@ -16,6 +16,7 @@ mod names;
 mod operations;
 mod patch;
 mod prune;
+mod replay;
 mod retention;
 mod rows;
 mod salvage;

@@ -52,7 +52,7 @@ fn apply_value(old: Packed<'_>, patch: Packed<'_>, out: &mut Vec<u8>) {
                     apply_value(old, edit, out);
                 }
             }
-            out.extend(old_entries.flat_map(|(key, value)| key.0.iter().chain(value.0)));
+            old_entries.flat_map(|(key, value)| [key, value]).for_each(|kept| out.extend_from_slice(kept.0));
             out.push(END);
         }
         _ => out.extend_from_slice(patch.0),

@@ -167,6 +167,8 @@ pub(super) fn write(out: &mut Sections, rows: &[&[u8]]) {
 
 /// Stored rows, opened for reading. Its methods take the bytes that it was read from.
 pub(super) struct Rows {
+    /// Whether any row's second value is a string, which in a record is a parent.
+    pub has_second_string: bool,
     columns: Vec<Column>,
     pieces: Vec<Piece>,
     literals: Vec<u8>,
@@ -186,7 +188,14 @@ impl Rows {
     /// `count` has been checked by the caller. Whatever this accepts gives well-formed packed values.
     pub fn read(reader: &mut Reader<'_>, bytes: &[u8], count: usize) -> Option<Self> {
         let columns = (0..reader.count()?).map(|_| Column::read(reader)).collect::<Option<_>>()?;
-        let mut this = Self { columns, pieces: Vec::new(), literals: Vec::new(), shapes: Vec::new(), rows: Vec::new() };
+        let mut this = Self {
+            has_second_string: false,
+            columns,
+            pieces: Vec::new(),
+            literals: Vec::new(),
+            shapes: Vec::new(),
+            rows: Vec::new(),
+        };
         for _ in 0..reader.count()? {
             this.read_shape(reader)?;
         }
@@ -213,9 +222,11 @@ impl Rows {
 
     fn read_shape(&mut self, reader: &mut Reader<'_>) -> Option<()> {
         let (first_piece, mut literal_start) = (self.pieces.len(), self.literals.len());
-        let (mut depth, mut at_key) = (0, false);
+        let (mut depth, mut at_key, mut values) = (0, false, 0);
         loop {
             let (start, tag) = (reader.position(), reader.byte()?);
+            values += usize::from(depth == 0);
+            self.has_second_string |= depth == 0 && values == 2 && tag == STRING;
             let is_key = at_key && tag != END;
             match tag {
                 NUMBER if is_key => {

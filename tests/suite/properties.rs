@@ -50,17 +50,16 @@ fn records() -> impl Strategy<Value = Vec<Record>> {
     let point = || [finite(), finite(), finite()];
     let fields =
         ("[tu]", of(0..8_u8), of(point()), of(point()), named(), of(bytes()), of((point(), point())), of(named()));
-    let record = |(id, (kind, parent, pos, ang, properties, label, bounds, extra)): (
-        u8,
-        (String, Option<u8>, _, _, _, Option<Vec<u8>>, Option<_>, _),
-    )| {
-        let mut record = Record::new(format!("a:{id}"), kind);
-        (record.parent, record.pos, record.ang) = (parent.map(|parent| format!("a:{parent}")), pos, ang);
-        (record.properties, record.label, record.extra) = (properties, label.map(Into::into), extra);
-        record.bounds = bounds.map(|(min, max)| Bounds { min, max });
-        record
-    };
-    btree_map(0..8_u8, fields, 0..6).prop_map(move |records| records.into_iter().map(record).collect())
+    btree_map(0..8_u8, fields, 0..6).prop_map(|all| {
+        let records = all.into_iter().map(|(id, (kind, parent, pos, ang, properties, label, bounds, extra))| {
+            let mut record = Record::new(format!("a:{id}"), kind);
+            (record.parent, record.pos, record.ang) = (parent.map(|parent| format!("a:{parent}")), pos, ang);
+            (record.properties, record.label, record.extra) = (properties, label.map(Into::into), extra);
+            record.bounds = bounds.map(|(min, max)| Bounds { min, max });
+            record
+        });
+        records.collect()
+    })
 }
 
 fn any_snapshot() -> impl Strategy<Value = Snapshot> {

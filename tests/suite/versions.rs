@@ -133,3 +133,13 @@ fn every_version_and_diff_is_right_across_keyframes() {
     }
     assert_eq!(pluck(&project.json("history a:40")["entries"], &["version", "change"]).last().unwrap(), "124 removed");
 }
+
+#[test]
+fn an_export_has_parents_first_even_if_only_a_later_version_gave_them_children() {
+    let project = captured(json!({ "a": {}, "b": {} }));
+    project.set(json!({ "a": { "parent": "b" }, "b": {} }));
+    project.ok("capture");
+    for (version, first) in [(1, "things:a"), (2, "things:b")] {
+        assert_has(project.ok(&format!("export {version}")).lines().nth(1).unwrap(), first);
+    }
+}

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::show::selection;
 use crate::cli::filters::Filters;
 use crate::cli::output::write_file;
+use crate::cli::versions::{Named, Versions};
 use crate::cli::{Context, Ended, Exit};
 use crate::model::Snapshot;
 use crate::report::json;
@@ -26,8 +27,15 @@ pub(in crate::cli) struct Export {
 
 impl Export {
     pub fn run(&self, context: &Context) -> Ended {
+        let (versions, path) = (Versions::new(context), self.out.as_deref());
+        if let Named::Stored(version) = versions.find(&self.version)?
+            && self.filters == Filters::default()
+            && (path.is_some() || !context.out.is_json)
+        {
+            return write_out(context, version.objects, path, versions.store()?.exporter(&version)?);
+        }
         let (_, snapshot) = selection(context, &self.version, &self.filters)?;
-        deliver(context, &snapshot, self.out.as_deref(), |out| snapshot.write(out))
+        deliver(context, &snapshot, path, |out| snapshot.write(out))
     }
 }
 
@@ -38,17 +46,26 @@ pub(super) fn deliver(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Ended {
-    match path {
-        Some(path) => {
-            write_file(path, |file| write(file))?;
-            let objects = snapshot.records.len();
-            let result = json!({ "file": path.to_string_lossy(), "objects": objects });
-            context.out.result(&result, |text| {
-                text.line(format_args!("Wrote {} to {}", count(objects, "object"), path.display()));
-            });
-        }
-        None if context.out.is_json => context.out.result(&json::snapshot(snapshot), |_| {}),
-        None => context.out.raw(|out| write(out)),
+    if path.is_none() && context.out.is_json {
+        context.out.result(&json::snapshot(snapshot), |_| {});
+        return Ok(Exit::Done);
     }
+    write_out(context, snapshot.records.len(), path, write)
+}
+
+fn write_out(
+    context: &Context,
+    objects: usize,
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Ended {
+    let Some(path) = path else {
+        context.out.raw(|out| write(out));
+        return Ok(Exit::Done);
+    };
+    write_file(path, |file| write(file))?;
+    context.out.result(&json!({ "file": path.to_string_lossy(), "objects": objects }), |text| {
+        text.line(format_args!("Wrote {} to {}", count(objects, "object"), path.display()));
+    });
     Ok(Exit::Done)
 }

@@ -1,0 +1,88 @@
+//! The rows of a chain as its last block leaves them, each built only when it is asked for.
+
+use super::block::Block;
+use super::chain::Chain;
+use crate::model::{Header, RecordRef};
+
+const NO_PATCH: u32 = u32::MAX;
+
+/// Where a slot's row was created.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub slot: u32,
+    block: u32,
+    row: u32,
+}
+
+/// One of a slot's patches. They are a linked list, oldest first.
+struct Patch {
+    block: u32,
+    index: u32,
+    next: u32,
+}
+
+pub(super) struct Replay<'a> {
+    blocks: Vec<&'a Block>,
+    /// By id, and so the header's first.
+    origins: Vec<Origin>,
+    first_patch: Vec<u32>,
+    patches: Vec<Patch>,
+}
+
+/// Room to build a row in.
+#[derive(Default)]
+pub(super) struct Scratch {
+    row: Vec<u8>,
+    patching: [Vec<u8>; 2],
+}
+
+impl<'a> Replay<'a> {
+    /// `wanted` has an entry for each slot of the chain.
+    pub fn new(chain: &'a Chain, mut wanted: Vec<bool>) -> Option<Self> {
+        let blocks: Vec<&Block> = chain.blocks().collect();
+        for &slot in blocks.iter().flat_map(|block| &block.removed) {
+            *wanted.get_mut(slot as usize)? = false;
+        }
+        let (mut first_patch, mut patches) = (vec![NO_PATCH; wanted.len()], Vec::new());
+        for (block, stored) in blocks.iter().enumerate().rev() {
+            for (index, &slot) in stored.patched.iter().enumerate() {
+                if *wanted.get(slot as usize)? {
+                    let next = std::mem::replace(&mut first_patch[slot as usize], patches.len() as u32);
+                    patches.push(Patch { block: block as u32, index: index as u32, next });
+                }
+            }
+        }
+        let rows =
+            (0..).zip(&blocks).flat_map(|(block, stored)| (0..stored.created() as u32).map(move |row| (block, row)));
+        let all = (0..).zip(rows).map(|(slot, (block, row))| Origin { slot, block, row });
+        let mut origins: Vec<Origin> = all.filter(|origin| wanted[origin.slot as usize]).collect();
+        origins.sort_by_key(|origin| blocks[origin.block as usize].id(origin.row as usize));
+        (origins.first()?.slot == 0).then_some(Self { blocks, origins, first_patch, patches })
+    }
+
+    /// Those of the records, by id.
+    pub fn origins(&self) -> &[Origin] {
+        &self.origins[1..]
+    }
+
+    pub fn header(&self) -> Option<Header> {
+        Header::unpack(self.record(&self.origins[0], &mut Scratch::default())?.body)
+    }
+
+    pub fn may_have_parents(&self) -> bool {
+        self.blocks.iter().any(|block| block.names_parents())
+    }
+
+    #[inline]
+    pub fn record<'b>(&'b self, origin: &Origin, scratch: &'b mut Scratch) -> Option<RecordRef<'b>> {
+        let block = self.blocks[origin.block as usize];
+        scratch.row.clear();
+        block.emit_created(origin.row as usize, &mut scratch.row)?;
+        let mut next = self.first_patch[origin.slot as usize];
+        while let Some(patch) = self.patches.get(next as usize) {
+            self.blocks[patch.block as usize].patch(patch.index as usize, &mut scratch.row, &mut scratch.patching)?;
+            next = patch.next;
+        }
+        Some(RecordRef { id: block.id(origin.row as usize), body: &scratch.row })
+    }
+}
