@@ -131,7 +131,8 @@ pub(crate) fn diff_selected(
         if (all_matchable && comparer.is_identical(pair)) || !filter.selects(pair.sides()) {
             continue;
         }
-        match (identity::doubt(earlier, later, pair), pair) {
+        let is_beyond_doubt = all_matchable && matches!(pair, Pair::Both(..));
+        match ((!is_beyond_doubt).then(|| identity::doubt(earlier, later, pair)).flatten(), pair) {
             (Some(reason), _) => unmatched.push(Unmatched { id: pair.id().to_owned(), reason }),
             (None, Pair::After(record)) => added.push(record),
             (None, Pair::Before(record)) => removed.push(record),

@@ -109,18 +109,24 @@ fn table(out: &mut Vec<u8>, bytes: &mut &[u8]) -> Option<()> {
     Some(())
 }
 
-#[inline]
+#[inline(always)]
 fn text(out: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
-    let needs_care = |byte: u8| !(b' '..=b'~').contains(&byte) | (byte == b'"') | (byte == b'\\');
-    (!bytes.iter().fold(false, |found, &byte| found | needs_care(byte))).then_some(())?;
-    out.reserve(bytes.len() + 2);
+    const IS_PLAIN: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], b' ');
+        while byte <= b'~' {
+            table[byte as usize] = byte != b'"' && byte != b'\\';
+            byte += 1;
+        }
+        table
+    };
+    bytes.iter().all(|&byte| IS_PLAIN[usize::from(byte)]).then_some(())?;
     out.push(b'"');
     out.extend_from_slice(bytes);
     out.push(b'"');
     Some(())
 }
 
-#[inline]
+#[inline(always)]
 fn number(out: &mut Vec<u8>, number: f64) -> Option<()> {
     match super::Number(number).whole() {
         Some(whole) => out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes()),

@@ -8,9 +8,9 @@ use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Value as Plain, json};
 
 use super::listings;
-use crate::diff::{Change, Diff, FieldChange, Unmatched};
+use crate::diff::{Change, Diff, FieldChange};
 use crate::error::{Error, Refused};
-use crate::format::{Bytes, Number, Transform, Values, write_in_parallel, write_json};
+use crate::format::{Bytes, Number, Transform, Values, write_in_parallel, write_json, write_line};
 use crate::model::{Records, Snapshot, Value, VersionId};
 use crate::ops::Proposal;
 use crate::plan::{Op, Outcome, Plan, Refusal, Report, StepResult};
@@ -77,44 +77,45 @@ fn change(change: &Change) -> impl Serialize {
     }
 }
 
-pub(crate) fn diff(diff: &Diff) -> impl Serialize {
-    diff_with(diff, &diff.changed)
+/// Writes a diff, with its long lists formatted on all cores.
+pub(crate) fn write_diff(out: &mut impl Write, diff: &Diff) -> io::Result<()> {
+    let resources =
+        diff.resources.iter().map(|change| Sides { name: ("id", &change.id), sides: [&change.before, &change.after] });
+    write_list(out, r#"{"added":"#, &Vec::from_iter(diff.added.packed()), |buffer, &record| {
+        write_line(buffer, record)
+    })?;
+    write_list(out, r#","removed":"#, &Vec::from_iter(diff.removed.packed()), |buffer, &record| {
+        write_line(buffer, record)
+    })?;
+    write_list(out, r#","changed":"#, &diff.changed, |buffer, each| write_json(buffer, &change(each)))?;
+    write_list(out, r#","unmatched":"#, &diff.unmatched, write_json)?;
+    write_list(out, r#","resources":"#, &Vec::from_iter(resources), write_json)?;
+    out.write_all(b"}\n")
 }
 
-/// Writes what [`diff`] gives, with its longest list formatted on all cores.
-pub(crate) fn write_diff(out: &mut impl Write, diff: &Diff) -> io::Result<()> {
-    const END: &[u8] = b"]}\n";
-    let (first, others) = diff.changed.split_at(diff.changed.len().min(1));
-    let mut start = Vec::new();
-    write_json(&mut start, &diff_with(diff, first))?;
-    out.write_all(start.strip_suffix(END).expect("`changed` comes last"))?;
-    write_in_parallel(out, others, |buffer, changes| {
-        changes.iter().try_for_each(|each| {
-            buffer.push(b',');
-            write_json(buffer, &change(each)).map(|()| buffer.truncate(buffer.len() - 1))
+/// `line` writes an item and a newline, which makes way for the comma.
+fn write_list<T: Sync>(
+    out: &mut impl Write,
+    key: &str,
+    items: &[T],
+    line: impl Fn(&mut Vec<u8>, &T) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    write!(out, "{key}[")?;
+    write_in_parallel(out, items, |buffer, run| {
+        run.iter().try_for_each(|item| {
+            buffer.extend((!std::ptr::eq(item, &items[0])).then_some(b','));
+            line(buffer, item).map(|()| buffer.truncate(buffer.len() - 1))
         })
     })?;
-    out.write_all(END)
+    out.write_all(b"]")
 }
 
-fn diff_with<'a>(diff: &'a Diff, changed: &'a [Change]) -> impl Serialize {
-    #[derive(Serialize)]
-    struct Shape<'a, C, R> {
-        added: &'a Records,
-        removed: &'a Records,
-        unmatched: &'a [Unmatched],
-        resources: R,
-        changed: C,
-    }
-    let resources =
-        Each(&diff.resources, |change| Sides { name: ("id", &change.id), sides: [&change.before, &change.after] });
-    Shape {
-        added: &diff.added,
-        removed: &diff.removed,
-        unmatched: &diff.unmatched,
-        resources,
-        changed: Each(changed, change),
-    }
+fn diff(diff: &Diff) -> Plain {
+    let mut text = Vec::new();
+    write_diff(&mut text, diff).expect("memory takes any text");
+    let mut parser = serde_json::Deserializer::from_slice(&text);
+    parser.disable_recursion_limit();
+    serde::Deserialize::deserialize(&mut parser).expect("it is JSON")
 }
 
 pub(crate) fn snapshot(snapshot: &Snapshot) -> impl Serialize {
@@ -192,7 +193,7 @@ impl Extras {
         let mut changed_since: Vec<String> = proposal.changed_since.ids().map(str::to_owned).collect();
         changed_since.sort();
         let token = drift.filter(|drift| !drift.diff.is_empty()).map(|drift| drift.token.clone());
-        Self { drift: drift.map(|drift| json!(diff(&drift.diff))), token, changed_since }
+        Self { drift: drift.map(|drift| diff(&drift.diff)), token, changed_since }
     }
 }
 

@@ -199,6 +199,11 @@ impl Column {
         self.codes.len()
     }
 
+    /// Whether every value is the same.
+    pub fn is_constant(&self) -> bool {
+        self.codes.width == 0 && self.len() > 0
+    }
+
     pub fn holds_tokens(&self) -> bool {
         matches!(self.meaning, Meaning::Tokens(_))
     }

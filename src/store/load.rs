@@ -1,9 +1,7 @@
 //! From Versions to snapshots.
 
 use std::io::{self, Write};
-use std::sync::Arc;
-
-use rayon::prelude::*;
+use std::sync::{Arc, Mutex};
 
 use super::block::Block;
 use super::chain::{Chain, Tip};
@@ -73,22 +71,28 @@ impl Store {
 
     fn chain(&self, last: u64) -> Result<Option<Chain>> {
         let mut recent = self.recent.borrow_mut();
-        let (mut unread, mut next, mut shared) = (Vec::new(), Some(last), 0);
-        while let Some(number) = next {
-            if let Ok(index) = recent.0.binary_search_by_key(&number, |(number, _)| *number) {
-                shared = index + 1;
-                break;
-            }
-            let Some(stored) = self.stored_block(number)? else { return Ok(None) };
-            next = Block::base(&stored);
-            unread.push((number, stored));
-        }
-        let decode = |(number, stored): (u64, Vec<u8>)| Some((number, Arc::new(Block::decode(&stored)?)));
-        let blocks: Option<Vec<_>> = match unread.len() {
-            0..=2 => unread.into_iter().rev().map(decode).collect(),
-            _ => unread.into_par_iter().rev().with_max_len(4).map(decode).collect(),
+        let (mut next, mut shared, decoded) = (Some(last), 0, Mutex::new(Vec::new()));
+        let decode = |number: u64, stored: Vec<u8>| {
+            let block = Block::decode(&stored).map(|block| (number, Arc::new(block)));
+            decoded.lock().expect("nothing panics while holding it").push(block);
         };
-        let Some(blocks) = blocks else { return Ok(None) };
+        // Blocks are decoded on another core while the older ones are still being read.
+        let is_whole = rayon::in_place_scope(|scope| {
+            while let Some(number) = next {
+                if let Ok(index) = recent.0.binary_search_by_key(&number, |(number, _)| *number) {
+                    shared = index + 1;
+                    break;
+                }
+                let Some(stored) = self.stored_block(number)? else { return Ok(false) };
+                next = Block::base(&stored);
+                if next.is_some() { scope.spawn(move |_| decode(number, stored)) } else { decode(number, stored) }
+            }
+            Ok::<_, Error>(true)
+        })?;
+        let blocks: Option<Vec<_>> =
+            decoded.into_inner().expect("nothing panics while holding it").into_iter().collect();
+        let Some(mut blocks) = blocks.filter(|_| is_whole) else { return Ok(None) };
+        blocks.sort_by_key(|(number, _)| *number);
         let chain = Chain([&recent.0[..shared], &blocks].concat());
         if !blocks.is_empty() {
             recent.clone_from(&chain);

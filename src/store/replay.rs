@@ -52,11 +52,22 @@ impl<'a> Replay<'a> {
                 }
             }
         }
-        let rows =
-            (0..).zip(&blocks).flat_map(|(block, stored)| (0..stored.created() as u32).map(move |row| (block, row)));
-        let all = (0..).zip(rows).map(|(slot, (block, row))| Origin { slot, block, row });
-        let mut origins: Vec<Origin> = all.filter(|origin| wanted[origin.slot as usize]).collect();
-        origins.sort_by_key(|origin| blocks[origin.block as usize].id(origin.row as usize));
+        let (mut all, mut slot) = (Vec::new(), 0);
+        for (block, stored) in (0..).zip(&blocks) {
+            let rows = (0..stored.created() as u32).map(|row| Origin { slot: slot + row, block, row });
+            all.extend(rows.filter(|origin| wanted[origin.slot as usize]));
+            slot += stored.created() as u32;
+        }
+        // The keyframe's rows are in order already, and the others are few, so those are slotted in.
+        let id = |origin: &Origin| blocks[origin.block as usize].id(origin.row as usize);
+        let mut later = all.split_off(all.partition_point(|origin| origin.block == 0));
+        later.sort_by_key(id);
+        let (mut origins, mut rest) = (Vec::with_capacity(all.len() + later.len()), all.as_slice());
+        for origin in later {
+            origins.extend_from_slice(rest.split_off(..rest.partition_point(|other| id(other) < id(&origin)))?);
+            origins.push(origin);
+        }
+        origins.extend_from_slice(rest);
         (origins.first()?.slot == 0).then_some(Self { blocks, origins, first_patch, patches })
     }
 

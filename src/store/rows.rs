@@ -197,7 +197,7 @@ impl Rows {
             rows: Vec::new(),
         };
         for _ in 0..reader.count()? {
-            this.read_shape(reader)?;
+            this.read_shape(reader, bytes)?;
         }
         // Room for `append` to take its short cut to the last literal.
         this.literals.extend([0; 48]);
@@ -217,10 +217,14 @@ impl Rows {
                 sizes[*column] += rows as usize;
             }
         }
-        this.columns.iter().map(Column::len).eq(sizes).then_some(this)
+        this.columns
+            .iter()
+            .zip(sizes)
+            .all(|(column, size)| column.is_constant() || column.len() == size)
+            .then_some(this)
     }
 
-    fn read_shape(&mut self, reader: &mut Reader<'_>) -> Option<()> {
+    fn read_shape(&mut self, reader: &mut Reader<'_>, bytes: &[u8]) -> Option<()> {
         let (first_piece, mut literal_start) = (self.pieces.len(), self.literals.len());
         let (mut depth, mut at_key, mut values) = (0, false, 0);
         loop {
@@ -250,6 +254,15 @@ impl Rows {
             for _ in 0..if is_key { 0 } else { leaves_of(tag) } {
                 let column = reader.size()?;
                 self.columns.get(column).filter(|column| column.holds_tokens() == (tag == STRING))?;
+                // A short constant is as good as part of the shape.
+                let before = self.literals.len();
+                if self.columns[column].is_constant() {
+                    self.columns[column].emit(bytes, 0, &mut self.literals)?;
+                    if self.literals.len() - before <= 32 {
+                        continue;
+                    }
+                    self.literals.truncate(before);
+                }
                 self.pieces.push(Piece { literal: literal_start..self.literals.len(), leaf: Some((column, 0)) });
                 literal_start = self.literals.len();
             }

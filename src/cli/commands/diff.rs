@@ -49,7 +49,10 @@ impl Diff {
         require_adapters(filter.adapters(), before.header.adapters.keys().chain(after.header.adapters.keys()))?;
         let diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
         let title = format!("{} -> {} of {}", named[0].title(), named[1].title(), after.header.map);
-        self.presentation.present(context, &title, &named[0], &diff, [&before, &after])
+        let ended = self.presentation.present(context, &title, &named[0], &diff, [&before, &after]);
+        // The process ends next, and freeing a large diff piece by piece would take a tenth of its time.
+        std::mem::forget((diff, before, after));
+        ended
     }
 }
 
