@@ -54,9 +54,19 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return bad_usage(&error),
     };
+    tune_memory(&cli.command);
     let context = Context::new(cli.globals);
     let ended = cli.command.run(&context).and_then(|exit| context.out.outcome().map(|()| exit));
     ExitCode::from(ended.map_or_else(|error| report(&context.out, &error), |exit| exit as u8))
+}
+
+/// Huge pages make reading history a fifth quicker. For a world they gain little, and add half to the peak memory.
+fn tune_memory(command: &Command) {
+    let reads_history = matches!(command, Command::Diff(_) | Command::Export(_) | Command::History(_));
+    #[cfg(target_os = "linux")]
+    rustix::thread::disable_transparent_huge_pages(!reads_history).unwrap_or_default();
+    #[cfg(not(target_os = "linux"))]
+    let _ = reads_history;
 }
 
 fn bad_usage(error: &clap::Error) -> ExitCode {
