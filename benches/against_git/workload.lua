@@ -88,7 +88,10 @@ local function capture(ctx)
       ctx.emit({
         localId = "p" .. prop,
         type = "prop_physics",
-        transform = { pos = { xyz[at + 1], xyz[at + 2], xyz[at + 3] }, ang = { xyz[at + 4], xyz[at + 5], xyz[at + 6] } },
+        transform = {
+          pos = { xyz[at + 1], xyz[at + 2], xyz[at + 3] },
+          ang = { xyz[at + 4], xyz[at + 5], xyz[at + 6] },
+        },
         properties = properties,
       })
     end

@@ -76,6 +76,7 @@ fn the_reference_has_every_command_and_flag() {
             help.split("Commands:\n").skip(1).flat_map(|rest| rest.lines().take_while(|line| !line.is_empty()));
         pending.extend(
             listed
+                .filter(|line| !line.starts_with("   "))
                 .filter_map(|line| line.split_whitespace().next())
                 .filter(|name| *name != "help")
                 .map(|name| format!("{command} {name}")),
@@ -84,7 +85,7 @@ fn the_reference_has_every_command_and_flag() {
         let flags = help
             .split_whitespace()
             .filter(|word| word.starts_with("--"))
-            .map(|flag| flag.trim_end_matches([',', '.', ';']));
+            .map(|flag| flag.trim_end_matches(|c: char| !c.is_alphanumeric()));
         flags
             .filter(|flag| !["--help", "--version"].contains(flag))
             .for_each(|flag| assert!(reference.contains(flag), "{command}: {flag}"));

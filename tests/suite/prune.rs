@@ -47,14 +47,8 @@ fn what_is_protected_stays_and_exports_the_same_bytes() {
 fn daily_and_weekly_keep_the_newest_of_each() {
     let project = things(json!({}));
     for time in ["02T09", "04T09", "10T09", "11T09", "17T09", "18T09", "18T21"] {
-        assert!(
-            project
-                .command("capture")
-                .env("MAPLEDGER_NOW", format!("2026-03-{time}:00:00Z"))
-                .status()
-                .unwrap()
-                .success()
-        );
+        let capture = project.command("capture").env("MAPLEDGER_NOW", format!("2026-03-{time}:00:00Z")).output();
+        assert!(capture.unwrap().status.success());
     }
     assert_eq!(project.json("prune --keep-daily 2 --dry-run")["dropped"], json!([1, 2, 3, 4, 6]));
     assert_eq!(project.json("prune --keep-weekly 3 --keep-last 2 --dry-run")["dropped"], json!([1, 3, 5]));
