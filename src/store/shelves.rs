@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::salvage::{self, PAGE_SIZE, Salvaged};
 use crate::durable;
@@ -133,11 +133,15 @@ impl Shelves {
 
     /// Runs `read` on one unchanging view of the file.
     pub fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
-        let opened = self.db.is_autocommit() && self.db.execute_batch("BEGIN").is_ok();
-        let result = read();
-        if opened {
-            self.roll_back();
+        if !self.db.is_autocommit() || self.db.execute_batch("BEGIN").is_err() {
+            return read();
         }
+        // Unmapped, each small page costs a system call. Left mapped, Windows could not shrink the file.
+        let map_up_to = |bytes: i32| drop(self.db.pragma_update(None, "mmap_size", bytes));
+        map_up_to(i32::MAX);
+        let result = read();
+        self.roll_back();
+        map_up_to(0);
         result
     }
 
@@ -153,14 +157,19 @@ impl Shelves {
 
     /// A row that should be there; `None` if it is lost.
     pub fn get(&self, shelf: Shelf, number: u64) -> Result<Option<Vec<u8>>> {
-        let select = || {
-            let mut select =
-                self.db.prepare_cached(&format!("SELECT sealed FROM {} WHERE number = ?", shelf.table()))?;
-            let unseal =
-                |row: &rusqlite::Row<'_>| Ok(shelf.unseal(number, row.get_ref(0)?.as_blob()?).map(<[u8]>::to_vec));
-            select.query_row([number as i64], unseal).optional()
+        // A `SELECT` would copy a keyframe twice.
+        let read = || {
+            let blob = self.db.blob_open(rusqlite::MAIN_DB, shelf.table(), "sealed", number as i64, true)?;
+            let mut sealed = vec![0; blob.len()];
+            blob.read_at_exact(&mut sealed, 0).map(|()| sealed)
         };
-        if let Some(content) = self.survive(select())?.flatten().flatten() {
+        let sealed = match read() {
+            // There is no such row, which says nothing against the structure.
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::Unknown) => None,
+            sealed => self.survive(sealed)?,
+        };
+        if let Some(mut content) = sealed.filter(|sealed| shelf.unseal(number, sealed).is_some()) {
+            content.truncate(content.len() - SEAL_BYTES);
             return Ok(Some(content));
         }
         let found = self.salvaged()?.get(&(shelf, number)).cloned();
@@ -203,8 +212,8 @@ impl Shelves {
     /// SQLite trusts a page's header when it writes, so one bad byte there could make it overwrite good rows.
     pub fn check_structure(&self) -> Result<()> {
         self.checked.set(true);
-        let verdict =
-            self.survive(self.db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0)))?;
+        let check = || self.db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0));
+        let verdict = self.reading(|| self.survive(check()))?;
         self.broken.set(self.is_broken() || verdict.is_none_or(|verdict| verdict != "ok"));
         Ok(())
     }
