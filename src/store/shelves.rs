@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
 use super::salvage::{self, PAGE_SIZE, Salvaged};
 use crate::durable;
@@ -35,6 +35,10 @@ impl Shelf {
 
     fn table(self) -> &'static str {
         ["catalog", "versions", "blocks", "operations", "attachments"][self as usize]
+    }
+
+    fn definition(self) -> String {
+        format!("CREATE TABLE {}(number INTEGER PRIMARY KEY, sealed BLOB)", self.table())
     }
 
     fn seal(self, number: u64, content: &[u8]) -> [u8; SEAL_BYTES] {
@@ -72,11 +76,9 @@ fn of_store(error: Error) -> Error {
 
 fn empty_database() -> rusqlite::Result<Connection> {
     let db = Connection::open_in_memory()?;
-    let tables =
-        Shelf::ALL.map(|shelf| format!("CREATE TABLE {}(number INTEGER PRIMARY KEY, sealed BLOB);", shelf.table()));
     let pragmas =
         format!("PRAGMA page_size={PAGE_SIZE}; PRAGMA application_id={APPLICATION_ID}; PRAGMA user_version={FORMAT};");
-    db.execute_batch(&(pragmas + &tables.concat())).map(|()| db)
+    db.execute_batch(&(pragmas + &Shelf::ALL.map(Shelf::definition).join(";"))).map(|()| db)
 }
 
 impl Shelves {
@@ -116,7 +118,12 @@ impl Shelves {
             | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown | ErrorCode::TooBig) => {}
             // One byte of the header can say "read only" too.
             Some(ErrorCode::ReadOnly)
-                if error.sqlite_extended_error_code() == Some(8) && self.path.as_ref().is_some_and(is_writable) => {}
+                if error.sqlite_extended_error_code() == Some(ffi::SQLITE_READONLY)
+                    && self.path.as_ref().is_some_and(is_writable) => {}
+            // SQLite syncs the folder after it commits.
+            Some(_) if error.sqlite_extended_error_code() == Some(ffi::SQLITE_IOERR_DIR_FSYNC) => {
+                return Err(unavailable("the change is made, but the disk did not confirm it, so it may not last"));
+            }
             Some(_) => return Err(unavailable(error)),
         }
         self.broken.set(true);
@@ -212,9 +219,18 @@ impl Shelves {
     /// SQLite trusts a page's header when it writes, so one bad byte there could make it overwrite good rows.
     pub fn check_structure(&self) -> Result<()> {
         self.checked.set(true);
-        let check = || self.db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0));
-        let verdict = self.reading(|| self.survive(check()))?;
-        self.broken.set(self.is_broken() || verdict.is_none_or(|verdict| verdict != "ok"));
+        let check = || {
+            let verdict: String = self.db.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+            let mut is_sound = verdict == "ok";
+            // A definition with a bad letter can still parse, and then new rows go under other numbers.
+            let mut defined = self.db.prepare("SELECT 1 FROM sqlite_schema WHERE sql = ?")?;
+            for shelf in Shelf::ALL {
+                is_sound &= defined.exists([shelf.definition()])?;
+            }
+            Ok(is_sound)
+        };
+        let is_sound = self.reading(|| self.survive(check()))? == Some(true);
+        self.broken.set(self.is_broken() || !is_sound);
         Ok(())
     }
 

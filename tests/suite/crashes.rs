@@ -65,10 +65,8 @@ const AFTER: &str = "1a,9b 1.txt=good 9.txt=good note.txt=hello";
 
 /// Runs the command on a copy for each of its changes, and has `check` look at what it left.
 fn at_every_point(original: &Project, arguments: &str, faults: &[&str], mut check: impl FnMut(&Project, &Run)) {
-    for (index, fault) in faults.iter().enumerate() {
-        // The first fault is tried at every point, and the others at some, unless the run is thorough.
-        let stride = if index == 0 || thoroughness() > 1 { 1 } else { 5 };
-        let points = (1..).step_by(stride).take_while(|point| {
+    for fault in faults {
+        let points = (1..).take_while(|point| {
             let project = Project::copy_of(original.root());
             let settings =
                 [("FAULT", fault.to_string()), ("FAULT_AT", point.to_string()), ("FAULT_MARK", "reached".to_owned())];
@@ -80,7 +78,7 @@ fn at_every_point(original: &Project, arguments: &str, faults: &[&str], mut chec
         });
         let points = points.count();
         println!("{arguments}: {fault} at {points} points");
-        assert!(points * stride > 10);
+        assert!(points > 10);
     }
 }
 
@@ -113,7 +111,8 @@ fn a_prune_drops_all_that_it_meant_to_or_nothing() {
     let export = original.ok("export 3");
     at_every_point(&original, "prune --keep-last 1 --yes", &ALL_FAULTS, |project, run| {
         let checked = project.json("verify")["checked"].take();
-        assert!(checked == 1 && run.code != 4 || checked == 3 && run.code != 0);
+        let reports_failure = run.code == 4 && !run.stderr.contains("the change is made");
+        assert!(checked == 1 && !reports_failure || checked == 3 && (reports_failure || run.code == -1));
         assert_eq!(project.ok("export 3"), export);
     });
 }

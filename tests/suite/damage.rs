@@ -38,7 +38,9 @@ fn no_flipped_byte_or_cut_gives_wrong_data_or_stops_a_new_version() {
     let flipped = |at: usize| [&bytes[..at], &[bytes[at] ^ (1 << (at % 8))], &bytes[at + 1..]].concat();
     let stride = (61 / thoroughness()).max(1);
     // Bytes 60 to 63 are the format's number, so there a flip can only be taken for a newer release.
-    let places = (0..60).chain(64..120).chain((120..bytes.len()).filter(|at| at % stride == 0 || at % 1024 < 12));
+    // The tables' definitions end the first page.
+    let is_tried = |at: &usize| at % stride == 0 || at % 1024 < 12 || (512..1024).contains(at);
+    let places = (0..60).chain(64..120).chain((120..bytes.len()).filter(is_tried));
     let cuts = (0..bytes.len()).step_by(700).map(|length| bytes[..length].to_vec());
     let (mut cases, mut harmless) = (0, 0);
     for (case, damaged) in places.map(flipped).chain(cuts).enumerate() {
@@ -47,7 +49,7 @@ fn no_flipped_byte_or_cut_gives_wrong_data_or_stops_a_new_version() {
         let mut store = Store::open(project.path(STORE)).unwrap();
         store.save("new", &version(0)).unwrap_or_else(|error| panic!("case {case}: {error}"));
         let store = Store::open(project.path(STORE)).unwrap();
-        assert_eq!(store.load("new").unwrap(), version(0), "case {case}");
+        assert_eq!(store.load("new").ok(), Some(version(0)), "case {case}");
         for (index, _) in before.iter().enumerate().filter(|(_, was_readable)| **was_readable) {
             assert_eq!(store.load(&(index + 1).to_string()).unwrap(), expected[index], "case {case}");
         }
