@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use server::{REGION, Server};
 
-const RUNS: usize = 3;
+const RUNS: usize = 6;
 
 const BUILD: &str = r#"
     local items = { "default:cobble 99", "default:dirt 42", "default:pick_steel 1 1200", "default:torch 17",
