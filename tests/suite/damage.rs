@@ -39,7 +39,7 @@ fn no_flipped_byte_or_cut_gives_wrong_data_or_stops_a_new_version() {
     let stride = (61 / thoroughness()).max(1);
     // Bytes 60 to 63 are the format's number, so there a flip can only be taken for a newer release.
     // The tables' definitions end the first page.
-    let is_tried = |at: &usize| at % stride == 0 || at % 1024 < 12 || (512..1024).contains(at);
+    let is_tried = |at: &usize| at.is_multiple_of(stride) || at % 1024 < 12 || (512..1024).contains(at);
     let places = (0..60).chain(64..120).chain((120..bytes.len()).filter(is_tried));
     let cuts = (0..bytes.len()).step_by(700).map(|length| bytes[..length].to_vec());
     let (mut cases, mut harmless) = (0, 0);
