@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::block::{Block, Draft};
 use super::patch;
-use super::replay::{Origin, Replay, Scratch};
-use crate::model::{RecordRef, RecordsBuilder, Snapshot};
+use super::replay::Replay;
+use crate::model::{RecordRef, Snapshot};
 
 /// Opening a block costs about as much as reading this many rows.
 const BLOCK_COST: usize = 100;
@@ -39,12 +37,12 @@ impl Chain {
 
     pub fn tip(&self) -> Option<Tip> {
         let next_slot = self.slot_count(self.0.len());
-        let (snapshot, slots) = self.build(vec![true; next_slot])?;
+        let replay = self.replay_all()?;
         let cost = self.blocks().skip(1).map(|block| BLOCK_COST + block.size()).sum();
         Some(Tip {
             block: self.0.last()?.0,
-            snapshot,
-            slots: slots.into(),
+            snapshot: replay.snapshot()?,
+            slots: replay.origins().iter().map(|origin| origin.slot).collect(),
             next_slot: next_slot.try_into().ok()?,
             cost,
         })
@@ -63,28 +61,10 @@ impl Chain {
             let mut wanted = touched.clone();
             wanted.resize(chain.slot_count(chain.0.len()), true);
             *wanted.first_mut()? = true;
-            Some(chain.build(wanted)?.0)
+            Replay::new(chain, wanted)?.snapshot()
         };
         let (before, after) = rayon::join(|| build(self), || build(other));
         Some([before?, after?])
-    }
-
-    /// The header and the wanted slots that are still there, with the slot of each record.
-    fn build(&self, wanted: Vec<bool>) -> Option<(Snapshot, Vec<u32>)> {
-        let replay = Replay::new(self, wanted)?;
-        let build_part = |origins: &[Origin]| {
-            let (mut part, mut scratch) = (RecordsBuilder::expecting(origins.len()), Scratch::default());
-            for origin in origins {
-                part.push(replay.record(origin, &mut scratch)?);
-            }
-            Some(part)
-        };
-        let mut builder = RecordsBuilder::default();
-        for part in replay.origins().par_chunks(8192).map(build_part).collect::<Vec<_>>() {
-            builder.append(part?);
-        }
-        let snapshot = Snapshot { header: replay.header()?, records: builder.finish().ok()? };
-        Some((snapshot, replay.origins().iter().map(|origin| origin.slot).collect()))
     }
 
     pub fn replay_all(&self) -> Option<Replay<'_>> {

@@ -231,10 +231,13 @@ impl Column {
     }
 }
 
+/// How many bytes [`append`] copies at once.
+pub(super) const WINDOW: usize = 48;
+
 /// Appends the first `length` bytes. Copying a fixed size and cutting back is much quicker than a call to copy a few.
 #[inline(always)]
 pub(super) fn append(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
-    match bytes.first_chunk::<48>() {
+    match bytes.first_chunk::<WINDOW>() {
         Some(window) if length <= window.len() => {
             out.extend_from_slice(window);
             out.truncate(out.len() - window.len() + length);

@@ -32,7 +32,7 @@ impl Store {
             let replay = chain.replay_all().ok_or_else(lost)?;
             // Parents go ahead of their children, which takes knowing them all.
             if replay.may_have_parents() {
-                return version.dress(chain.tip().ok_or_else(lost)?.snapshot).write(out);
+                return version.dress(replay.snapshot().ok_or_else(lost)?).write(out);
             }
             let empty = Snapshot { header: replay.header().ok_or_else(lost)?, records: Records::default() };
             write_snapshot(out, &version.dress(empty).header, replay.origins(), |buffer, origins| {

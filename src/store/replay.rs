@@ -1,8 +1,10 @@
 //! The rows of a chain as its last block leaves them, each built only when it is asked for.
 
+use rayon::prelude::*;
+
 use super::block::Block;
 use super::chain::Chain;
-use crate::model::{Header, RecordRef};
+use crate::model::{Header, RecordRef, RecordsBuilder, Snapshot};
 
 const NO_PATCH: u32 = u32::MAX;
 
@@ -78,6 +80,22 @@ impl<'a> Replay<'a> {
 
     pub fn header(&self) -> Option<Header> {
         Header::unpack(self.record(&self.origins[0], &mut Scratch::default())?.body)
+    }
+
+    /// The header and the wanted records that are still there.
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        let build_part = |origins: &[Origin]| {
+            let (mut part, mut scratch) = (RecordsBuilder::expecting(origins.len()), Scratch::default());
+            for origin in origins {
+                part.push(self.record(origin, &mut scratch)?);
+            }
+            Some(part)
+        };
+        let mut builder = RecordsBuilder::default();
+        for part in self.origins().par_chunks(8192).map(build_part).collect::<Vec<_>>() {
+            builder.append(part?);
+        }
+        Some(Snapshot { header: self.header()?, records: builder.finish().ok()? })
     }
 
     pub fn may_have_parents(&self) -> bool {

@@ -11,7 +11,7 @@ use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
 use super::bytes::{Reader, Sections};
-use super::columns::{Column, Integers, append, read_string};
+use super::columns::{Column, Integers, WINDOW, append, read_string};
 use crate::model::MAX_DEPTH;
 use crate::model::packed::{
     ANGLE, END, FALSE, KEEP, MERGE, NIL, NUMBER, Pack, STRING, TABLE, TRUE, VECTOR, token_length,
@@ -200,7 +200,7 @@ impl Rows {
             this.read_shape(reader, bytes)?;
         }
         // Room for `append` to take its short cut to the last literal.
-        this.literals.extend([0; 48]);
+        this.literals.extend([0; WINDOW]);
         let shape_of_row = Integers::read(reader).filter(|shapes| shapes.len() == count)?;
         let mut rows_of_shape = vec![0_u32; this.shapes.len()];
         this.rows.reserve_exact(count);

@@ -28,13 +28,14 @@ pub(in crate::cli) struct Export {
 impl Export {
     pub fn run(&self, context: &Context) -> Ended {
         let (versions, path) = (Versions::new(context), self.out.as_deref());
-        if let Named::Stored(version) = versions.find(&self.version)?
+        let named = versions.find(&self.version)?;
+        if let Named::Stored(version) = &named
             && self.filters == Filters::default()
             && (path.is_some() || !context.out.is_json)
         {
-            return write_out(context, version.objects, path, versions.store()?.exporter(&version)?);
+            return write_out(context, version.objects, path, versions.store()?.exporter(version)?);
         }
-        let (_, snapshot) = selection(context, &self.version, &self.filters)?;
+        let snapshot = selection(&versions, &named, &self.filters)?;
         deliver(context, &snapshot, path, |out| snapshot.write(out))
     }
 }

@@ -18,17 +18,17 @@ pub(in crate::cli) struct Show {
 }
 
 /// What the filters select of a Version.
-pub(super) fn selection(context: &Context, typed: &str, filters: &Filters) -> Result<(Named, Snapshot)> {
-    let versions = Versions::new(context);
-    let named = versions.find(typed)?;
-    let (snapshot, filter) = (versions.load(&named)?, filters.resolve(&versions)?);
+pub(super) fn selection(versions: &Versions<'_>, named: &Named, filters: &Filters) -> Result<Snapshot> {
+    let (snapshot, filter) = (versions.load(named)?, filters.resolve(versions)?);
     require_adapters(filter.adapters(), snapshot.header.adapters.keys())?;
-    Ok((named, filter.extract(&snapshot)))
+    Ok(filter.extract(&snapshot))
 }
 
 impl Show {
     pub fn run(&self, context: &Context) -> Ended {
-        let (named, snapshot) = selection(context, &self.version, &self.filters)?;
+        let versions = Versions::new(context);
+        let named = versions.find(&self.version)?;
+        let snapshot = selection(&versions, &named, &self.filters)?;
         let title = match &named {
             Named::Stored(version) => {
                 let message = version.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
