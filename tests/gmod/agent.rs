@@ -111,7 +111,7 @@ end }";
 #[test]
 fn an_unruly_adapter_fails_its_capture_and_the_server_goes_on() {
     let project = project(&[], Some(UNRULY), "");
-    project.write("mapledger.toml", project.read("mapledger.toml") + "[limits]\nseconds = 0.02\n");
+    project.append("mapledger.toml", "[limits]\nseconds = 0.02\n");
     let mut server = Server::start(&project, "");
     for (mode, kind, message) in [
         ("crash", "adapter_failed", "custom.lua:2:"),

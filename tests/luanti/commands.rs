@@ -89,7 +89,7 @@ fn check_across_a_restart_finds_a_dishonest_scope() {
 #[test]
 fn a_version_is_deployed_to_another_live_world_and_drift_there_stops_the_next() {
     let project = project(&["luanti_nodes"]);
-    project.write("mapledger.toml", project.read("mapledger.toml") + &world_entry("public", &["luanti_nodes"]));
+    project.append("mapledger.toml", &world_entry("public", &["luanti_nodes"]));
     let mut staging = Server::start(&project.path("main"), BRISK);
     project.write("public/things/a", "");
     project.ok("agent install --world public");

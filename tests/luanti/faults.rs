@@ -10,7 +10,7 @@ fn sabotage(project: &Project, marker: &str, code: &str) {
 }
 
 fn limit(project: &Project, limits: &str) {
-    project.write("mapledger.toml", format!("{}[limits]\n{limits}\n", project.read("mapledger.toml")));
+    project.append("mapledger.toml", &format!("[limits]\n{limits}\n"));
 }
 
 #[test]

@@ -21,9 +21,7 @@ impl Process {
     }
 
     pub fn finish(mut self) -> Run {
-        let output = self.0.take().unwrap().wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Run::ended_with(self.0.take().unwrap().wait_with_output().unwrap())
     }
 
     fn has_ended(&mut self) -> bool {

@@ -72,10 +72,6 @@ impl Project {
         );
     }
 
-    pub fn append(&self, name: &str, text: &str) {
-        self.write(name, self.read(name) + text);
-    }
-
     pub fn version_numbers(&self) -> Vec<u64> {
         pluck(&self.json("log --all")["versions"], &["version"])
             .iter()
