@@ -122,6 +122,28 @@ impl Project {
         error
     }
 
+    /// Puts the agent that the release of format 1 installed into a world, in place of this release's.
+    pub fn install_released_agent(&self, game: &str, world: &str) {
+        for folder in ["addons/mapledger", "worldmods/mapledger"] {
+            drop(std::fs::remove_dir_all(self.path(world).join(folder)));
+        }
+        let archive = format!("{}/tests/suite/format-1/agents/{game}.tar.gz", env!("CARGO_MANIFEST_DIR"));
+        assert!(Command::new("tar").args(["-xzf", &archive]).current_dir(self.path(world)).status().unwrap().success());
+    }
+
+    /// Captures through the agent of an earlier release, which must either work or say how to make it work.
+    #[track_caller]
+    pub fn capture_through_released_agent(&self) -> Value {
+        let run = self.run("capture --json");
+        if run.code == 0 {
+            return run.json();
+        }
+        assert_eq!(run.code, 4, "{run:#?}");
+        assert_has(&run.json()["error"]["hint"], "mapledger agent install");
+        self.ok("agent install");
+        self.json("capture")
+    }
+
     /// The command, all that it printed, and its exit code, with the clock pinned.
     pub fn transcript(&self, arguments: &str) -> String {
         let run = Run::of(self.command(arguments).env("MAPLEDGER_NOW", "2026-06-01T12:00:00Z"));

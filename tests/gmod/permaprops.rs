@@ -100,3 +100,13 @@ fn a_row_comes_back_although_a_renumbered_one_has_its_id() {
     restore(&project, 1);
     assert_eq!(server.lua("standin.permaprops()"), json!(["1 crate 10", "3 fence 20", "4 sign 30"]));
 }
+
+#[test]
+fn an_agent_of_the_first_release_works_or_asks_to_be_installed_again() {
+    let project = project(&["permaprops"], None, ROWS);
+    project.install_released_agent("gmod", "garrysmod");
+    let mut server = Server::start(&project, "standin.add_permaprops()");
+    assert_eq!(project.capture_through_released_agent()["objects"], 3);
+    server.sql("DELETE FROM permaprops WHERE id = 2");
+    assert_eq!(ids(&restore(&project, 1)["steps"]), ["permaprops:2"]);
+}

@@ -106,3 +106,14 @@ fn a_version_is_deployed_to_another_live_world_and_drift_there_stops_the_next() 
     project.ok(&format!("deploy 1 --to public --yes --ack-drift {}", drift["token"].as_str().unwrap()));
     assert_eq!(public.lua("return survey(0, 2)"), built);
 }
+
+#[test]
+fn an_agent_of_the_first_release_works_or_asks_to_be_installed_again() {
+    let project = project(&["luanti_nodes"]);
+    project.install_released_agent("luanti", "main");
+    let mut server = Server::start(&project.path("main"), BRISK);
+    server.lua("chest('default:dirt', 1)");
+    assert_eq!(project.capture_through_released_agent()["objects"], 1);
+    server.lua("chest('default:stone', 1)");
+    assert_eq!(pluck(&project.json("restore 1 --yes")["steps"], &["op", "outcome"]), ["update applied"]);
+}
