@@ -29,43 +29,40 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod check;
+// The layers, lowest first. Each imports only from those before it, which `tests/suite/layers.rs` checks.
+mod model;
+
+mod changes;
+
+mod error;
+
+mod storage;
+
+mod worlds;
+
+mod ops;
+
+mod project;
+
+mod view;
+
 /// The command line, for the binary alone. It is no part of the library's API.
 #[doc(hidden)]
 pub mod cli;
-mod delta;
-mod diff;
-mod durable;
-mod error;
-mod format;
-mod host;
-mod live;
-mod model;
-mod ops;
-mod plan;
-mod project;
-mod registry;
-mod report;
-mod saved;
-mod schema;
-mod script;
-mod select;
-mod spelling;
-mod store;
+
 #[cfg(test)]
 mod testing;
-mod world;
 
-pub use delta::Delta;
-pub use diff::{Change, Diff, FieldChange, ResourceChange, Unmatched, UnmatchedReason, diff};
+pub use changes::delta::Delta;
+pub use changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched, UnmatchedReason, diff};
+pub use changes::plan::{Op, Outcome, Plan, Refusal, RefusalReason, Report, RestoreOptions, Step, StepResult};
 pub use error::{AdapterError, AdapterFault, Error, Issue, Refused, Result, SnapshotError, StoreError, WorldError};
-pub use host::Limits;
+pub use model::filter::Filter;
+pub use model::registry::{Adapter, Registry, Resource};
 pub use model::{AdapterStamp, Bounds, Header, Key, Record, Records, Scope, Snapshot, Table, Value, VersionId};
 pub use ops::{apply, plan, restore, take, undo};
-pub use plan::{Op, Outcome, Plan, Refusal, RefusalReason, Report, RestoreOptions, Step, StepResult};
-pub use registry::{Adapter, Registry, Resource};
-pub use saved::SavedWorld;
-pub use script::Script;
-pub use select::Filter;
-pub use store::{Event, EventKind, Origin, Store, Version};
-pub use world::{Action, Batch, World, Written};
+pub use storage::store::{Event, EventKind, Origin, Store, Version};
+pub use worlds::host::Limits;
+pub use worlds::saved::SavedWorld;
+pub use worlds::script::Script;
+pub use worlds::world::{Action, Batch, World, Written};

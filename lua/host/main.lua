@@ -14,7 +14,7 @@ local PIECE_BYTES = 65536
 ---@type any
 local FORMAT = { metatable = { geometry.metatables.Vector, geometry.metatables.Angle, json.null_metatable } }
 
----What `src/host/bridge.rs` provides. The functions on the disk return nil and a message to fail.
+---What `src/worlds/host/bridge.rs` provides. The functions on the disk return nil and a message to fail.
 ---@class mapledger.Bridge
 ---@field adapters mapledger.Source[]
 ---@field fixture? mapledger.Source

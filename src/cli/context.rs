@@ -7,15 +7,15 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::output::Output;
+use crate::changes::plan::UpAxis;
 use crate::error::{Error, Result};
 use crate::model::{DEFAULT_WORLD, Place};
 use crate::ops::settle;
-use crate::plan::UpAxis;
 use crate::project::{Access, Opened, Project, WorldConfig};
-use crate::report::Text;
-use crate::script::Progress;
-use crate::store::Store;
-use crate::world::{World, take_warnings};
+use crate::storage::store::Store;
+use crate::view::Text;
+use crate::worlds::script::Progress;
+use crate::worlds::world::{World, take_warnings};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]

@@ -3,10 +3,10 @@
 use clap::Args;
 
 use super::versions::Versions;
-use crate::diff::diff;
+use crate::changes::diff::diff;
+use crate::changes::plan::RestoreOptions;
 use crate::error::Result;
-use crate::plan::RestoreOptions;
-use crate::select::{Filter, parse_numbers};
+use crate::model::filter::{Filter, parse_numbers};
 
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Filters (repeats of one are ORed, different ones ANDed)")]

@@ -15,7 +15,7 @@ use clap::Parser;
 use clap::error::ErrorKind;
 
 use crate::error::{Error, Result};
-use crate::report::{json, listings, plan};
+use crate::view::{json, listings, plan};
 use commands::Command;
 use context::{Context, Globals};
 use output::Output;

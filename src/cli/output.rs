@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::durable;
 use crate::error::{Error, IoContext, Result};
-use crate::format::write_json;
-use crate::report::{Text, styles};
-use crate::saved::STATE_FOLDER;
+use crate::storage::durable;
+use crate::storage::format::write_json;
+use crate::view::{Text, styles};
+use crate::worlds::saved::STATE_FOLDER;
 
 /// Work that is over sooner than this shows no progress.
 const PATIENCE: Duration = Duration::from_millis(400);

@@ -5,12 +5,12 @@ use clap::Args;
 use super::context::Context;
 use super::{Ended, Exit};
 use crate::error::Result;
+use crate::model::spelling::count;
 use crate::ops::{Approval, Intent, Proposal, Review, carry_out, propose};
 use crate::project::Opened;
-use crate::report::json::{self, Extras};
-use crate::report::plan;
-use crate::spelling::count;
-use crate::store::Store;
+use crate::storage::store::Store;
+use crate::view::json::{self, Extras};
+use crate::view::plan;
 
 #[derive(Args)]
 pub(super) struct Consent {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 use serde_json::json;
 
-use crate::durable;
 use crate::error::{IoContext, Result};
-use crate::saved::database_trouble;
+use crate::storage::durable;
+use crate::worlds::saved::database_trouble;
 
 const MAP: &str = "rp_demo_town";
 const BENCH: &str = "props_c17/bench01a";

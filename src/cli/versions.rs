@@ -8,7 +8,7 @@ use crate::error::{Error, Result, StoreError};
 use crate::model::{Place, Snapshot};
 use crate::ops::Target;
 use crate::project::Opened;
-use crate::store::{Name, Origin, Store, Version};
+use crate::storage::store::{Name, Origin, Store, Version};
 
 pub(super) enum Named {
     Stored(Version),

@@ -1,8 +1,6 @@
 //! What can go wrong, grouped by who is at fault. Every error has a stable `kind` and a next step.
 
 mod adapter;
-mod refusal;
-mod snapshot;
 mod store;
 mod world;
 
@@ -10,12 +8,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use adapter::{AdapterError, AdapterFault};
-pub use refusal::Refused;
-pub use snapshot::{Issue, SnapshotError};
 pub use store::StoreError;
 pub use world::WorldError;
 
-use crate::plan::Report;
+pub use crate::changes::Refused;
+use crate::changes::plan::Report;
+pub use crate::model::{Issue, SnapshotError};
 
 /// A result whose error is, by default, this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::Issue;
-use crate::spelling::count;
+use crate::model::spelling::count;
 
 /// A world that cannot be reached, read or written.
 #[derive(Debug, thiserror::Error)]

@@ -5,19 +5,26 @@
 //! content hash is a hash of those bytes.
 
 mod family;
+pub(crate) mod filter;
 mod header;
 pub(crate) mod id;
+mod issue;
 pub(crate) mod packed;
 mod path;
 mod place;
 mod record;
 mod records;
+pub(crate) mod registry;
+pub(crate) mod schema;
 mod snapshot;
+pub(crate) mod spelling;
+pub(crate) mod tolerance;
 mod value;
 
 pub(crate) use family::{Lineage, parents_first};
 pub(crate) use header::same_map;
 pub use header::{AdapterStamp, Header, Scope};
+pub use issue::{Issue, SnapshotError};
 pub(crate) use path::KeyPath;
 pub use place::VersionId;
 pub(crate) use place::{DEFAULT_WORLD, Place};

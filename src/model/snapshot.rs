@@ -4,7 +4,7 @@ use super::packed::Pack;
 use super::record::{Record, RecordRef};
 use super::records::{Records, RecordsBuilder};
 use super::value::MAX_DEPTH;
-use crate::error::SnapshotError;
+use crate::model::SnapshotError;
 
 /// All records and resources of one map of one world. Cloning it is cheap.
 ///

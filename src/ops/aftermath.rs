@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::Proposal;
-use crate::diff::{Aliases, Comparer, Diff, diff, is_replacement};
+use crate::changes::diff::{Aliases, Comparer, Diff, diff, is_replacement};
+use crate::changes::plan::{Op, Outcome, Reading, StepResult, next_baseline, renamed_baseline};
 use crate::error::Result;
 use crate::model::{Header, RecordRef, Records, Snapshot, VersionId};
-use crate::plan::{Op, Outcome, Reading, StepResult, next_baseline, renamed_baseline};
-use crate::store::{Aftermath, Memory, State, Trace};
+use crate::storage::store::{Aftermath, Memory, State, Trace};
 
 /// The ids, from before and after, of what the steps touched or may have.
 fn touched(proposal: &Proposal, results: &[StepResult]) -> BTreeSet<String> {

@@ -3,12 +3,12 @@
 use super::aftermath::{aftermath, memory_after, side_effects};
 use super::propose::{Intent, Proposal, propose};
 use super::read::settle;
+use crate::changes::plan::{Outcome, Reading, Report, StepResult, verify};
 use crate::error::{AdapterFault, Error, Issue, Refused, Result, WorldError};
 use crate::model::VersionId;
-use crate::plan::{Outcome, Reading, Report, StepResult, verify};
-use crate::spelling::{count, some_of};
-use crate::store::{State, Store};
-use crate::world::{Batch, World, Written, journaled};
+use crate::model::spelling::{count, some_of};
+use crate::storage::store::{State, Store};
+use crate::worlds::world::{Batch, World, Written, journaled};
 
 /// What the admin has agreed to.
 #[derive(Debug, Clone, Default)]

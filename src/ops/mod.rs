@@ -5,6 +5,7 @@
 
 mod aftermath;
 mod carry_out;
+pub(crate) mod check;
 mod propose;
 mod read;
 
@@ -12,13 +13,13 @@ pub(crate) use carry_out::{Approval, Review, carry_out};
 pub(crate) use propose::{Intent, Migration, Proposal, Target, propose};
 pub(crate) use read::{settle, status, store_capture, take_for_store};
 
+use crate::changes::plan::{Plan, Report, RestoreOptions};
 use crate::error::Result;
 use crate::model::Snapshot;
-use crate::plan::{Plan, Report, RestoreOptions};
-use crate::registry::validate;
-use crate::select::Filter;
-use crate::store::Store;
-use crate::world::World;
+use crate::model::filter::Filter;
+use crate::model::registry::validate;
+use crate::storage::store::Store;
+use crate::worlds::world::World;
 
 /// Reads a world, and validates what it took against the adapters' schemas.
 pub fn take(world: &mut dyn World) -> Result<Snapshot> {

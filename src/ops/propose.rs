@@ -2,16 +2,16 @@
 
 use super::aftermath::look_alikes;
 use super::read::{read, remember, settle, upgraded};
-use crate::diff::{Aliases, Diff, diff_selected, require_same_map};
-use crate::error::{Refused, Result, StoreError};
-use crate::model::{Header, Place, Records, Snapshot, VersionId};
-use crate::plan::{
+use crate::changes::diff::{Aliases, Diff, diff_selected, require_same_map};
+use crate::changes::plan::{
     Destination, Drift, Placed, Placement, Plan, Reading, RestoreOptions, Source, UpAxis, plan_migration, plan_restore,
 };
-use crate::registry::validate;
-use crate::select::Filter;
-use crate::store::{Memory, Operation, OperationKind, State, Store};
-use crate::world::{World, journaled};
+use crate::error::{Refused, Result, StoreError};
+use crate::model::filter::Filter;
+use crate::model::registry::validate;
+use crate::model::{Header, Place, Records, Snapshot, VersionId};
+use crate::storage::store::{Memory, Operation, OperationKind, State, Store};
+use crate::worlds::world::{World, journaled};
 
 /// A snapshot to bring into a world.
 #[derive(Debug, Clone)]

@@ -1,15 +1,15 @@
 //! Reading a world: to store it, to compare it, or to plan.
 
 use super::Target;
-use crate::diff::{Diff, diff_selected};
+use crate::changes::diff::{Diff, diff_selected};
+use crate::changes::plan::Reading;
 use crate::error::{AdapterError, AdapterFault, Result};
+use crate::model::filter::Filter;
+use crate::model::registry::{Registry, validate};
 use crate::model::{Place, Records, RecordsBuilder, Snapshot, UNREADABLE, id};
-use crate::plan::Reading;
-use crate::registry::{Registry, validate};
-use crate::script::require_adapters;
-use crate::select::Filter;
-use crate::store::{Details, Memory, Origin, Saved, Store};
-use crate::world::{World, journaled};
+use crate::storage::store::{Details, Memory, Origin, Saved, Store};
+use crate::worlds::script::require_adapters;
+use crate::worlds::world::{World, journaled};
 
 /// Ends a commit that a crash interrupted, and logs how it ended.
 pub(crate) fn settle(world: &mut dyn World, store: &mut Store) -> Result<()> {

@@ -11,11 +11,11 @@ use toml::de::{DeTable, DeValue};
 
 use super::PROJECT_FILE;
 use crate::error::{Error, Result};
-use crate::format::text::line_at;
-use crate::host::Limits;
-use crate::live::Game;
+use crate::model::spelling::suggest;
 use crate::model::{Table, Value, same_map};
-use crate::spelling::suggest;
+use crate::storage::format::text::line_at;
+use crate::worlds::host::Limits;
+use crate::worlds::live::Game;
 
 const WORLD_KEYS: [&str; 10] =
     ["path", "map", "adapters", "database", "game", "live", "fixture", "session", "options", "budget_ms"];

@@ -7,10 +7,10 @@ use toml_edit::{Array, Key, Value};
 
 use super::survey::MapContents;
 use super::{PROJECT_FILE, Survey, config, read_project_file};
-use crate::durable;
 use crate::error::{Error, IoContext, Result};
-use crate::live::Game;
 use crate::model::DEFAULT_WORLD;
+use crate::storage::durable;
+use crate::worlds::live::Game;
 
 /// Surveys `server` and writes its world into the project at `root`. A given `map` overrides those found.
 pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&str>) -> Result<Survey> {

@@ -15,11 +15,11 @@ pub(crate) use scaffold::new_adapter;
 pub(crate) use survey::Survey;
 
 use crate::error::{Error, IoContext, Result};
-use crate::format::text;
-use crate::host::Limits;
-use crate::saved::STATE_FOLDER;
-use crate::spelling::suggest;
-use crate::store::Store;
+use crate::model::spelling::suggest;
+use crate::storage::format::text;
+use crate::storage::store::Store;
+use crate::worlds::host::Limits;
+use crate::worlds::saved::STATE_FOLDER;
 
 pub(crate) const PROJECT_FILE: &str = "mapledger.toml";
 

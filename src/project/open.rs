@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::{Project, WorldConfig};
 use crate::error::{Error, IoContext, Result};
-use crate::host::Printer;
-use crate::live::{Allowance, Game, LiveWorld, Spool, require_stopped};
+use crate::model::spelling::nearest;
 use crate::model::{Header, Place};
-use crate::saved::SavedWorld;
-use crate::script::{BUNDLED, OnProgress, Script};
-use crate::spelling::nearest;
-use crate::world::World;
+use crate::worlds::host::Printer;
+use crate::worlds::live::{Allowance, Game, LiveWorld, Spool, require_stopped};
+use crate::worlds::saved::SavedWorld;
+use crate::worlds::script::{BUNDLED, OnProgress, Script};
+use crate::worlds::world::World;
 
 /// How a command wants a world opened.
 #[derive(Clone, Default)]

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use toml_edit::{Array, DocumentMut};
 
 use super::{PROJECT_FILE, Project, WorldConfig, read_project_file};
-use crate::durable;
 use crate::error::{Error, Result};
-use crate::format::text;
 use crate::model::id;
-use crate::script::RUNTIME;
+use crate::storage::durable;
+use crate::storage::format::text;
+use crate::worlds::script::RUNTIME;
 
 const ADAPTER: &str = include_str!("template/adapter.lua");
 const FIXTURE: &str = include_str!("template/fixture.lua");

@@ -7,9 +7,9 @@ use bstr::ByteSlice;
 use rusqlite::Connection;
 
 use crate::error::{Result, WorldError};
-use crate::live::Game;
 use crate::model::same_map;
-use crate::saved::{copy_database, database_trouble};
+use crate::worlds::live::Game;
+use crate::worlds::saved::{copy_database, database_trouble};
 
 /// Each bundled adapter that reads `sv.db`, what it counts, and the tables that hold its objects' ids.
 const SOURCES: [(&str, &str, &str, &[&str]); 3] = [

@@ -3,10 +3,10 @@ use serde_json::json;
 
 use crate::cli::{Context, Ended, Exit};
 use crate::error::Result;
+use crate::model::registry::Registry;
 use crate::project::{Opened, new_adapter};
-use crate::registry::Registry;
-use crate::report::{json, listings};
-use crate::script::BUNDLED;
+use crate::view::{json, listings};
+use crate::worlds::script::BUNDLED;
 
 #[derive(Subcommand)]
 pub(in crate::cli) enum Adapter {

@@ -4,8 +4,8 @@ use clap::Subcommand;
 use serde_json::json;
 
 use crate::cli::{Context, Ended, Exit};
-use crate::live::install;
-use crate::spelling::count;
+use crate::model::spelling::count;
+use crate::worlds::live::install;
 
 #[derive(Subcommand)]
 pub(in crate::cli) enum Agent {

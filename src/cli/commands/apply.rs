@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use crate::changes::plan::Plan;
 use crate::cli::filters::Filters;
 use crate::cli::review::Consent;
 use crate::cli::versions::Versions;
 use crate::cli::{Context, Ended};
 use crate::ops::Intent;
-use crate::plan::Plan;
 use crate::project::Access;
 
 #[derive(Args)]

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use crate::cli::output::Output;
 use crate::cli::{Context, Ended, Exit};
 use crate::error::Result;
+use crate::model::spelling::count;
 use crate::ops::{store_capture, take_for_store};
 use crate::project::{Maps, Opened};
-use crate::report::{Text, styles};
-use crate::spelling::count;
-use crate::store::{Details, Saved, check_tag};
+use crate::storage::store::{Details, Saved, check_tag};
+use crate::view::{Text, styles};
 
 #[derive(Args)]
 pub(in crate::cli) struct Capture {

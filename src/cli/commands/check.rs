@@ -6,12 +6,12 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::json;
 
-use crate::check::{Severity, across_restart, check_live, check_saved};
 use crate::cli::watching::{Wakeup, Watcher};
 use crate::cli::{Context, Ended, Exit, report};
 use crate::error::{Error, IoContext};
+use crate::ops::check::{Severity, across_restart, check_live, check_saved};
 use crate::project::{Opened, PROJECT_FILE};
-use crate::report::{listings, styles};
+use crate::view::{listings, styles};
 
 #[derive(Args)]
 pub(in crate::cli) struct Check {
@@ -107,5 +107,5 @@ fn source_folders(context: &Context) -> Vec<PathBuf> {
         return Vec::new();
     };
     let paths = world.adapters.iter().chain(&world.fixture).map(|entry| project.root.join(&entry.0));
-    paths.map(|path| if path.is_dir() { path } else { crate::durable::folder_of(&path).to_owned() }).collect()
+    paths.map(|path| if path.is_dir() { path } else { crate::storage::durable::folder_of(&path).to_owned() }).collect()
 }

@@ -8,7 +8,7 @@ use crate::cli::output::write_file;
 use crate::cli::versions::{Named, Versions};
 use crate::cli::{Context, Ended, Exit};
 use crate::error::{Error, Result};
-use crate::script::require_adapters;
+use crate::worlds::script::require_adapters;
 
 #[derive(Subcommand)]
 pub(in crate::cli) enum Delta {

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::sample_server::SampleServer;
 use crate::cli::{Context, Ended, Exit};
 use crate::error::{Error, IoContext, Result};
-use crate::report::styles;
+use crate::view::styles;
 
 #[derive(Args)]
 pub(in crate::cli) struct Demo {

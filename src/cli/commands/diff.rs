@@ -3,16 +3,16 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use crate::changes::diff::{self, Aliases, diff_selected};
 use crate::cli::filters::Filters;
 use crate::cli::output::write_file;
 use crate::cli::versions::{Named, Versions};
 use crate::cli::{Context, Ended, Exit};
-use crate::diff::{self, Aliases, diff_selected};
 use crate::error::Result;
 use crate::model::Snapshot;
-use crate::report::html::Page;
-use crate::report::{json, objects};
-use crate::script::require_adapters;
+use crate::view::html::Page;
+use crate::view::{json, objects};
+use crate::worlds::script::require_adapters;
 
 #[derive(Args)]
 pub(in crate::cli) struct Diff {

@@ -10,8 +10,8 @@ use crate::cli::output::write_file;
 use crate::cli::versions::{Named, Versions};
 use crate::cli::{Context, Ended, Exit};
 use crate::model::Snapshot;
-use crate::report::json;
-use crate::spelling::count;
+use crate::model::spelling::count;
+use crate::view::json;
 
 #[derive(Args)]
 pub(in crate::cli) struct Export {

@@ -5,7 +5,7 @@ use clap::Args;
 use super::diff::{new_page, write_page};
 use crate::cli::{Context, Ended, Exit};
 use crate::model::{Place, same_map};
-use crate::report::{json, listings};
+use crate::view::{json, listings};
 
 #[derive(Args)]
 pub(in crate::cli) struct History {

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use crate::cli::{Context, Ended, Exit};
 use crate::model::Snapshot;
-use crate::spelling::count;
-use crate::store::{Details, Origin};
+use crate::model::spelling::count;
+use crate::storage::store::{Details, Origin};
 
 #[derive(Args)]
 pub(in crate::cli) struct Import {

@@ -4,12 +4,12 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Context, Ended, Exit};
-use crate::durable;
 use crate::error::IoContext;
-use crate::live::Game;
+use crate::model::spelling::count;
 use crate::project::{PROJECT_FILE, Survey, init};
-use crate::report::Text;
-use crate::spelling::count;
+use crate::storage::durable;
+use crate::view::Text;
+use crate::worlds::live::Game;
 
 #[derive(Args)]
 pub(in crate::cli) struct Init {

@@ -1,10 +1,10 @@
 use clap::Args;
 
 use crate::cli::{Context, Ended, Exit};
+use crate::model::spelling::some_of;
 use crate::model::{VersionId, same_map};
-use crate::report::{json, listings, styles};
-use crate::spelling::some_of;
-use crate::store::Version;
+use crate::storage::store::Version;
+use crate::view::{json, listings, styles};
 
 #[derive(Args)]
 pub(in crate::cli) struct Log {

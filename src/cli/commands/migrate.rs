@@ -1,13 +1,13 @@
 use clap::Args;
 
+use crate::changes::plan::Destination;
 use crate::cli::filters::{Filters, point};
 use crate::cli::review::Consent;
 use crate::cli::versions::Versions;
 use crate::cli::{Context, Ended};
+use crate::model::filter::parse_numbers;
 use crate::ops::{Intent, Migration};
-use crate::plan::Destination;
 use crate::project::Access;
-use crate::select::parse_numbers;
 
 #[derive(Args)]
 pub(in crate::cli) struct Migrate {

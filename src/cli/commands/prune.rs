@@ -5,10 +5,10 @@ use serde_json::json;
 
 use crate::cli::{Context, Ended, Exit};
 use crate::error::Refused;
+use crate::model::spelling::count;
 use crate::model::{Place, VersionId, same_map};
-use crate::report::Text;
-use crate::spelling::count;
-use crate::store::{Pruning, Retention};
+use crate::storage::store::{Pruning, Retention};
+use crate::view::Text;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("rule").required(true).multiple(true)))]

@@ -5,8 +5,8 @@ use crate::cli::versions::{Named, Versions};
 use crate::cli::{Context, Ended, Exit};
 use crate::error::Result;
 use crate::model::Snapshot;
-use crate::report::{json, listings, objects};
-use crate::script::require_adapters;
+use crate::view::{json, listings, objects};
+use crate::worlds::script::require_adapters;
 
 #[derive(Args)]
 pub(in crate::cli) struct Show {

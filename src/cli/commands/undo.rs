@@ -6,7 +6,7 @@ use crate::cli::versions::Versions;
 use crate::cli::{Context, Ended};
 use crate::model::VersionId;
 use crate::ops::Intent;
-use crate::store::State;
+use crate::storage::store::State;
 
 #[derive(Args)]
 pub(in crate::cli) struct Undo {

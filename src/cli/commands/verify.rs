@@ -2,8 +2,8 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Context, Ended, Exit};
-use crate::report::styles;
-use crate::spelling::count;
+use crate::model::spelling::count;
+use crate::view::styles;
 
 #[derive(Args)]
 pub(in crate::cli) struct Verify {}

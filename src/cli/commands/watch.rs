@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use crate::cli::watching::{Wakeup, Watcher};
 use crate::cli::{Context, Ended, Exit};
 use crate::error::{IoContext, Result};
-use crate::report::listings::local_time;
-use crate::saved::STATE_FOLDER;
-use crate::script::require_adapters;
+use crate::view::listings::local_time;
+use crate::worlds::saved::STATE_FOLDER;
+use crate::worlds::script::require_adapters;
 
 /// How long saved data must be left alone before it is captured.
 const SETTLING: Duration = Duration::from_secs(1);

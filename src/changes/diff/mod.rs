@@ -1,0 +1,158 @@
+//! What differs between two snapshots, keyed on id alone.
+//!
+//! `pairs` lines the records up by id, `identity` says where an id proves nothing, and `fields` compares two
+//! states of one object under the rules in `model::tolerance`.
+
+mod aliases;
+mod fields;
+mod identity;
+mod pairs;
+mod summary;
+
+use bstr::BString;
+use rayon::prelude::*;
+use serde::Serialize;
+
+pub(crate) use aliases::Aliases;
+pub use fields::FieldChange;
+pub(crate) use fields::{Comparer, is_replacement, same_value, value_changes};
+pub use identity::UnmatchedReason;
+pub(crate) use identity::{adapter_doubt, require_same_map};
+pub(crate) use pairs::{Pair, pairs, resource_pairs};
+pub(crate) use summary::{Disappearance, disappearances, has_changed};
+
+use crate::changes::Refused;
+use crate::model::filter::Filter;
+use crate::model::{Records, Snapshot, Value, id};
+
+/// What differs between an earlier and a later snapshot. Each list is sorted by id.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Diff {
+    /// In the later and not the earlier.
+    pub added: Records,
+    /// In the earlier and not the later.
+    pub removed: Records,
+    /// In both, and different.
+    pub changed: Vec<Change>,
+    /// Objects whose identity cannot be established. They are no difference.
+    pub unmatched: Vec<Unmatched>,
+    /// Resources that differ.
+    pub resources: Vec<ResourceChange>,
+}
+
+/// How one object changed.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Change {
+    /// Its id in the earlier snapshot.
+    pub id: String,
+    /// Its id in the later one, where a binding makes that another.
+    pub present: Option<String>,
+    /// Its label in the later one.
+    pub label: Option<BString>,
+    /// Whether its type changed, so that it may be another object.
+    pub replacement: bool,
+    /// What differs.
+    pub fields: Vec<FieldChange>,
+}
+
+/// An object that cannot be compared.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Unmatched {
+    /// The object.
+    pub id: String,
+    /// Why.
+    pub reason: UnmatchedReason,
+}
+
+/// How one resource changed. `None` is absent.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ResourceChange {
+    /// The resource.
+    pub id: String,
+    /// Its earlier value.
+    pub before: Option<Value>,
+    /// Its later value.
+    pub after: Option<Value>,
+}
+
+impl Diff {
+    /// Whether nothing differs.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many objects and resources differ.
+    pub fn len(&self) -> usize {
+        self.added.len() + self.removed.len() + self.changed.len() + self.resources.len()
+    }
+
+    /// The ids of what differs, in no order.
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &str> {
+        let changed = self.changed.iter().map(|change| change.id.as_str());
+        let resources = self.resources.iter().map(|change| change.id.as_str());
+        self.added.ids().chain(self.removed.ids()).chain(changed).chain(resources)
+    }
+}
+
+/// Compares two snapshots of one map. Numbers within 0.01 are equal.
+///
+/// ```
+/// # use mapledger::*;
+/// # let mut header = Header::new("arena");
+/// # header.adapters.insert("turrets".into(), AdapterStamp::new(Scope::Persistent));
+/// let turret = Record::new("turrets:north", "turret");
+/// let before = Snapshot::new(header.clone(), [turret.clone().with("ammo", 30)])?;
+/// let after = Snapshot::new(header, [turret.with("ammo", 5)])?;
+/// assert_eq!(diff(&before, &after)?.changed[0].fields[0].path, "properties.ammo");
+/// # Ok::<(), Error>(())
+/// ```
+pub fn diff(before: &Snapshot, after: &Snapshot) -> Result<Diff, Refused> {
+    diff_selected(before, after, &Filter::default(), &Aliases::default())
+}
+
+/// [`diff`] of what a filter selects, where some of the earlier objects have other ids by now.
+pub(crate) fn diff_selected(
+    before: &Snapshot,
+    after: &Snapshot,
+    filter: &Filter,
+    aliases: &Aliases,
+) -> Result<Diff, Refused> {
+    let (earlier, later) = (&before.header, &after.header);
+    require_same_map(&earlier.map, &later.map)?;
+    let comparer = Comparer::new(earlier, later, aliases);
+    let (mut added, mut removed, mut in_both, mut unmatched) = (vec![], vec![], vec![], vec![]);
+    let all_matchable = earlier.matches_all_of(later);
+    for pair in pairs(&before.records, &after.records, aliases) {
+        if (all_matchable && comparer.is_identical(pair)) || !filter.selects(pair.sides()) {
+            continue;
+        }
+        let is_beyond_doubt = all_matchable && matches!(pair, Pair::Both(..));
+        match ((!is_beyond_doubt).then(|| identity::doubt(earlier, later, pair)).flatten(), pair) {
+            (Some(reason), _) => unmatched.push(Unmatched { id: pair.id().to_owned(), reason }),
+            (None, Pair::After(record)) => added.push(record),
+            (None, Pair::Before(record)) => removed.push(record),
+            (None, Pair::Both(old, new)) => in_both.push((old, new)),
+        }
+    }
+    let changed = in_both.par_iter().with_min_len(2048).filter_map(|&(old, new)| comparer.change(old, new)).collect();
+
+    let mut resources = Vec::new();
+    for (id, old, new) in resource_pairs(&earlier.resources, &later.resources) {
+        // What one side holds as kernel state is not diffed, whatever the other side calls it.
+        if !filter.selects_resource(id) || earlier.kernel.contains_key(id) || later.kernel.contains_key(id) {
+            continue;
+        }
+        if let Some(reason) = adapter_doubt(earlier, later, id::adapter(id)) {
+            unmatched.push(Unmatched { id: id.to_owned(), reason });
+        } else if !same_value(old, new) {
+            resources.push(ResourceChange { id: id.to_owned(), before: old.cloned(), after: new.cloned() });
+        }
+    }
+    unmatched.sort_by(|a, b| a.id.cmp(&b.id));
+    unmatched.dedup();
+    Ok(Diff { added: Records::of(added), removed: Records::of(removed), changed, unmatched, resources })
+}

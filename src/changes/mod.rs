@@ -1,0 +1,11 @@
+//! What differs between snapshots, and what would make a world match one. Nothing here reads or writes anything.
+//!
+//! `diff` compares with tolerance, for people. `delta` is exact, and travels as a file. `plan` turns a difference
+//! into ordered steps and refusals, and `refused` is why a whole comparison or plan can be turned down.
+
+pub(crate) mod delta;
+pub(crate) mod diff;
+pub(crate) mod plan;
+mod refused;
+
+pub use refused::Refused;

@@ -1,0 +1,158 @@
+//! How a deploy's target differs from what earlier deploys left there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Plan, RefusalReason, Step};
+use crate::changes::Refused;
+use crate::changes::diff::{Aliases, Diff, Pair, adapter_doubt, diff_selected, pairs, resource_pairs};
+use crate::model::filter::Filter;
+use crate::model::packed::Pack;
+use crate::model::{Header, RecordBuf, Records, Snapshot, id};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Drift {
+    /// From the baseline to the world.
+    pub diff: Diff,
+    /// Stands for exactly this drift.
+    pub token: String,
+    /// The world's ids of the objects and resources that the deploy selects.
+    selected: BTreeSet<String>,
+}
+
+impl Drift {
+    pub fn measure(
+        baseline: Option<&Snapshot>,
+        target: &Snapshot,
+        world: &Snapshot,
+        plan: &Plan,
+        filter: &Filter,
+    ) -> Result<Self, Refused> {
+        let mut baseline =
+            baseline.cloned().unwrap_or(Snapshot { header: Header::new(""), records: Records::default() });
+        // What the baseline lacks was not there, whatever adapters the world had then.
+        baseline.header = Header { resources: baseline.header.resources, ..world.header.clone() };
+        let selected = selection(&baseline, target, world, &plan.aliases, filter);
+
+        // An object that no deploy has seen is no drift if it already is as the Version has it.
+        let mut at_odds: BTreeSet<&str> = plan.steps.iter().map(Step::world_id).collect();
+        let refused = plan.refused.iter().filter(|refusal| refusal.reason != RefusalReason::NotPresent);
+        at_odds.extend(refused.filter_map(|refusal| plan.aliases.present(&refusal.id)));
+        let recorded: BTreeSet<&str> = target.records.ids().filter_map(|id| plan.aliases.present(id)).collect();
+        let counts = |id: &&String| {
+            let was_deployed = baseline.records.contains(id) || baseline.header.resources.contains_key(*id);
+            let is_recorded = recorded.contains(id.as_str()) || target.header.resources.contains_key(*id);
+            was_deployed || !is_recorded || at_odds.contains(id.as_str())
+        };
+        let diff = diff_selected(
+            &baseline,
+            world,
+            &Filter::default().among(selected.iter().filter(counts)),
+            &Aliases::default(),
+        )?;
+        Ok(Self { token: token(&diff, &world.header), diff, selected })
+    }
+
+    /// The error that stops a deploy until this drift is acknowledged.
+    pub fn refusal(&self) -> Refused {
+        let mut objects_by_path: BTreeMap<&str, usize> = BTreeMap::new();
+        for field in self.diff.changed.iter().flat_map(|change| &change.fields) {
+            *objects_by_path.entry(&field.path).or_default() += 1;
+        }
+        let commonest = objects_by_path.into_iter().max_by_key(|(_, objects)| *objects);
+        let common_path = commonest.filter(|(_, objects)| *objects > 1 && objects * 2 > self.selected.len());
+        Refused::Drift {
+            objects: self.diff.len(),
+            token: self.token.clone(),
+            common_path: common_path.map(|(path, _)| path.to_owned()),
+        }
+    }
+}
+
+/// What the filter selects in the Version, the world or the baseline, wherever the Version looked.
+fn selection(
+    baseline: &Snapshot,
+    target: &Snapshot,
+    world: &Snapshot,
+    aliases: &Aliases,
+    filter: &Filter,
+) -> BTreeSet<String> {
+    let is_deployed = |id: &str| adapter_doubt(&target.header, &world.header, id::adapter(id)).is_none();
+    let mut selected = BTreeSet::new();
+    for record in target.records.packed().filter(|record| is_deployed(record.id) && filter.selects_record(*record)) {
+        selected.extend(aliases.present(record.id).map(str::to_owned));
+    }
+    let recorded_as: BTreeMap<&str, &str> = aliases.iter().map(|(recorded, present)| (present, recorded)).collect();
+    for pair in pairs(&baseline.records, &world.records, &Aliases::default()) {
+        let (Pair::Before(object) | Pair::After(object) | Pair::Both(_, object)) = pair;
+        let is_recorded = recorded_as.contains_key(object.id) || target.records.contains(object.id);
+        let looked =
+            || is_recorded || !target.header.partial && target.header.adapters[object.adapter()].covers(object.pos());
+        if is_deployed(object.id) && looked() && filter.selects(pair.sides()) {
+            selected.insert(object.id.to_owned());
+        }
+    }
+    let resources = resource_pairs(&baseline.header.resources, &world.header.resources).map(|(id, ..)| id);
+    let resources =
+        resources.filter(|_| !target.header.partial).chain(target.header.resources.keys().map(String::as_str));
+    selected.extend(resources.filter(|id| is_deployed(id) && filter.selects_resource(id)).map(str::to_owned));
+    selected
+}
+
+/// Labels, bounds and `extra` are no drift, so they are no part of it.
+fn token(diff: &Diff, header: &Header) -> String {
+    let mut bytes = Vec::new();
+    bytes.string(header.place().to_string().as_bytes());
+    for (records, sign) in [(&diff.added, b'+'), (&diff.removed, b'-')] {
+        for record in records.packed() {
+            let fields = record.fields();
+            bytes.push(sign);
+            bytes.string(record.id.as_bytes());
+            bytes.extend(
+                [fields.kind, fields.parent, fields.pos, fields.ang, fields.properties()]
+                    .iter()
+                    .flat_map(|value| value.0),
+            );
+        }
+    }
+    let fields = diff
+        .changed
+        .iter()
+        .flat_map(|change| change.fields.iter().map(|field| (&change.id, field.path.as_str(), &field.after)));
+    for (id, path, value) in fields.chain(diff.resources.iter().map(|change| (&change.id, "", &change.after))) {
+        bytes.string(id.as_bytes());
+        bytes.string(path.as_bytes());
+        bytes.value(value.as_ref());
+    }
+    // The letter keeps a shell or a script from taking it for a number.
+    format!("d{:.11}", blake3::hash(&bytes).to_hex().as_str())
+}
+
+/// The baseline after a deploy: what it selected or wrote as the world has it now, and the rest as before.
+pub(crate) fn next_baseline(
+    old: Option<&Snapshot>,
+    drift: &Drift,
+    written: &BTreeSet<String>,
+    world: &Snapshot,
+) -> Snapshot {
+    let is_renewed = |id: &str| drift.selected.contains(id) || written.contains(id);
+    let kept = old.into_iter().flat_map(|old| old.records.packed()).filter(|record| !is_renewed(record.id));
+    let records = Records::of(kept.chain(world.records.packed().filter(|record| is_renewed(record.id))));
+    let kept = old.into_iter().flat_map(|old| &old.header.resources).filter(|(id, _)| !is_renewed(id));
+    let resources = kept.chain(world.header.resources.iter().filter(|(id, _)| is_renewed(id)));
+    let resources = resources.map(|(id, value)| (id.clone(), value.clone())).collect();
+    Snapshot { header: Header { resources, ..Header::new(&world.header.map) }, records }
+}
+
+/// The baseline with objects under the new ids that an operation gave them. A new id is no drift.
+pub(crate) fn renamed_baseline(baseline: Snapshot, renames: &BTreeMap<String, String>) -> Snapshot {
+    let now = |id: String| renames.get(&id).cloned().unwrap_or(id);
+    // Those that were renamed come last, and so win over an older holder of their id.
+    let (moved, unmoved): (Vec<_>, Vec<_>) =
+        baseline.records.iter().partition(|record| renames.contains_key(&record.id));
+    let mut records: BTreeMap<String, RecordBuf> = BTreeMap::new();
+    for mut record in unmoved.into_iter().chain(moved) {
+        (record.id, record.parent) = (now(record.id), record.parent.map(now));
+        records.insert(record.id.clone(), record.pack());
+    }
+    Snapshot { records: Records::of(records.values().map(RecordBuf::as_ref)), ..baseline }
+}

@@ -1,0 +1,86 @@
+//! Whether a plan still fits the world. Changes to what it does not touch are of no account.
+
+use std::collections::BTreeMap;
+
+use super::{Bindings, Op, Plan, Reading, Step, tree};
+use crate::changes::Refused;
+use crate::changes::diff::{Aliases, Comparer, same_value};
+use crate::model::{Records, Scope, Snapshot, id};
+
+impl Plan {
+    /// Checks what each step expects, and brings it up to date in what is no change, such as `extra`.
+    pub(crate) fn refresh(&mut self, world: &Reading) -> Result<(), Refused> {
+        self.check_basis(world).map_err(Refused::StalePlan)?;
+        for step in &mut self.steps {
+            refresh_step(step, world)
+                .map_err(|problem| Refused::StalePlan(format!("{} {problem}", step.world_id())))?;
+        }
+        let steps = std::mem::take(&mut self.steps);
+        let (steps, conflicts) = tree::settle(steps, &world.snapshot.records, &self.aliases, self.basis.unvalidated);
+        self.steps = steps;
+        conflicts
+            .first()
+            .map_or(Ok(()), |conflict| Err(Refused::StalePlan(format!("{}: {}", conflict.id, conflict.detail))))
+    }
+
+    /// An object that came back under another id is as present as one that came back under its own.
+    pub(crate) fn require_unbound(&self, bindings: &Bindings, world: &Snapshot) -> Result<(), Refused> {
+        let creations = || self.steps.iter().filter(|step| step.op == Op::Create);
+        let recorded: BTreeMap<&str, _> =
+            creations().filter_map(|step| Some((step.id.as_str(), step.recorded()?))).collect();
+        let created = Snapshot { header: world.header.clone(), records: Records::of(recorded.into_values()) };
+        let aliases = bindings.aliases(&self.source, &created, world);
+        match creations().find(|step| aliases.bound(&step.id).is_some_and(|now| Some(now) != step.replaces.as_deref()))
+        {
+            Some(step) => Err(Refused::StalePlan(format!("{} is back, under another id", step.id))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_basis(&self, world: &Reading) -> Result<(), String> {
+        let header = &world.snapshot.header;
+        if header.place() != self.basis.place {
+            return Err(format!("it was made for {}, not for {}", self.basis.place, header.place()));
+        }
+        for (id, fingerprint) in &self.basis.adapters {
+            match world.registry.get(id).filter(|_| header.adapters.contains_key(id)) {
+                None => return Err(format!("adapter {id} is no longer installed")),
+                Some(adapter) if adapter.fingerprint != *fingerprint => {
+                    return Err(format!("adapter {id} or its options have changed"));
+                }
+                Some(adapter) if adapter.stamp.scope == Scope::Session && header.session != self.basis.session => {
+                    return Err(format!("the ids of adapter {id} ended with their server session"));
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refresh_step(step: &mut Step, world: &Reading) -> Result<(), String> {
+    let (header, no_aliases) = (&world.snapshot.header, Aliases::default());
+    let found = world.snapshot.records.find(step.world_id());
+    match (&mut step.expected, found) {
+        _ if step.op == Op::Set => {
+            let declared =
+                world.registry.get(step.adapter()).and_then(|adapter| adapter.resources.get(id::local(&step.id)));
+            // A clock never stands still, so kernel state is set whatever it has become.
+            if !declared.ok_or("is no resource")?.kernel
+                && !same_value(step.values[0].as_ref(), header.resources.get(&step.id))
+            {
+                return Err("has changed".to_owned());
+            }
+        }
+        (Some(expected), Some(found)) => {
+            match Comparer::new(header, header, &no_aliases).fields(expected.as_ref(), found).first() {
+                Some(field) => return Err(format!("has changed in {}", field.path)),
+                None => *expected = found.to_buf(),
+            }
+        }
+        (Some(_), None) => return Err("is gone".to_owned()),
+        (None, Some(found)) if step.replaces.as_deref() != Some(found.id) => return Err("has appeared".to_owned()),
+        (None, _) => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! The plan of a migration. It only ever creates: an equal id in the world is another object.
+
+use foldhash::HashSet;
+
+use super::free_ids::FreeIds;
+use super::placement::extent;
+use super::{Op, Plan, Reading, Refusal, RefusalReason, RestoreOptions, Source, Step};
+use crate::changes::diff::Aliases;
+use crate::model::spelling::{count, some_of};
+use crate::model::{Bounds, RecordBuf, RecordRef, Records, UNREADABLE};
+
+/// A record in its new place, or why its adapter will not put it there.
+pub(crate) type Placed = Result<RecordBuf, String>;
+
+/// `placed` has an entry for each of `selected`.
+pub(crate) fn plan_migration(
+    selected: &Records,
+    placed: Vec<Placed>,
+    source: Source,
+    world: &Reading,
+    aliases: Aliases,
+) -> Plan {
+    let present = &world.snapshot.records;
+    let (mut free_ids, mut named) = (FreeIds::new([selected, present]), HashSet::default());
+    let (mut steps, mut refused) = (Vec::new(), Vec::new());
+    for (record, placed) in selected.packed().zip(placed).filter(|(record, _)| aliases.bound(record.id).is_none()) {
+        let target = check(record, placed, world).and_then(|mut target| {
+            if present.contains(&target.id) || !named.insert(target.id.clone()) {
+                // An id that the adapter's `place` chose stands for the spot, so no other would do.
+                if target.id != record.id {
+                    return Err(unsupported(record, format!("its place is occupied by {}", target.id)));
+                }
+                target.id = free_ids.like(record.id);
+            }
+            Ok(target)
+        });
+        match target {
+            Ok(target) => steps.push(Step { target: Some(target), ..Step::new(Op::Create, record.id) }),
+            Err(refusal) => refused.push(refusal),
+        }
+    }
+    let mut plan = Plan::assemble(steps, refused, world, aliases, source, &RestoreOptions::default());
+    let overlaps = overlaps(&plan, present);
+    if !overlaps.is_empty() {
+        let objects = count(overlaps.len(), "placed object");
+        plan.warnings.push(format!("{objects} would overlap what is already there: {}", some_of(&overlaps)));
+    }
+    plan
+}
+
+fn unsupported(record: RecordRef<'_>, detail: impl Into<String>) -> Refusal {
+    Refusal::of(record, RefusalReason::UnsupportedOperation, detail)
+}
+
+fn check(record: RecordRef<'_>, placed: Placed, world: &Reading) -> Result<RecordBuf, Refusal> {
+    let missing = |detail: String| Refusal::of(record, RefusalReason::AdapterMissing, detail);
+    let name = record.adapter();
+    let (Some(adapter), Some(stamp)) = (world.registry.get(name), world.snapshot.header.adapters.get(name)) else {
+        return Err(missing(format!("adapter {name} is not installed there")));
+    };
+    if record.pos().is_none() || record.kind() == UNREADABLE {
+        return Err(unsupported(record, "it has no position"));
+    }
+    if !adapter.can_create {
+        return Err(unsupported(record, "the adapter has no create"));
+    }
+    let target = placed.map_err(|reason| unsupported(record, reason))?;
+    if !stamp.covers(target.as_ref().pos()) {
+        return Err(missing("the adapter does not look where it would land".to_owned()));
+    }
+    Ok(target)
+}
+
+/// Boxes that only touch do not overlap; a point overlaps where it lies.
+fn overlap(a: &Bounds, b: &Bounds) -> bool {
+    (0..3).all(|axis| {
+        let depth = a.max[axis].min(b.max[axis]) - a.min[axis].max(b.min[axis]);
+        depth > 0.0 || depth == 0.0 && (a.min[axis] == a.max[axis] || b.min[axis] == b.max[axis])
+    })
+}
+
+fn overlaps(plan: &Plan, world: &Records) -> Vec<String> {
+    // What an earlier run of this migration placed lies as it did in the source.
+    let others = world.packed().filter(|object| !plan.aliases.is_claimed(object.id));
+    let mut boxes: Vec<(Bounds, &str)> = others.filter_map(|object| Some((extent(object)?, object.id))).collect();
+    boxes.sort_by(|a, b| a.0.min[0].total_cmp(&b.0.min[0]));
+    let furthest = |reach: &mut f64, (bounds, _): &(Bounds, &str)| {
+        *reach = reach.max(bounds.max[0]);
+        Some(*reach)
+    };
+    let reach: Vec<f64> = boxes.iter().scan(f64::MIN, furthest).collect();
+    let first_overlap = |step: &Step| {
+        let placed = extent(step.record()?)?;
+        let first = reach.partition_point(|&reach| reach < placed.min[0]);
+        let mut nearby = boxes[first..].iter().take_while(|(bounds, _)| bounds.min[0] <= placed.max[0]);
+        nearby.find(|(bounds, _)| overlap(bounds, &placed)).map(|(_, id)| format!("{} with {id}", step.id))
+    };
+    plan.steps.iter().filter_map(first_overlap).collect()
+}

@@ -1,0 +1,118 @@
+//! The steps that would make a world match a snapshot, and what is refused. All of it is pure.
+//!
+//! `restore` and `migrate` decide what each object needs, `tree` settles parents and order, `freshness` checks
+//! that a plan still fits the world, and `outcome` that it took effect. `bindings` and `drift` are what a world
+//! remembers between plans.
+
+mod bindings;
+mod drift;
+mod free_ids;
+mod freshness;
+mod migrate;
+mod outcome;
+mod placement;
+mod restore;
+mod step;
+mod tree;
+
+use std::collections::BTreeMap;
+
+pub(crate) use bindings::{Bindings, Source};
+pub(crate) use drift::{Drift, next_baseline, renamed_baseline};
+pub(crate) use migrate::{Placed, plan_migration};
+pub(crate) use outcome::verify;
+pub use outcome::{Outcome, Report, StepResult};
+pub(crate) use placement::{Destination, Placement, UpAxis};
+pub use restore::RestoreOptions;
+pub(crate) use restore::plan_restore;
+pub use step::{Op, Refusal, RefusalReason, Step};
+
+use crate::changes::diff::Aliases;
+use crate::model::filter::Filter;
+use crate::model::registry::Registry;
+use crate::model::{Place, RecordBuf, Snapshot, id};
+
+/// What would make a world match a snapshot. The same inputs give the same plan.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Plan {
+    /// What to do, in order.
+    pub steps: Vec<Step>,
+    /// What will not be done, by id.
+    pub refused: Vec<Refusal>,
+    /// What the admin should know before going on.
+    pub warnings: Vec<String>,
+    pub(crate) aliases: Aliases,
+    pub(crate) source: Source,
+    pub(crate) basis: Basis,
+}
+
+/// The world that a plan was made for.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Basis {
+    pub place: Place,
+    pub session: Option<String>,
+    /// The fingerprint of each adapter that has a step.
+    pub adapters: BTreeMap<String, String>,
+    /// Whether the target's own dangling parents and cycles are to be put back, as in an undo.
+    pub unvalidated: bool,
+    /// Whether a damaged source was taken as empty.
+    pub recover: bool,
+    /// The adapters that were read; none means all.
+    pub read: Vec<String>,
+}
+
+/// A world as it was just read, with what its adapters can do.
+#[derive(Debug, Clone)]
+pub(crate) struct Reading {
+    pub snapshot: Snapshot,
+    pub registry: Registry,
+}
+
+impl Reading {
+    pub fn is_kernel(&self, resource: &str) -> bool {
+        let declared =
+            self.registry.get(id::adapter(resource)).and_then(|adapter| adapter.resources.get(id::local(resource)));
+        declared.is_some_and(|declared| declared.kernel)
+    }
+}
+
+impl Plan {
+    /// Keeps only the steps that a filter selects.
+    pub(crate) fn narrow(&mut self, filter: &Filter) {
+        self.steps.retain(|step| match step.op {
+            Op::Set => filter.selects_resource(&step.id),
+            _ => filter.selects([step.recorded(), step.expected.as_ref().map(RecordBuf::as_ref)]),
+        });
+    }
+
+    /// Refuses the steps that would break a family, and puts the rest in order.
+    fn assemble(
+        steps: Vec<Step>,
+        mut refused: Vec<Refusal>,
+        world: &Reading,
+        aliases: Aliases,
+        source: Source,
+        options: &RestoreOptions,
+    ) -> Self {
+        let RestoreOptions { unvalidated, recover, .. } = *options;
+        let (steps, conflicts) = tree::settle(steps, &world.snapshot.records, &aliases, unvalidated);
+        refused.extend(conflicts);
+        refused.sort_by(|a, b| a.id.cmp(&b.id));
+        refused.dedup_by(|a, b| a.id == b.id && a.reason == b.reason);
+        let mut adapters = BTreeMap::new();
+        for (id, adapter) in world.registry.iter().filter(|(id, _)| steps.iter().any(|step| step.adapter() == *id)) {
+            adapters.insert(id.clone(), adapter.fingerprint.clone());
+        }
+        let header = &world.snapshot.header;
+        let basis = Basis {
+            place: header.place(),
+            session: header.session.clone(),
+            adapters,
+            unvalidated,
+            recover,
+            read: options.filter.adapters().to_vec(),
+        };
+        Self { steps, refused, warnings: Vec::new(), aliases, source, basis }
+    }
+}

@@ -1,0 +1,269 @@
+//! What each object and resource needs for a world to match a snapshot.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::free_ids::FreeIds;
+use super::{Op, Plan, Reading, Refusal, RefusalReason, Source, Step};
+use crate::changes::diff::{
+    Aliases, Comparer, FieldChange, Pair, UnmatchedReason, adapter_doubt, is_replacement, pairs, require_same_map,
+    resource_pairs, value_changes,
+};
+use crate::error::Error;
+use crate::error::Result;
+use crate::model::filter::Filter;
+use crate::model::registry::Adapter;
+use crate::model::spelling::suggest;
+use crate::model::{RecordBuf, RecordRef, Snapshot, Value, id};
+
+/// What to restore, and how. The default restores every object and resource that differs, and no kernel state.
+#[derive(Debug, Clone, Default)]
+pub struct RestoreOptions {
+    pub(crate) filter: Filter,
+    pub(crate) keep_added: bool,
+    pub(crate) rebuild: bool,
+    pub(crate) kernel: Vec<String>,
+    pub(crate) skip_refused: bool,
+    /// Ids whose object is removed and created again although its type differs.
+    pub(crate) replace: BTreeSet<String>,
+    pub(crate) recover: bool,
+    pub(crate) unvalidated: bool,
+}
+
+impl RestoreOptions {
+    /// Restores only what the filter selects.
+    pub fn filter(self, filter: Filter) -> Self {
+        Self { filter, ..self }
+    }
+
+    /// Leaves the objects that only the world has.
+    pub fn keep_added(self, keep_added: bool) -> Self {
+        Self { keep_added, ..self }
+    }
+
+    /// Removes and creates every selected object and sets every selected resource, changed or not.
+    pub fn rebuild(self, rebuild: bool) -> Self {
+        Self { rebuild, ..self }
+    }
+
+    /// Also restores this piece of kernel state, such as `sim:tick`.
+    pub fn kernel(mut self, id: impl Into<String>) -> Self {
+        self.kernel.push(id.into());
+        self
+    }
+
+    /// On saved data, takes an adapter whose source is missing or damaged as empty.
+    pub fn recover(self, recover: bool) -> Self {
+        Self { recover, ..self }
+    }
+
+    /// Applies the rest of a plan that refuses some objects.
+    pub fn skip_refused(self, skip_refused: bool) -> Self {
+        Self { skip_refused, ..self }
+    }
+}
+
+struct Planner<'a> {
+    target: &'a Snapshot,
+    world: &'a Reading,
+    options: &'a RestoreOptions,
+    comparer: Comparer<'a>,
+    /// For each adapter of the target: the installed one, or why it is refused as a whole.
+    adapters: BTreeMap<&'a str, Result<&'a Adapter, (RefusalReason, String)>>,
+    free_ids: FreeIds<'a>,
+    steps: Vec<Step>,
+    refused: Vec<Refusal>,
+}
+
+pub(crate) fn plan_restore(
+    target: &Snapshot,
+    source: Source,
+    world: &Reading,
+    aliases: Aliases,
+    options: &RestoreOptions,
+) -> Result<Plan> {
+    let now = &world.snapshot;
+    require_same_map(&target.header.map, &now.header.map)?;
+    let mut planner = Planner {
+        target,
+        world,
+        options,
+        comparer: Comparer::new(&target.header, &now.header, &aliases),
+        adapters: target.header.adapters.keys().map(|id| (id.as_str(), installed(target, world, id))).collect(),
+        free_ids: FreeIds::new([&target.records, &now.records]),
+        steps: Vec::new(),
+        refused: Vec::new(),
+    };
+    for pair in pairs(&target.records, &now.records, &aliases).filter(|pair| options.filter.selects(pair.sides())) {
+        planner.object(pair);
+    }
+    planner.resources();
+    planner.kernel()?;
+    let Planner { steps, refused, .. } = planner;
+    Ok(Plan::assemble(steps, refused, world, aliases, source, options))
+}
+
+fn installed<'a>(target: &Snapshot, world: &'a Reading, id: &str) -> Result<&'a Adapter, (RefusalReason, String)> {
+    let recorded_scope = target.header.adapters[id].scope;
+    match (world.registry.get(id), adapter_doubt(&target.header, &world.snapshot.header, id)) {
+        (Some(_), Some(UnmatchedReason::CrossSession)) => {
+            Err((RefusalReason::CrossSession, "its id is from another server session".to_owned()))
+        }
+        (None, _) | (_, Some(_)) => Err((RefusalReason::AdapterMissing, format!("adapter {id} is not installed here"))),
+        (Some(adapter), None) if adapter.stamp.scope != recorded_scope => {
+            Err((RefusalReason::UnsupportedScope, format!("it was recorded in {} scope", recorded_scope.name())))
+        }
+        (Some(adapter), None) => Ok(adapter),
+    }
+}
+
+impl<'a> Planner<'a> {
+    fn object(&mut self, pair: Pair<'a>) {
+        let adapter = match (self.adapters.get(id::adapter(pair.id())), pair) {
+            (Some(Ok(adapter)), _) => *adapter,
+            (Some(Err((reason, detail))), Pair::Before(record) | Pair::Both(record, _)) => {
+                return self.refused.push(Refusal::of(record, *reason, detail));
+            }
+            _ => return,
+        };
+        let planned = match pair {
+            Pair::Before(record) => self.absent(adapter, record),
+            Pair::After(object) => self.added(adapter, object),
+            Pair::Both(record, object) => self.present(adapter, record, object),
+        };
+        self.refused.extend(planned.err());
+    }
+
+    fn absent(&mut self, adapter: &Adapter, record: RecordRef<'_>) -> Result<(), Refusal> {
+        if !self.world.snapshot.header.adapters[record.adapter()].covers(record.pos()) {
+            return Err(Refusal::of(record, RefusalReason::AdapterMissing, "the adapter does not look there now"));
+        }
+        if !adapter.can_create {
+            return Err(Refusal::of(record, RefusalReason::NotPresent, "it is gone, and the adapter has no create"));
+        }
+        self.create(record, None);
+        Ok(())
+    }
+
+    fn added(&mut self, adapter: &Adapter, object: RecordRef<'_>) -> Result<(), Refusal> {
+        let header = &self.target.header;
+        if !self.options.keep_added && !header.partial && header.adapters[object.adapter()].covers(object.pos()) {
+            needs(adapter.can_remove, "remove", object)?;
+            self.remove(adapter, object.id, object);
+        }
+        Ok(())
+    }
+
+    fn present(&mut self, adapter: &Adapter, record: RecordRef<'_>, object: RecordRef<'_>) -> Result<(), Refusal> {
+        let replace = self.options.replace.contains(record.id);
+        if !replace && record.body != object.body && is_replacement(record, object) {
+            let detail = format!("it was a {} and is now a {}", record.kind(), object.kind());
+            return Err(Refusal::of(record, RefusalReason::TypeReplacement, detail));
+        }
+        if replace || self.options.rebuild {
+            needs(adapter.can_remove, "remove", record)?;
+            needs(adapter.can_create, "create", record)?;
+            self.remove(adapter, record.id, object);
+            self.create(record, Some(object.id));
+        } else if !self.comparer.is_identical(Pair::Both(record, object)) {
+            let fields = self.comparer.fields(record, object);
+            // An undo also puts back what is no change, such as `extra`, since the operation wrote over that too.
+            let needs_exact = match self.options.unvalidated {
+                true => adapter.can_update && record.parent() == object.parent(),
+                false => !adapter.record_issues(object).is_empty(),
+            };
+            if !fields.is_empty() || needs_exact {
+                needs(adapter.can_update, "update", record)?;
+                self.steps.push(Step {
+                    fields: fields.into_iter().map(FieldChange::reversed).collect(),
+                    target: Some(RecordBuf { id: object.id.to_owned(), body: record.body.to_vec() }),
+                    expected: Some(object.to_buf()),
+                    ..Step::new(Op::Update, record.id)
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, adapter: &Adapter, id: &str, object: RecordRef<'_>) {
+        self.steps.push(Step {
+            irreversible: !adapter.can_create,
+            expected: Some(object.to_buf()),
+            ..Step::new(Op::Remove, id)
+        });
+    }
+
+    fn create(&mut self, record: RecordRef<'_>, replaces: Option<&str>) {
+        // With its own id, the adapter would write over the bound object that holds it now.
+        let is_taken = replaces != Some(record.id) && self.world.snapshot.records.contains(record.id);
+        let id = if is_taken { self.free_ids.like(record.id) } else { record.id.to_owned() };
+        let target = Some(RecordBuf { id, body: record.body.to_vec() });
+        self.steps.push(Step { target, replaces: replaces.map(str::to_owned), ..Step::new(Op::Create, record.id) });
+    }
+
+    fn resources(&mut self) {
+        let (recorded, now) = (&self.target.header, &self.world.snapshot.header);
+        let declared = self.world.registry.iter().flat_map(|(adapter, declared)| {
+            declared.resources.iter().map(move |(name, resource)| (id::join(adapter, name), resource.kernel))
+        });
+        let declared: BTreeMap<String, bool> = declared.collect();
+        let mut ids: BTreeSet<&str> = resource_pairs(&recorded.resources, &now.resources).map(|(id, ..)| id).collect();
+        if self.options.rebuild {
+            ids.extend(declared.keys().map(String::as_str));
+        }
+        for id in ids {
+            let (wanted, found) = (recorded.resources.get(id), now.resources.get(id));
+            let is_kernel = recorded.kernel.contains_key(id) || declared.get(id) == Some(&true);
+            // A filtered export says nothing about a resource that it lacks.
+            if is_kernel || !self.options.filter.selects_resource(id) || recorded.partial && wanted.is_none() {
+                continue;
+            }
+            self.set(id, found, wanted, self.options.rebuild);
+        }
+    }
+
+    fn kernel(&mut self) -> Result<()> {
+        let (recorded, now) = (&self.target.header, &self.world.snapshot.header);
+        for id in self.options.kernel.iter().collect::<BTreeSet<_>>() {
+            let declared =
+                self.world.registry.get(id::adapter(id)).and_then(|adapter| adapter.resources.get(id::local(id)));
+            let is_absent = declared.is_some_and(|resource| resource.kernel) && !recorded.partial;
+            if !(recorded.kernel.contains_key(id) || is_absent && self.adapters.contains_key(id::adapter(id))) {
+                let hint = suggest(id, recorded.kernel.keys().map(String::as_str));
+                return Err(Error::usage(format!("that Version has no kernel state named {id}"), hint));
+            }
+            self.set(id, now.kernel.get(id), recorded.kernel.get(id), self.options.rebuild);
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, id: &str, found: Option<&Value>, wanted: Option<&Value>, always: bool) {
+        let adapter = match self.adapters.get(id::adapter(id)) {
+            Some(Ok(adapter)) => adapter,
+            Some(Err((reason, detail))) if wanted.is_some() => {
+                return self.refused.push(Refusal::new(id, *reason, detail));
+            }
+            _ => return,
+        };
+        let (resource, fields) = (adapter.resources.get(id::local(id)), value_changes("value", found, wanted));
+        // A generator's state is right only to the bit.
+        let needs_exact =
+            resource.is_some_and(|resource| resource.kernel) || !adapter.resource_issues(id, found).is_empty();
+        if !always && fields.is_empty() && !(needs_exact && found != wanted) {
+            return;
+        }
+        if resource.is_none_or(|resource| resource.read_only) {
+            return self.refused.push(Refusal::new(
+                id,
+                RefusalReason::UnsupportedOperation,
+                "the adapter has no set for it",
+            ));
+        }
+        self.steps.push(Step { fields, values: [found.cloned(), wanted.cloned()], ..Step::new(Op::Set, id) });
+    }
+}
+
+fn needs(able: bool, callback: &str, record: RecordRef<'_>) -> Result<(), Refusal> {
+    able.then_some(()).ok_or_else(|| {
+        Refusal::of(record, RefusalReason::UnsupportedOperation, format!("the adapter has no {callback}"))
+    })
+}

@@ -1,0 +1,164 @@
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+use crate::changes::diff::{FieldChange, UnmatchedReason};
+use crate::model::{RecordBuf, RecordRef, Value, id};
+
+/// What a step does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Op {
+    /// Removes an object.
+    Remove,
+    /// Creates one.
+    Create,
+    /// Changes one.
+    Update,
+    /// Sets a resource.
+    Set,
+}
+
+impl Op {
+    pub(crate) fn name(self) -> &'static str {
+        ["remove", "create", "update", "set"][self as usize]
+    }
+}
+
+/// One write, with the state that it expects to find.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Step {
+    /// What it does.
+    pub op: Op,
+    /// The id in the snapshot, or in the world if only the world has the object.
+    pub id: String,
+    /// For an update or a set, what changes: from the world's value to the snapshot's.
+    pub fields: Vec<FieldChange>,
+    /// Whether it is a removal that an undo could not put back.
+    pub irreversible: bool,
+    /// The state to reach, under the id that the adapter is given. Its parent is a recorded id.
+    pub(crate) target: Option<RecordBuf>,
+    /// The object as the world has it.
+    pub(crate) expected: Option<RecordBuf>,
+    /// For a creation that is half of a rebuild, the world's id of the object that the other half removes.
+    pub(crate) replaces: Option<String>,
+    /// For a set: the value expected, and the one to reach.
+    pub(crate) values: [Option<Value>; 2],
+}
+
+impl Step {
+    pub(crate) fn new(op: Op, id: &str) -> Self {
+        let id = id.to_owned();
+        Self {
+            op,
+            id,
+            fields: Vec::new(),
+            irreversible: false,
+            target: None,
+            expected: None,
+            replaces: None,
+            values: [None, None],
+        }
+    }
+
+    pub(crate) fn adapter(&self) -> &str {
+        id::adapter(&self.id)
+    }
+
+    /// The id that the world has the object under, or is asked to give it.
+    pub(crate) fn world_id(&self) -> &str {
+        self.expected.as_ref().or(self.target.as_ref()).map_or(&self.id, |record| &record.id)
+    }
+
+    /// The object as it is to be, or for a removal as it is.
+    pub(crate) fn record(&self) -> Option<RecordRef<'_>> {
+        self.target.as_ref().or(self.expected.as_ref()).map(RecordBuf::as_ref)
+    }
+
+    /// The state to reach, under its recorded id.
+    pub(crate) fn recorded(&self) -> Option<RecordRef<'_>> {
+        self.target.as_ref().map(|target| RecordRef { id: &self.id, body: &target.body })
+    }
+}
+
+/// Why a plan leaves an object alone. No option overrides a refusal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RefusalReason {
+    /// The adapter's ids last one session, and the snapshot is of another.
+    CrossSession,
+    /// The world lacks the adapter, or the adapter does not look where the object is.
+    AdapterMissing,
+    /// The object is absent, and the adapter cannot create it.
+    NotPresent,
+    /// The id has another type in the world.
+    TypeReplacement,
+    /// The snapshot was taken under another scope than the adapter now declares.
+    UnsupportedScope,
+    /// The adapter cannot do what the step needs.
+    UnsupportedOperation,
+    /// The step would leave a dangling parent or a cycle.
+    ParentConflict,
+}
+
+impl RefusalReason {
+    /// Its name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CrossSession => UnmatchedReason::CrossSession.name(),
+            Self::AdapterMissing => UnmatchedReason::AdapterMissing.name(),
+            Self::NotPresent => UnmatchedReason::NotPresent.name(),
+            Self::TypeReplacement => "type_replacement",
+            Self::UnsupportedScope => "unsupported_scope",
+            Self::UnsupportedOperation => "unsupported_operation",
+            Self::ParentConflict => "parent_conflict",
+        }
+    }
+
+    pub(crate) fn advice(self) -> &'static str {
+        match self {
+            Self::CrossSession => "These ids ended with their server session; `migrate` can place copies.",
+            Self::AdapterMissing => "Install the adapter in this world, or widen what it covers.",
+            Self::NotPresent => "Give the adapter a `create`.",
+            Self::TypeReplacement => "Remove the object that now has the id, or `migrate` a copy.",
+            Self::UnsupportedScope => "Use the adapter that took this Version, or `migrate` copies.",
+            Self::UnsupportedOperation => "Give the adapter what it lacks, or leave the object out with a filter.",
+            Self::ParentConflict => "Select the parent and its children together.",
+        }
+    }
+}
+
+impl From<UnmatchedReason> for RefusalReason {
+    fn from(reason: UnmatchedReason) -> Self {
+        match reason {
+            UnmatchedReason::CrossSession => Self::CrossSession,
+            UnmatchedReason::AdapterMissing => Self::AdapterMissing,
+            UnmatchedReason::NotPresent => Self::NotPresent,
+        }
+    }
+}
+
+/// An object or resource that a plan leaves alone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// Its id.
+    pub id: String,
+    /// Why.
+    pub reason: RefusalReason,
+    /// The particulars, for people.
+    pub detail: String,
+    #[serde(skip)]
+    pub(crate) label: Option<BString>,
+}
+
+impl Refusal {
+    pub(super) fn new(id: &str, reason: RefusalReason, detail: impl Into<String>) -> Self {
+        Self { id: id.to_owned(), reason, detail: detail.into(), label: None }
+    }
+
+    pub(super) fn of(record: RecordRef<'_>, reason: RefusalReason, detail: impl Into<String>) -> Self {
+        Self { label: record.label(), ..Self::new(record.id, reason, detail) }
+    }
+}

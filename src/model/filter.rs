@@ -1,0 +1,163 @@
+//! The one set of filters that every command shares.
+
+use std::collections::BTreeSet;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::error::Error;
+use crate::error::Result;
+use crate::model::packed::{Packed, View};
+use crate::model::tolerance::{distance, same_number, same_position};
+use crate::model::{RecordRef, Snapshot, id};
+
+/// Which objects to look at. The default selects all of them.
+///
+/// Repeats of one filter are ORed and different ones ANDed. An object is selected if it matches on either side.
+///
+/// ```
+/// let arena = mapledger::Filter::default().adapter("turrets").near([0.0, 0.0, 0.0], 500.0);
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    adapters: Vec<String>,
+    globs: Vec<(String, GlobMatcher)>,
+    kinds: Vec<String>,
+    conditions: Vec<(String, String)>,
+    spheres: Vec<([f64; 3], f64)>,
+    ids: Option<BTreeSet<String>>,
+}
+
+impl Filter {
+    /// Selects an adapter's objects and resources.
+    pub fn adapter(mut self, adapter: impl Into<String>) -> Self {
+        self.adapters.push(adapter.into());
+        self
+    }
+
+    /// Selects objects and resources whose full id matches a glob.
+    pub fn id(mut self, glob: &str) -> Result<Self> {
+        let built = GlobBuilder::new(glob).backslash_escape(true).build().map_err(|error| {
+            Error::usage(error.to_string(), "Put a backslash before `[`, `{`, `*` or `?` to mean the character itself.")
+        })?;
+        self.globs.push((glob.to_owned(), built.compile_matcher()));
+        Ok(self)
+    }
+
+    /// Selects objects of a type.
+    pub fn kind(mut self, kind: impl Into<String>) -> Self {
+        self.kinds.push(kind.into());
+        self
+    }
+
+    /// Selects objects by a property, such as `Color.r`, and its value as a person would type it.
+    pub fn property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.conditions.push((key.into(), value.into()));
+        self
+    }
+
+    /// Selects objects within `radius` of a point.
+    pub fn near(mut self, centre: [f64; 3], radius: f64) -> Self {
+        self.spheres.push((centre, radius));
+        self
+    }
+
+    /// Selects objects and resources by their exact ids.
+    pub fn among(mut self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.ids.get_or_insert_default().extend(ids.into_iter().map(Into::into));
+        self
+    }
+
+    /// Narrows it to those of `ids` that it selects.
+    pub(crate) fn within(mut self, mut ids: BTreeSet<String>) -> Self {
+        ids.retain(|id| self.ids.as_ref().is_none_or(|own| own.contains(id)));
+        self.ids = Some(ids);
+        self
+    }
+
+    /// The adapters named; none means all.
+    pub(crate) fn adapters(&self) -> &[String] {
+        &self.adapters
+    }
+
+    /// Whether it can leave out some of an adapter's objects.
+    pub(crate) fn is_partial(&self) -> bool {
+        !self.globs.is_empty() || self.ids.is_some() || self.looks_inside()
+    }
+
+    fn looks_inside(&self) -> bool {
+        !(self.kinds.is_empty() && self.conditions.is_empty() && self.spheres.is_empty())
+    }
+
+    fn selects_id(&self, id: &str) -> bool {
+        any_or_none(&self.adapters, |adapter| adapter == id::adapter(id))
+            && any_or_none(&self.globs, |(text, glob)| text == id || glob.is_match(id))
+            && self.ids.as_ref().is_none_or(|ids| ids.contains(id))
+    }
+
+    pub(crate) fn selects_record(&self, record: RecordRef<'_>) -> bool {
+        self.selects_id(record.id)
+            && any_or_none(&self.kinds, |kind| kind == record.kind())
+            && any_or_none(&self.conditions, |(key, text)| reads_as(lookup(record, key), text))
+            && any_or_none(&self.spheres, |(centre, radius)| {
+                record.pos().is_some_and(|pos| distance(pos, *centre) <= radius + 1e-9)
+            })
+    }
+
+    pub(crate) fn selects(&self, sides: [Option<RecordRef<'_>>; 2]) -> bool {
+        sides.into_iter().flatten().any(|record| self.selects_record(record))
+    }
+
+    /// A resource has no type, properties or position, so only filters on ids can select it.
+    pub(crate) fn selects_resource(&self, id: &str) -> bool {
+        self.selects_id(id) && !self.looks_inside()
+    }
+
+    /// The selected part of a snapshot, marked as partial if objects of its adapters may be missing.
+    pub(crate) fn extract(&self, snapshot: &Snapshot) -> Snapshot {
+        let mut part = snapshot.of_adapters(&self.adapters);
+        if self.is_partial() {
+            part = part.keeping(|record| self.selects_record(record));
+            part.header.resources.retain(|id, _| self.selects_resource(id));
+            part.header.kernel.retain(|id, _| self.selects_resource(id));
+            part.header.partial = true;
+        }
+        part
+    }
+}
+
+fn any_or_none<T>(filters: &[T], matches: impl FnMut(&T) -> bool) -> bool {
+    filters.is_empty() || filters.iter().any(matches)
+}
+
+/// The property under a key as it stands, or else under a path such as `properties.slots[1].name`.
+fn lookup<'a>(record: RecordRef<'a>, key: &str) -> Packed<'a> {
+    let properties = record.fields().properties();
+    let direct = properties.get(key);
+    if !direct.is_nil() {
+        return direct;
+    }
+    let parts = key.strip_prefix("properties.").unwrap_or(key).split(['.', '[', ']']).filter(|part| !part.is_empty());
+    parts.fold(properties, |table, part| {
+        let names =
+            |key: Packed<'_>| key.text() == Some(part) || key.number().is_some_and(|index| part.parse() == Ok(index));
+        table.entries().find(|(key, _)| names(*key)).map_or(Packed::NIL, |(_, value)| value)
+    })
+}
+
+fn reads_as(value: Packed<'_>, text: &str) -> bool {
+    match value.view() {
+        View::String(bytes) => bytes == text.as_bytes(),
+        View::Bool(truth) => text.parse() == Ok(truth),
+        View::Number(number) => text.parse().is_ok_and(|wanted| same_number(number, wanted)),
+        View::Vector(triple) | View::Angle(triple) => {
+            parse_numbers(text).is_some_and(|wanted| same_position(triple, wanted))
+        }
+        View::Nil | View::Table(_) => false,
+    }
+}
+
+/// Exactly `N` finite numbers with commas between them.
+pub(crate) fn parse_numbers<const N: usize>(text: &str) -> Option<[f64; N]> {
+    let finite = |part: &str| part.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+    text.split(',').map(finite).collect::<Option<Vec<f64>>>()?.try_into().ok()
+}

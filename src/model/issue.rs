@@ -1,0 +1,80 @@
+use serde::Serialize;
+
+use crate::model::spelling::count;
+
+/// One way in which an object or resource breaks its rules.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Issue {
+    /// The object or resource.
+    pub id: String,
+    /// The key, spelt as in a diff.
+    pub path: String,
+    /// What is wrong with it.
+    pub message: String,
+}
+
+impl std::fmt::Display for Issue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let site: Vec<&str> = [self.id.as_str(), &self.path].into_iter().filter(|part| !part.is_empty()).collect();
+        write!(f, "{}: {}", site.join(" "), self.message)
+    }
+}
+
+/// A fault in a snapshot, a delta, or the file that holds one.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SnapshotError {
+    /// Objects break their schemas, or their parents dangle or form a cycle.
+    #[error("the snapshot is not valid: {}", count(.0.len(), "issue"))]
+    Invalid(Vec<Issue>),
+    /// A file cannot be understood.
+    #[error("{file}{}: {problem}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[non_exhaustive]
+    Malformed {
+        /// The file's name.
+        file: String,
+        /// The line, counted from 1.
+        line: Option<usize>,
+        /// The cause.
+        problem: String,
+    },
+    /// A record cannot be part of the snapshot.
+    #[error("{id} {problem}")]
+    #[non_exhaustive]
+    BadRecord {
+        /// The record.
+        id: String,
+        /// The cause.
+        problem: String,
+    },
+    /// A delta that had to apply cleanly did not.
+    #[error("the delta does not fit its baseline: {}", count(.0.len(), "issue"))]
+    DeltaConflict(Vec<Issue>),
+    /// No Version has the object.
+    #[error("no Version has {0}")]
+    NotPresent(String),
+}
+
+impl SnapshotError {
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::Invalid(_) => "snapshot_validation_failed",
+            Self::Malformed { .. } => "invalid_file",
+            Self::BadRecord { .. } => "invalid_record",
+            Self::DeltaConflict(_) => "delta_conflict",
+            Self::NotPresent(_) => "not_present",
+        }
+    }
+
+    pub(crate) fn hint(&self) -> String {
+        match self {
+            Self::Invalid(_) => "Nothing was changed. Mend these values, or the adapter's `types`.",
+            Self::Malformed { .. } => "Mend the file, or make it again with the command that wrote it.",
+            Self::BadRecord { .. } => "An id is `adapter:localId`, is unique, and names an adapter in the header.",
+            Self::DeltaConflict(_) => "Apply it to the snapshot that it was made from, or leave out --strict.",
+            Self::NotPresent(_) => "An id looks like `permaprops:12`; `mapledger show latest` lists them.",
+        }
+        .to_owned()
+    }
+}

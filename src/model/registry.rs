@@ -1,0 +1,133 @@
+//! What a world's adapters can do, and the validation of a snapshot against their schemas.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use crate::model::Issue;
+use crate::model::SnapshotError;
+use crate::model::packed::{Packed, pack};
+use crate::model::schema::{Rule, Types};
+use crate::model::spelling::suggest;
+use crate::model::{AdapterStamp, KeyPath, RecordRef, Scope, Snapshot, UNREADABLE, Value, id};
+
+/// A world's adapters, by id.
+pub type Registry = BTreeMap<String, Adapter>;
+
+/// What an installed adapter declares.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Adapter {
+    /// What each snapshot records of it.
+    pub stamp: AdapterStamp,
+    /// Whether it can create objects.
+    pub can_create: bool,
+    /// Whether it can update objects.
+    pub can_update: bool,
+    /// Whether it can remove objects.
+    pub can_remove: bool,
+    /// Its resources, by name.
+    pub resources: BTreeMap<String, Resource>,
+    pub(crate) can_upgrade: bool,
+    pub(crate) can_place: bool,
+    pub(crate) live_only: bool,
+    pub(crate) types: Option<Types>,
+    pub(crate) file: String,
+    /// Changes with its text and options, which makes a saved plan stale.
+    pub(crate) fingerprint: String,
+}
+
+/// What an adapter declares of a resource.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Resource {
+    /// Whether it is clock or random state.
+    pub kernel: bool,
+    /// Whether it cannot be set.
+    pub read_only: bool,
+    pub(crate) schema: Option<Rule>,
+}
+
+impl Adapter {
+    /// An adapter that can create, update and remove, with no schemas and no resources.
+    pub fn new(scope: Scope) -> Self {
+        Self {
+            stamp: AdapterStamp::new(scope),
+            can_create: true,
+            can_update: true,
+            can_remove: true,
+            resources: BTreeMap::new(),
+            can_upgrade: false,
+            can_place: false,
+            live_only: false,
+            types: None,
+            file: String::new(),
+            fingerprint: String::new(),
+        }
+    }
+
+    pub(crate) fn record_issues(&self, record: RecordRef<'_>) -> Vec<Issue> {
+        let (mut issues, kind) = (Vec::new(), record.kind());
+        let Some(types) = self.types.as_ref().filter(|_| kind != UNREADABLE) else { return issues };
+        match types.get(kind) {
+            Some(rule) => {
+                rule.check(&KeyPath::Root("properties"), record.fields().properties(), &mut |path, message| {
+                    issues.push(issue(record.id, path, message));
+                })
+            }
+            None => {
+                let hint = suggest(kind, types.keys().map(String::as_str));
+                issues.push(issue(record.id, "type", format!("`{kind}` is not in the adapter's types. {hint}")));
+            }
+        }
+        issues
+    }
+
+    /// An absent resource breaks no rule.
+    pub(crate) fn resource_issues(&self, id: &str, value: Option<&Value>) -> Vec<Issue> {
+        let mut issues = Vec::new();
+        if let Some(rule) = self.resources.get(id::local(id)).and_then(|resource| resource.schema.as_ref())
+            && value.is_some()
+        {
+            rule.check(&KeyPath::Root(""), Packed(&pack(value)), &mut |path, message| {
+                issues.push(issue(id, path, message))
+            });
+        }
+        issues
+    }
+}
+
+fn issue(id: &str, path: impl ToString, message: impl Into<String>) -> Issue {
+    Issue { id: id.to_owned(), path: path.to_string(), message: message.into() }
+}
+
+/// Checks the parents of a snapshot, and the schemas of those adapters that are installed.
+pub(crate) fn validate(snapshot: &Snapshot, registry: &Registry) -> Result<(), SnapshotError> {
+    let (header, records) = (&snapshot.header, &snapshot.records);
+    let mut issues = parent_issues(snapshot);
+    if registry.values().any(|adapter| adapter.types.is_some()) {
+        issues.par_extend((0..records.len()).into_par_iter().with_min_len(4096).flat_map_iter(|index| {
+            let record = records.at(index);
+            registry.get(record.adapter()).map(|adapter| adapter.record_issues(record)).unwrap_or_default()
+        }));
+    }
+    for (id, value) in header.resources.iter().chain(&header.kernel) {
+        issues.extend(
+            registry.get(id::adapter(id)).into_iter().flat_map(|adapter| adapter.resource_issues(id, Some(value))),
+        );
+    }
+    issues.sort_by(|a, b| a.id.cmp(&b.id));
+    if issues.is_empty() { Ok(()) } else { Err(SnapshotError::Invalid(issues)) }
+}
+
+fn parent_issues(snapshot: &Snapshot) -> Vec<Issue> {
+    let problem = |record: RecordRef<'_>| match record.parent()? {
+        parent if snapshot.records.contains(parent) => {
+            Some(issue(record.id, "parent", format!("{parent} leads back to this object: a cycle")))
+        }
+        // A filter may have left the parent out; the planner then looks for it in the world.
+        _ if snapshot.header.partial => None,
+        parent => Some(issue(record.id, "parent", format!("{parent} does not exist"))),
+    };
+    snapshot.records.unrooted().into_iter().filter_map(problem).collect()
+}

@@ -1,0 +1,159 @@
+//! Snapshot files: a header, then one record a line.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::ops::Not;
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::lines::write_line;
+use super::tree::{Json, Parsed};
+use super::values::{self, Values};
+use super::{FORMAT, malformed, records, take_preamble, text, write_in_parallel, write_json};
+use crate::error::{Result, SnapshotError};
+use crate::model::spelling::count;
+use crate::model::{AdapterStamp, Header, RecordsBuilder, Snapshot, id, parents_first};
+
+/// How many lines one thread takes at a time.
+const LINES_PER_TASK: usize = 1024;
+
+#[derive(Serialize)]
+struct HeaderLine<'a> {
+    mapledger: u32,
+    kind: &'static str,
+    map: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    world: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session: Option<&'a str>,
+    adapters: &'a BTreeMap<String, AdapterStamp>,
+    resources: &'a Values,
+    kernel: &'a Values,
+    #[serde(skip_serializing_if = "Not::not")]
+    partial: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    sliced: bool,
+    objects: usize,
+}
+
+impl Snapshot {
+    /// Reads a snapshot file.
+    pub fn read_file(path: impl AsRef<Path>) -> Result<Self> {
+        let bytes = text::read_limited(path.as_ref(), text::MAX_DATA_BYTES)?;
+        Ok(Self::parse(&path.as_ref().display().to_string(), bytes)?)
+    }
+
+    /// Parses the content of a snapshot file. Errors call it `name`.
+    pub fn parse(name: &str, content: impl Into<Vec<u8>>) -> Result<Self, SnapshotError> {
+        let content = text::decode(name, content.into())?;
+        let lines: Vec<(usize, &str)> =
+            (1..).zip(content.lines()).filter(|(_, line)| !line.trim().is_empty()).collect();
+        let at = |line: usize| move |problem: String| malformed(name, Some(line), problem);
+        let parse_line = |line| Json::parse(line).map_err(|(_, problem)| problem);
+        let [(first, header_line), lines @ ..] = lines.as_slice() else {
+            return Err(malformed(name, None, "it is empty".to_owned()));
+        };
+        let (header, objects) = parse_line(header_line).and_then(header).map_err(at(*first))?;
+
+        let parse_records = |lines: &[(usize, &str)]| {
+            let mut builder = RecordsBuilder::default();
+            for &(number, line) in lines {
+                let json = Json::parse(line).map_err(|(_, problem)| problem);
+                let record = json.and_then(|json| records::record(json, "a record")).map_err(at(number))?;
+                if let Some(flaw) = header.flaw_in(&record.id) {
+                    return Err(at(number)(format!("{} {flaw}", record.id)));
+                }
+                builder.push(record.as_ref());
+            }
+            Ok(builder)
+        };
+        let mut builder = RecordsBuilder::default();
+        for part in lines.par_chunks(LINES_PER_TASK).map(parse_records).collect::<Vec<_>>() {
+            builder.append(part?);
+        }
+        if let Some(objects) = objects.filter(|&objects| objects != lines.len()) {
+            let cause = if lines.len() < objects { "it is cut short" } else { "lines were added" };
+            let problem =
+                format!("the header says {}, but the file has {}: {cause}", count(objects, "object"), lines.len());
+            return Err(at(lines.last().map_or(*first, |line| line.0))(problem));
+        }
+        let records = builder.finish().map_err(|id| {
+            let has_id =
+                |line| Json::parse(line).is_ok_and(|json| records::record(json, "").is_ok_and(|found| found.id == id));
+            let line = lines.iter().rev().find(|(_, line)| has_id(line)).map(|line| line.0);
+            malformed(name, line, format!("{id} appears twice"))
+        })?;
+        Ok(Self { header, records })
+    }
+
+    /// Writes it as a snapshot file. Equal snapshots give equal bytes.
+    pub fn write(&self, out: impl Write) -> io::Result<()> {
+        self.write_in_order((0..self.records.len()).collect(), out)
+    }
+
+    /// Like [`write`](Self::write), but keeps the order of the file or the delta that the records came from.
+    pub fn write_unsorted(&self, out: impl Write) -> io::Result<()> {
+        self.write_in_order(self.records.arrival_order(), out)
+    }
+
+    fn write_in_order(&self, order: Vec<usize>, mut out: impl Write) -> io::Result<()> {
+        write_snapshot(&mut out, &self.header, &parents_first(&self.records, order), |buffer, indexes| {
+            indexes.iter().try_for_each(|&index| write_line(buffer, self.records.at(index)))
+        })
+    }
+}
+
+/// Writes a snapshot file with a line for each of `items`. `lines` formats a run of them.
+pub(crate) fn write_snapshot<T: Sync>(
+    mut out: &mut dyn Write,
+    header: &Header,
+    items: &[T],
+    lines: impl Fn(&mut Vec<u8>, &[T]) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    let first_line = HeaderLine {
+        mapledger: FORMAT,
+        kind: "snapshot",
+        map: &header.map,
+        world: header.world.as_deref(),
+        session: header.session.as_deref(),
+        adapters: &header.adapters,
+        resources: &header.resources,
+        kernel: &header.kernel,
+        partial: header.partial,
+        sliced: header.sliced,
+        objects: items.len(),
+    };
+    let mut buffer = Vec::new();
+    write_json(&mut buffer, &first_line)?;
+    out.write_all(&buffer)?;
+    write_in_parallel(&mut out, items, lines)?;
+    out.flush()
+}
+
+pub(super) fn adapters(json: Json<'_>, name: &str) -> Parsed<BTreeMap<String, AdapterStamp>> {
+    let stamp = |(adapter, json): (std::borrow::Cow<'_, str>, Json<'_>)| match id::is_adapter_name(&adapter) {
+        true => Ok((adapter.to_string(), json.plain(&format!("{name}.{adapter}"))?)),
+        false => Err(format!("`{adapter}` cannot be an adapter's id")),
+    };
+    json.members(name)?.into_iter().map(stamp).collect()
+}
+
+fn header(json: Json<'_>) -> Parsed<(Header, Option<usize>)> {
+    let mut object = json.object("the header")?;
+    take_preamble(&mut object, "snapshot")?;
+    let header = Header {
+        map: object.required("map", Json::text)?,
+        world: object.plain("world")?,
+        session: object.plain("session")?,
+        adapters: object.required("adapters", adapters)?,
+        resources: object.optional("resources", values::values)?.unwrap_or_default(),
+        kernel: object.optional("kernel", values::values)?.unwrap_or_default(),
+        partial: object.plain("partial")?.unwrap_or_default(),
+        sliced: object.plain("sliced")?.unwrap_or_default(),
+    };
+    let objects = object.plain("objects")?;
+    object.finish()?;
+    Ok((Snapshot::new(header, []).map_err(|error| error.to_string())?.header, objects))
+}

@@ -1,0 +1,8 @@
+//! mapledger's own files.
+//!
+//! `durable` writes a file so that a crash leaves it whole, `format` reads and writes the files that travel between
+//! projects, and `store` keeps a project's history.
+
+pub(crate) mod durable;
+pub(crate) mod format;
+pub(crate) mod store;

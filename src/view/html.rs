@@ -1,0 +1,225 @@
+//! One self-contained page. Captured text reaches it only as JSON, which its script shows only as text.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bstr::ByteSlice;
+use foldhash::HashSet;
+use serde::Serialize;
+
+use super::listings::local_time;
+use super::objects::{self, field_parts, point, rounded};
+use super::text::clean;
+use crate::changes::diff::{Diff, FieldChange, value_changes};
+use crate::changes::plan::{Op, Plan, UpAxis};
+use crate::model::{RecordRef, Records, Snapshot};
+use crate::storage::format::Number;
+use crate::storage::store::{Event, EventKind};
+
+const TEMPLATE: &str = include_str!("page/page.html");
+const STYLE: &str = include_str!("page/page.css");
+const SCRIPTS: [&str; 3] = [include_str!("page/map.js"), include_str!("page/table.js"), include_str!("page/main.js")];
+
+type Spot = [Number; 2];
+
+#[derive(Serialize)]
+pub(crate) struct Page {
+    title: String,
+    summary: String,
+    axes: [&'static str; 2],
+    /// The words of the command that restores a selection, up to its `--id`s.
+    command: Vec<String>,
+    /// Whether the rows are the stages of one object, and so make a trail.
+    trail: bool,
+    rows: Vec<Row>,
+    /// The unchanged objects: across, up, across, up and so on.
+    background: Vec<Number>,
+    #[serde(skip)]
+    ground: [usize; 2],
+}
+
+#[derive(Serialize, Default)]
+struct Row {
+    /// added, changed, removed, refused or unmatched: what it looks like.
+    look: &'static str,
+    /// What it is called.
+    word: &'static str,
+    id: String,
+    /// The id as `--id` takes it, where that is another text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    glob: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    label: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    note: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<Spot>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    at: Option<Spot>,
+    fields: Vec<[String; 3]>,
+    /// In a trail, the Version that has this stage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+}
+
+/// A glob that matches the id. A control character becomes `?`, since pasting one into a terminal is not safe.
+fn glob(id: &str) -> String {
+    let part = |letter: char| match letter {
+        '*' | '?' | '[' | ']' | '{' | '}' | '\\' => format!("\\{letter}"),
+        _ if clean(letter.encode_utf8(&mut [0; 4])).len() != letter.len_utf8() => "?".repeat(letter.len_utf8()),
+        _ => letter.to_string(),
+    };
+    id.chars().map(part).collect()
+}
+
+impl Page {
+    pub fn new(title: &str, command: Vec<String>, up: UpAxis) -> Self {
+        let ground = up.ground();
+        let (axes, command) =
+            (ground.map(|axis| ["X", "Y", "Z"][axis]), command.iter().map(|word| clean(word).into_owned()).collect());
+        Self {
+            title: clean(title).into_owned(),
+            summary: String::new(),
+            axes,
+            command,
+            trail: false,
+            rows: vec![],
+            background: vec![],
+            ground,
+        }
+    }
+
+    fn spot(&self, pos: Option<[f64; 3]>) -> Option<Spot> {
+        pos.map(|pos| self.ground.map(|axis| Number(rounded(pos[axis]))))
+    }
+
+    fn row(
+        &self,
+        look: &'static str,
+        word: &'static str,
+        id: &str,
+        record: Option<RecordRef<'_>>,
+        fields: &[FieldChange],
+    ) -> Row {
+        let moved_from =
+            fields.iter().find(|field| field.path == "transform.pos").and_then(|field| match field.before {
+                Some(crate::model::Value::Vector(pos)) => Some(pos),
+                _ => None,
+            });
+        let describe = |record: RecordRef<'_>| {
+            format!("{}{}", record.kind(), record.pos().map(|pos| format!(" at {}", point(pos))).unwrap_or_default())
+        };
+        Row {
+            look,
+            word,
+            id: clean(id).into_owned(),
+            glob: Some(glob(id)).filter(|glob| glob != id),
+            label: record
+                .and_then(RecordRef::label)
+                .map(|label| clean(&label.to_str_lossy()).into_owned())
+                .unwrap_or_default(),
+            note: record.map(|record| clean(&describe(record)).into_owned()).unwrap_or_default(),
+            from: self.spot(moved_from),
+            at: self.spot(record.and_then(RecordRef::pos)),
+            fields: fields.iter().map(|field| field_parts(field).map(|part| clean(&part).into_owned())).collect(),
+            version: None,
+        }
+    }
+
+    /// An object that comes or goes has its properties listed, since nothing else says what it is.
+    fn whole(&self, look: &'static str, word: &'static str, id: &str, record: RecordRef<'_>) -> Row {
+        let (properties, none) = (record.fields().properties().unpack(), Some(crate::model::Table::new().into()));
+        let (before, after) = if look == "removed" { (properties, none) } else { (none, properties) };
+        self.row(look, word, id, Some(record), &value_changes("properties", before.as_ref(), after.as_ref()))
+    }
+
+    fn over<'a>(mut self, rows: Vec<Row>, world: &Records, shown: impl Iterator<Item = &'a str>) -> Self {
+        let shown: HashSet<&str> = shown.collect();
+        let unchanged = world.packed().filter(|record| !shown.contains(record.id));
+        self.background = unchanged.filter_map(|record| self.spot(record.pos())).flatten().collect();
+        Self { rows, ..self }
+    }
+
+    pub fn of_diff(self, diff: &Diff, before: &Snapshot, after: &Snapshot) -> Self {
+        let mut rows: Vec<Row> =
+            diff.removed.packed().map(|record| self.whole("removed", "removed", record.id, record)).collect();
+        let present = |change: &crate::changes::diff::Change| change.present.clone().unwrap_or(change.id.clone());
+        for change in &diff.changed {
+            let word = if change.replacement { "replaced" } else { "changed" };
+            rows.push(self.row("changed", word, &change.id, after.records.find(&present(change)), &change.fields));
+        }
+        for change in &diff.resources {
+            rows.push(self.row(
+                "changed",
+                "changed",
+                &change.id,
+                None,
+                &value_changes("", change.before.as_ref(), change.after.as_ref()),
+            ));
+        }
+        rows.extend(diff.added.packed().map(|record| self.whole("added", "added", record.id, record)));
+        for unmatched in &diff.unmatched {
+            let record = after.records.find(&unmatched.id).or(before.records.find(&unmatched.id));
+            rows.push(Row {
+                note: unmatched.reason.name().to_owned(),
+                ..self.row("unmatched", "unmatched", &unmatched.id, record, &[])
+            });
+        }
+        let changed = diff.changed.iter().map(|change| change.present.as_deref().unwrap_or(&change.id));
+        let shown = diff.added.ids().chain(changed).chain(diff.unmatched.iter().map(|unmatched| unmatched.id.as_str()));
+        Self { summary: objects::counts(diff), ..self }.over(rows, &after.records, shown)
+    }
+
+    pub fn of_plan(self, plan: &Plan, target: &Snapshot, world: &Snapshot) -> Self {
+        let mut rows = Vec::new();
+        for refusal in &plan.refused {
+            let record = target.records.find(&refusal.id).or(world.records.find(&refusal.id));
+            let note = clean(&format!("{}: {}", refusal.reason.name(), refusal.detail)).into_owned();
+            rows.push(Row { note, ..self.row("refused", "refused", &refusal.id, record, &[]) });
+        }
+        rows.extend(plan.steps.iter().map(|step| match (step.op, step.record()) {
+            (Op::Remove, Some(record)) => self.whole("removed", "remove", &step.id, record),
+            (Op::Create, Some(record)) => self.whole("added", "create", &step.id, record),
+            (op, record) => self.row("changed", op.name(), &step.id, record, &step.fields),
+        }));
+        Self { summary: super::plan::counts(plan), ..self }.over(
+            rows,
+            &world.records,
+            plan.steps.iter().map(|step| step.world_id()),
+        )
+    }
+
+    pub fn of_history(self, id: &str, events: &[Event], world: &Snapshot) -> Self {
+        let row = |event: &Event| {
+            let word = match event.kind {
+                EventKind::Added => "added",
+                EventKind::Changed => "changed",
+                EventKind::Removed => "removed",
+            };
+            let record = event.record.as_ref().map(|record| record.pack());
+            let row = self.row(word, word, id, record.as_ref().map(|record| record.as_ref()), &event.fields);
+            Row {
+                label: format!("Version {}, {}", event.version.id, local_time(event.version.time)),
+                version: Some(event.version.id.to_string()),
+                ..row
+            }
+        };
+        let rows = events.iter().map(row).collect();
+        let travelled: f64 = events.iter().filter_map(|event| event.distance).sum();
+        let summary = format!(
+            "{}; it moved {} in all.",
+            crate::model::spelling::count(events.len(), "event"),
+            rounded(travelled)
+        );
+        Self { summary, trail: true, ..self }.over(rows, &world.records, std::iter::once(id))
+    }
+
+    pub fn render(&self) -> String {
+        // With no `<` in it, nothing can end the element that holds it.
+        let data = serde_json::to_string(self).expect("a page always serialises").replace('<', "\\u003c");
+        let script = SCRIPTS.concat();
+        // Only a script that names this runs, and captured text cannot, since it would have to hold its own hash.
+        let nonce = BASE64_STANDARD.encode(&blake3::hash(data.as_bytes()).as_bytes()[..18]);
+        let page = TEMPLATE.replace("{{nonce}}", &nonce).replace("{{style}}", STYLE).replace("{{script}}", &script);
+        page.replacen("{{data}}", &data, 1)
+    }
+}

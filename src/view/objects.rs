@@ -1,0 +1,172 @@
+//! Objects and their changes as text: a line for each.
+
+use anstyle::Style;
+use bstr::{BString, ByteSlice};
+
+use super::Text;
+use super::styles::{ADDED, BOLD, CHANGED, FAINT, NOTE, PLAIN, REFUSED, REMOVED};
+use crate::changes::diff::{Diff, FieldChange, UnmatchedReason, value_changes};
+use crate::model::spelling::count;
+use crate::model::tolerance::distance;
+use crate::model::{Key, RecordRef, Snapshot, Value};
+
+const SHOWN_FIELDS: usize = 4;
+const VALUE_LENGTH: usize = 48;
+/// With no more objects than this, `show` lists their properties.
+const FEW_OBJECTS: usize = 8;
+
+/// Two decimals show any move that counts.
+pub(super) fn rounded(number: f64) -> f64 {
+    if number.abs() < 1e12 { (number * 100.0).round() / 100.0 + 0.0 } else { number }
+}
+
+pub(super) fn point(triple: [f64; 3]) -> String {
+    let [a, b, c] = triple.map(rounded);
+    format!("({a}, {b}, {c})")
+}
+
+/// A field's name and its two values, as people read them.
+pub(super) fn field_parts(field: &FieldChange) -> [String; 3] {
+    let show = |value: &Option<Value>| match value {
+        Some(Value::Vector(triple) | Value::Angle(triple)) if field.path.starts_with("transform.") => point(*triple),
+        Some(value) => value.to_string(),
+        None => "nil".to_owned(),
+    };
+    let name =
+        ["properties.", "transform."].iter().find_map(|prefix| field.path.strip_prefix(prefix)).unwrap_or(&field.path);
+    [if name.is_empty() { "value" } else { name }.to_owned(), show(&field.before), show(&field.after)]
+}
+
+impl Text {
+    /// The start of an object's line.
+    pub(super) fn object(&mut self, style: Style, sign: char, id: &str, label: Option<&BString>) -> &mut Self {
+        self.add(style, format_args!("{sign} {id}"));
+        if let Some(label) = label.filter(|label| !label.is_empty()) {
+            let label = self.shorten(label.to_str_lossy(), VALUE_LENGTH);
+            self.plain("  ").add(BOLD, label);
+        }
+        self
+    }
+
+    pub(super) fn record(&mut self, style: Style, sign: char, id: &str, record: RecordRef<'_>) -> &mut Self {
+        let at = record.pos().map(|pos| format!(" at {}", point(pos))).unwrap_or_default();
+        self.object(style, sign, id, record.label().as_ref()).add(FAINT, format_args!("  {}{at}", record.kind()))
+    }
+
+    pub(super) fn fields(&mut self, fields: &[FieldChange]) -> &mut Self {
+        let shown = if self.is_unabridged || fields.len() <= SHOWN_FIELDS + 1 { fields.len() } else { SHOWN_FIELDS };
+        for (index, field) in fields[..shown].iter().enumerate() {
+            let [name, before, after] = field_parts(field);
+            let [before, after] = self.around_difference(before, after);
+            self.plain(if index == 0 { "  " } else { ", " }).plain(format_args!("{name}: {before} -> {after}"));
+            if let (Some(Value::Vector(from)), Some(Value::Vector(to)), "transform.pos") =
+                (&field.before, &field.after, field.path.as_str())
+            {
+                self.add(FAINT, format_args!(" (moved {})", rounded(distance(*from, *to))));
+            }
+        }
+        if shown < fields.len() {
+            self.add(FAINT, format_args!(", and {} more; --all shows them", fields.len() - shown));
+        }
+        self
+    }
+
+    /// Cuts two long values so that where they differ stays in view.
+    fn around_difference(&self, before: String, after: String) -> [String; 2] {
+        let same = before.chars().zip(after.chars()).take_while(|(a, b)| a == b).count();
+        let skipped = if self.is_unabridged || same < VALUE_LENGTH - 8 { 0 } else { same - VALUE_LENGTH / 2 };
+        let lead = if skipped > 0 { "..." } else { "" };
+        [before, after].map(|value| {
+            self.shorten(lead.chars().chain(value.chars().skip(skipped)).collect::<String>(), VALUE_LENGTH)
+        })
+    }
+}
+
+/// Removals first, since they are what an admin is looking for.
+pub(crate) fn changes(text: &mut Text, diff: &Diff) {
+    text.list(diff.removed.packed(), |text, record| {
+        text.record(REMOVED, '-', record.id, record);
+    });
+    text.list(&diff.changed, |text, change| {
+        let (style, sign) = if change.replacement { (REFUSED, '!') } else { (CHANGED, '~') };
+        text.object(style, sign, &change.id, change.label.as_ref());
+        if let Some(present) = &change.present {
+            text.add(FAINT, format_args!("  (now {present})"));
+        }
+        if change.replacement {
+            text.add(REFUSED, "  replaced");
+        }
+        text.fields(&change.fields);
+    });
+    text.list(&diff.resources, |text, change| {
+        text.object(CHANGED, '=', &change.id, None).fields(&value_changes(
+            "",
+            change.before.as_ref(),
+            change.after.as_ref(),
+        ));
+    });
+    text.list(diff.added.packed(), |text, record| {
+        text.record(ADDED, '+', record.id, record);
+    });
+    text.list(&diff.unmatched, |text, unmatched| {
+        let why = match unmatched.reason {
+            UnmatchedReason::CrossSession => "its id is from another server session",
+            _ => "one side did not look there",
+        };
+        text.object(NOTE, '?', &unmatched.id, None).add(FAINT, format_args!("  {}: {why}", unmatched.reason.name()));
+    });
+}
+
+pub(super) fn counts(diff: &Diff) -> String {
+    let mut counts = match diff.is_empty() {
+        true => "No differences".to_owned(),
+        false => format!("{} added, {} changed, {} removed", diff.added.len(), diff.changed.len(), diff.removed.len()),
+    };
+    if !diff.resources.is_empty() {
+        counts += &format!(", {} changed", count(diff.resources.len(), "resource"));
+    }
+    if !diff.unmatched.is_empty() {
+        counts += &format!("; {} could not be matched", diff.unmatched.len());
+    }
+    counts + "."
+}
+
+pub(crate) fn diff(text: &mut Text, title: &str, diff: &Diff) {
+    text.add(BOLD, title).end();
+    changes(text, diff);
+    text.line(counts(diff));
+}
+
+pub(crate) fn snapshot(text: &mut Text, title: &str, snapshot: &Snapshot) {
+    text.add(BOLD, title).end();
+    let in_detail = text.is_unabridged || snapshot.records.len() <= FEW_OBJECTS;
+    text.list(snapshot.records.packed(), |text, record| {
+        text.record(PLAIN, ' ', record.id, record);
+        if in_detail {
+            details(text, record);
+        }
+    });
+    let header = &snapshot.header;
+    for (values, note) in [(&header.resources, ""), (&header.kernel, "  (kernel state)")] {
+        text.list(values, |text, (id, value)| {
+            let value = text.shorten(value, 2 * VALUE_LENGTH);
+            text.plain(format_args!("  {id} = {value}")).add(FAINT, note);
+        });
+    }
+    let hint = if in_detail { "" } else { " --all, or a filter such as --id, shows their properties." };
+    text.plain(format_args!("{}.", count(snapshot.records.len(), "object"))).add(FAINT, hint).end();
+}
+
+fn details(text: &mut Text, record: RecordRef<'_>) {
+    let record = record.unpack();
+    let own = [("ang", record.ang.map(point)), ("parent", record.parent)];
+    let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    let properties = record.properties.iter().map(|(key, value)| match key {
+        Key::String(name) => (name.to_string(), value.to_string()),
+        Key::Number(index) => (index.to_string(), value.to_string()),
+    });
+    for (name, value) in own.chain(properties) {
+        let value = text.shorten(value, 2 * VALUE_LENGTH);
+        text.end().plain(format_args!("      {name}: {value}"));
+    }
+}

@@ -1,0 +1,44 @@
+use std::path::{Path, PathBuf};
+
+use crate::changes::plan::UpAxis;
+
+/// What differs between the games, on this side of the spool.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Game {
+    #[default]
+    Gmod,
+    Luanti,
+}
+
+impl Game {
+    pub fn up(self) -> UpAxis {
+        match self {
+            Self::Gmod => UpAxis::Z,
+            Self::Luanti => UpAxis::Y,
+        }
+    }
+
+    /// How many milliseconds of each server step the agent takes by default.
+    pub fn budget_ms(self) -> f64 {
+        match self {
+            Self::Gmod => 4.0,
+            Self::Luanti => 20.0,
+        }
+    }
+
+    /// The only places that the games let a mod write to.
+    pub fn spool_folder(self, root: &Path) -> PathBuf {
+        match self {
+            Self::Gmod => root.join("data").join("mapledger"),
+            Self::Luanti => root.join("mapledger_spool"),
+        }
+    }
+
+    pub fn agent_folder(self, root: &Path) -> PathBuf {
+        match self {
+            Self::Gmod => root.join("addons").join("mapledger"),
+            Self::Luanti => root.join("worldmods").join("mapledger"),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! A running game, reached through the agent's spool folder. `docs/protocol.md` describes the exchange.
+//!
+//! `spool` carries requests and replies, and `install` writes the agent into the game.
+
+mod game;
+mod install;
+mod spool;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use game::Game;
+pub(crate) use install::install;
+pub(crate) use spool::{Allowance, Spool};
+
+use crate::changes::diff::require_same_map;
+use crate::changes::plan::{Placed, Placement};
+use crate::error::{Refused, Result, WorldError};
+use crate::model::registry::Registry;
+use crate::model::spelling::some_of;
+use crate::model::{Header, RecordBuf, Records, Snapshot};
+use crate::worlds::lock::WorldLock;
+use crate::worlds::script::{Script, Scripts};
+use crate::worlds::world::{Batch, Extras, Scripted, World, Written};
+
+pub(crate) struct LiveWorld {
+    pub scripts: Scripts<Spool>,
+    /// Whether a capture takes a single server step.
+    pub atomic: bool,
+    root: PathBuf,
+    lock: Option<WorldLock>,
+}
+
+/// Fails if an agent answers in this world.
+pub(crate) fn require_stopped(root: &Path, game: Game) -> Result<()> {
+    let mut spool = Spool::new(root, game, Allowance::default());
+    // An agent of another protocol has answered too.
+    let is_running = game.spool_folder(root).is_dir()
+        && !spool.greet(Duration::from_secs(2)).is_err_and(|error| error.kind() != "agent_protocol");
+    if is_running { Err(Refused::ServerRunning.into()) } else { Ok(()) }
+}
+
+impl spool::Greeting {
+    /// The adapter files that the game does not have as they are here.
+    pub fn edited(&self, adapters: &[Script]) -> Vec<String> {
+        let differing = adapters
+            .iter()
+            .filter(|script| self.adapters.get(&script.name) != Some(&script.hash()))
+            .map(|script| &script.name);
+        let removed = self.adapters.keys().filter(|name| adapters.iter().all(|script| script.name != **name));
+        differing.chain(removed).cloned().collect()
+    }
+
+    pub fn is_this_release(&self) -> bool {
+        self.core == install::core_hash()
+    }
+}
+
+impl LiveWorld {
+    /// Greets the agent. A game that names its map overrides the one in `header`, unless `insist` makes that an error.
+    pub fn connect(
+        root: &Path,
+        mut spool: Spool,
+        mut header: Header,
+        insist: bool,
+        adapters: &[Script],
+    ) -> Result<Self> {
+        if !root.is_dir() {
+            return Err(WorldError::Missing(root.to_owned()).into());
+        }
+        let greeting = spool.greet(spool::ANSWER_TIME)?;
+        let (edited, is_this_release) = (greeting.edited(adapters), greeting.is_this_release());
+        if !edited.is_empty() {
+            let message = format!("the game's adapters differ from the project's: {}", some_of(&edited));
+            let hint = "Run `mapledger agent install` to bring the edit in. If this comes again, restart the server."
+                .to_owned();
+            return Err(WorldError::Agent { kind: "agent_outdated", message, hint }.into());
+        }
+        if let Some(map) = greeting.map {
+            insist.then(|| require_same_map(&header.map, &map)).transpose()?;
+            header.map = map;
+        }
+        header.session = Some(greeting.session);
+        let mut scripts = Scripts::new(spool, header, true);
+        scripts.hashes = greeting.adapters;
+        if !is_this_release {
+            scripts.warn(
+                "the agent in the game is of another release: run `mapledger agent install`, and restart the server"
+                    .to_owned(),
+            );
+        }
+        Ok(Self { scripts, atomic: false, root: root.to_owned(), lock: None })
+    }
+}
+
+impl World for LiveWorld {
+    fn adapters(&mut self) -> Result<Registry> {
+        self.scripts.registry()
+    }
+
+    fn read(&mut self, adapters: &[String]) -> Result<Snapshot> {
+        let _lock = self.lock.is_none().then(|| WorldLock::take(&self.root, false)).transpose()?;
+        let adapters = self.scripts.installed(adapters)?;
+        self.scripts.capture(&adapters, self.atomic)
+    }
+
+    fn write(&mut self, batch: &Batch<'_>) -> Written {
+        self.scripts.write(batch, &BTreeSet::new())
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.lock = Some(WorldLock::take(&self.root, true)?);
+        Ok(())
+    }
+
+    fn end(&mut self) {
+        self.lock = None;
+    }
+
+    fn extras(&mut self) -> Extras<'_> {
+        Extras(Some(self))
+    }
+}
+
+impl Scripted for LiveWorld {
+    fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<RecordBuf>> {
+        self.scripts.upgrade(adapter, from, records)
+    }
+
+    fn place(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
+        self.scripts.place(adapter, records, placement)
+    }
+
+    fn take_warnings(&mut self) -> Vec<String> {
+        self.scripts.take_warnings()
+    }
+}

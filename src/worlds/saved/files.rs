@@ -1,0 +1,96 @@
+//! The world's files, with staged writes laid over them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use crate::error::{IoContext, Refused, Result};
+use crate::storage::durable::absent_as_none;
+
+/// New content by path, relative to the world's folder. `None` removes the file.
+pub(super) type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
+
+#[derive(Default)]
+pub(super) struct Files {
+    staged: Changes,
+    staged_bytes: usize,
+    /// What each file held when this operation first read it.
+    seen: BTreeMap<PathBuf, Option<String>>,
+}
+
+pub(super) fn hash(content: &[u8]) -> String {
+    blake3::hash(content).to_hex().to_string()
+}
+
+/// `None` if there is no such file.
+pub(super) fn hash_file(path: &Path) -> Result<Option<String>> {
+    let hash = |file| Ok(blake3::Hasher::new().update_reader(file)?.finalize().to_hex().to_string());
+    absent_as_none(fs::File::open(path)).and_then(|file| file.map(hash).transpose()).when("read", path)
+}
+
+/// Where `path` really leads, relative to `root`. It may not exist yet, but it may not leave.
+pub(super) fn confine(root: &Path, path: &Path) -> Result<PathBuf, String> {
+    let outside = || format!("{} leads outside the world's folder", path.display());
+    if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(outside());
+    }
+    let root = dunce::canonicalize(root).map_err(|error| format!("cannot open the world's folder: {error}"))?;
+    let full = root.join(path);
+    let existing = full.ancestors().find(|part| part.symlink_metadata().is_ok()).ok_or_else(outside)?;
+    let real = dunce::canonicalize(existing)
+        .map_err(|_| format!("{} goes through a link that leads nowhere", path.display()))?;
+    let (inside, rest) =
+        (real.strip_prefix(&root).map_err(|_| outside())?, full.strip_prefix(existing).map_err(|_| outside())?);
+    Ok(inside.components().chain(rest.components()).collect())
+}
+
+impl Files {
+    pub fn read(&mut self, root: &Path, path: &Path, remember: bool) -> io::Result<Option<Vec<u8>>> {
+        if let Some(content) = self.staged.get(path) {
+            return Ok(content.clone());
+        }
+        let content = absent_as_none(fs::read(root.join(path)))?;
+        if remember {
+            self.seen.entry(path.to_owned()).or_insert_with(|| content.as_deref().map(hash));
+        }
+        Ok(content)
+    }
+
+    pub fn list(&self, root: &Path, folder: &Path) -> io::Result<BTreeSet<String>> {
+        let mut names = BTreeSet::new();
+        for entry in absent_as_none(fs::read_dir(root.join(folder)))?.into_iter().flatten() {
+            let unnamable = |name| io::Error::other(format!("the name {name:?} is not Unicode"));
+            names.insert(entry?.file_name().into_string().map_err(unnamable)?);
+        }
+        for (path, content) in &self.staged {
+            let Some(name) = path.strip_prefix(folder).ok().and_then(|inner| inner.iter().next()?.to_str()) else {
+                continue;
+            };
+            if content.is_some() {
+                names.insert(name.to_owned());
+            } else if path.parent() == Some(folder) {
+                names.remove(name);
+            }
+        }
+        Ok(names)
+    }
+
+    pub fn stage(&mut self, path: PathBuf, content: Option<Vec<u8>>) {
+        self.staged_bytes += content.as_ref().map_or(0, Vec::len);
+        self.staged_bytes -= self.staged.insert(path, content).flatten().map_or(0, |old| old.len());
+    }
+
+    pub fn staged_bytes(&self) -> usize {
+        self.staged_bytes
+    }
+
+    /// Fails if another program has rewritten one of the files since it was read.
+    pub fn into_changes(self, root: &Path) -> Result<Changes> {
+        for (path, seen) in self.seen.iter().filter(|(path, _)| self.staged.contains_key(*path)) {
+            if hash_file(&root.join(path))? != *seen {
+                return Err(Refused::StalePlan(format!("another program has just rewritten {}", path.display())).into());
+            }
+        }
+        Ok(self.staged)
+    }
+}

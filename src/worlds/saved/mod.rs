@@ -1,0 +1,169 @@
+//! A world of saved data: a folder, read and written by Lua adapters in the host.
+//!
+//! Writes are staged, in `files` and in the `database`'s transaction, so verification sees them and nothing
+//! else does. `journal` then makes them one atomic commit, under the world's lock.
+
+mod database;
+mod files;
+mod folder;
+mod journal;
+mod sql;
+mod world;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub(crate) use database::{copy as copy_database, trouble as database_trouble};
+
+use crate::error::Result;
+use crate::model::{DEFAULT_WORLD, Header, Table};
+use crate::worlds::host::{Host, Limits, Printer, Setup};
+use crate::worlds::lock::WorldLock;
+use crate::worlds::script::{Script, Scripts};
+use folder::Folder;
+
+/// The folder, in a project or else in the world, that holds mapledger's own files.
+pub(crate) const STATE_FOLDER: &str = ".mapledger";
+
+/// A folder of saved data with its Lua adapters. A restore is all or nothing, across its files and its database.
+///
+/// ```
+/// use mapledger::{SavedWorld, Script};
+///
+/// let adapter = r#"return { id = "lamps", scope = "persistent", capture = function(ctx)
+///     ctx.emit({ localId = "porch", type = "lamp" })
+/// end }"#;
+/// let mut world = SavedWorld::new(".", "village").adapter(Script::from_source("lamps.lua", adapter));
+/// assert!(mapledger::take(&mut world)?.records().get("lamps:porch").is_some());
+/// # Ok::<(), mapledger::Error>(())
+/// ```
+pub struct SavedWorld {
+    pub(crate) scripts: Scripts<Host>,
+    folder: Arc<Mutex<Folder>>,
+    /// Held from `begin` to `end`.
+    lock: Option<WorldLock>,
+    /// Fails if the world must not be written now.
+    precondition: Option<Box<dyn Fn() -> Result<()> + Send>>,
+    may_recover: bool,
+    /// The adapters that were taken as empty.
+    recovered: BTreeSet<String>,
+    /// The adapters that have had steps, and so must read back properly.
+    written: BTreeSet<String>,
+    reinstated: Option<u64>,
+    operation: u64,
+    is_committed: bool,
+}
+
+/// A name that no other run has.
+pub(crate) fn unique_name() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now())))
+}
+
+impl SavedWorld {
+    /// One map of the world in a folder, with no adapters yet. Nothing is opened until it is used.
+    pub fn new(folder: impl Into<PathBuf>, map: impl Into<String>) -> Self {
+        let folder = Arc::new(Mutex::new(Folder::new(folder.into())));
+        let (limits, map) = (Limits::default(), map.into());
+        let setup = Setup {
+            map: map.clone(),
+            adapters: vec![],
+            fixture: None,
+            disk: folder.clone(),
+            limits,
+            printer: None,
+            conditions: None,
+            is_short_lived: false,
+        };
+        let header = Header { world: Some(DEFAULT_WORLD.to_owned()), session: Some(unique_name()), ..Header::new(map) };
+        Self {
+            scripts: Scripts::new(Host::new(setup), header, false),
+            folder,
+            lock: None,
+            precondition: None,
+            may_recover: false,
+            recovered: BTreeSet::new(),
+            written: BTreeSet::new(),
+            reinstated: None,
+            operation: 0,
+            is_committed: false,
+        }
+    }
+
+    /// Adds an adapter.
+    pub fn adapter(mut self, script: Script) -> Self {
+        self.scripts.hashes.insert(script.name.clone(), script.hash());
+        self.scripts.runtime.setup.adapters.push(script);
+        self
+    }
+
+    /// Sets an adapter's `ctx.options`.
+    pub fn options(mut self, adapter: &str, options: Table) -> Self {
+        self.scripts.options.insert(adapter.to_owned(), options.into());
+        self
+    }
+
+    /// Sets Lua that runs before the adapters, to stand in for an addon's globals.
+    pub fn fixture(mut self, script: Script) -> Self {
+        self.scripts.runtime.setup.fixture = Some(script);
+        self
+    }
+
+    /// Names the world. The default is `main`.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.scripts.header.world = Some(name.into());
+        self
+    }
+
+    /// Names the session. By default each `SavedWorld` is a new one.
+    pub fn session(mut self, session: impl Into<String>) -> Self {
+        self.scripts.header.session = Some(session.into());
+        self
+    }
+
+    /// Sets what `ctx.sql` opens, relative to the folder. The default is `sv.db`.
+    pub fn database(self, path: impl Into<PathBuf>) -> Self {
+        self.folder().database.name = path.into();
+        self
+    }
+
+    /// Sets what each adapter may use.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.folder().memory_limit = limits.memory;
+        self.scripts.runtime.setup.limits = limits;
+        self
+    }
+
+    /// Sets where the adapters' `print` goes. By default it goes nowhere.
+    pub fn on_print(mut self, print: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.scripts.runtime.setup.printer = Some(Arc::new(print) as Printer);
+        self
+    }
+
+    pub(crate) fn in_project(
+        self,
+        state_folder: PathBuf,
+        precondition: impl Fn() -> Result<()> + Send + 'static,
+    ) -> Self {
+        self.folder().state = state_folder;
+        Self { precondition: Some(Box::new(precondition)), ..self }
+    }
+
+    /// Lets adapters write to a copy of the world that is never committed, and starts from the real one again.
+    pub(crate) fn reset_scratch(&mut self) {
+        self.scripts.runtime.reset();
+        self.folder().open_scratch();
+    }
+
+    fn folder(&self) -> MutexGuard<'_, Folder> {
+        self.folder.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl fmt::Debug for SavedWorld {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SavedWorld").field("folder", &self.folder().root).finish_non_exhaustive()
+    }
+}

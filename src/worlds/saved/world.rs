@@ -1,0 +1,209 @@
+//! How a [`SavedWorld`] is read, written, committed and mended.
+
+use std::collections::BTreeSet;
+
+use super::SavedWorld;
+use super::journal::Journal;
+use crate::changes::plan::{Placed, Placement};
+use crate::error::{AdapterError, AdapterFault, Error, Result};
+use crate::model::registry::Registry;
+use crate::model::{RecordBuf, Records, Scope, Snapshot};
+use crate::storage::store::State;
+use crate::worlds::lock::WorldLock;
+use crate::worlds::world::{Batch, Extras, Journaled, Scripted, World, Written};
+
+impl SavedWorld {
+    fn journal(&self) -> Journal {
+        let folder = self.folder();
+        Journal::new(&folder.root, &folder.state, &self.scripts.header.place().world)
+    }
+
+    /// Takes the lock, once any commit that a crash interrupted has been completed or rolled back.
+    fn lock(&mut self, exclusive: bool) -> Result<WorldLock> {
+        let root = self.folder().root.clone();
+        let journal = self.journal();
+        let lock = WorldLock::take(&root, exclusive)?;
+        if !journal.is_undecided() {
+            return Ok(lock);
+        }
+        drop(lock);
+        let lock = WorldLock::take(&root, true)?;
+        journal.decide()?.into_iter().for_each(|notice| self.scripts.warn(notice));
+        Ok(lock)
+    }
+
+    /// Starts Lua afresh, so that an adapter that keeps a file in a local cannot answer from that.
+    ///
+    /// A world that lives in Lua itself is left alone: in a fixture, in one session's ids, or in no file at all.
+    fn forget_cached_reads(&mut self) {
+        let is_persistent =
+            |registry: Registry| registry.values().all(|adapter| adapter.stamp.scope == Scope::Persistent);
+        let was_read = std::mem::take(&mut self.folder().was_read);
+        if was_read && self.scripts.runtime.setup.fixture.is_none() && self.scripts.registry().is_ok_and(is_persistent)
+        {
+            self.scripts.runtime.reset();
+        }
+    }
+
+    /// Trouble with the disk comes before whatever the adapter made of it.
+    fn checked<T>(&self, result: Result<T>) -> Result<T> {
+        self.folder().take_trouble().map_or(result, Err)
+    }
+
+    fn capture(&mut self, adapters: &[String]) -> Result<Snapshot> {
+        let mut empty: BTreeSet<String> = self.recovered.difference(&self.written).cloned().collect();
+        let mut was_damaged = false;
+        let mut snapshot = loop {
+            let readable: Vec<String> = adapters.iter().filter(|id| !empty.contains(*id)).cloned().collect();
+            let captured = self.scripts.capture(&readable, false);
+            match self.checked(captured) {
+                Err(Error::Adapter(error)) if is_bad_source(&error) && !self.written.contains(&error.adapter) => {
+                    if !self.may_recover || !empty.insert(error.adapter.clone()) {
+                        let hint = format!(
+                            "{} If its data is lost or damaged, `mapledger restore V --recover` rebuilds it.",
+                            error.hint
+                        );
+                        return Err(error.with_hint(hint).into());
+                    }
+                    self.scripts.warn(format!("taken as empty: {error}"));
+                    was_damaged = true;
+                }
+                captured => break captured?,
+            }
+        };
+        let registry = self.scripts.registry()?;
+        snapshot.header.adapters.extend(
+            adapters.iter().filter(|id| empty.contains(*id)).map(|id| (id.clone(), registry[id].stamp.clone())),
+        );
+        if was_damaged {
+            self.recovered.extend(empty);
+        }
+        Ok(snapshot)
+    }
+}
+
+fn is_bad_source(error: &AdapterError) -> bool {
+    matches!(error.fault, AdapterFault::Raised | AdapterFault::NotReady)
+}
+
+impl World for SavedWorld {
+    fn adapters(&mut self) -> Result<Registry> {
+        self.scripts.registry()
+    }
+
+    fn read(&mut self, adapters: &[String]) -> Result<Snapshot> {
+        let adapters = self.scripts.installed(adapters)?;
+        if self.folder().is_writable() {
+            return self.capture(&adapters);
+        }
+        let _lock = self.lock(false)?;
+        self.forget_cached_reads();
+        let snapshot = self.capture(&adapters);
+        self.recovered.clear();
+        self.folder().close();
+        snapshot
+    }
+
+    fn write(&mut self, batch: &Batch<'_>) -> Written {
+        self.written.extend(batch.steps.iter().map(|step| step.adapter().to_owned()));
+        self.folder().database.may_replace = self.may_recover;
+        let written = self.scripts.write(batch, &self.recovered);
+        self.forget_cached_reads();
+        Written { error: self.folder().take_trouble().or(written.error), ..written }
+    }
+
+    fn is_atomic(&self) -> bool {
+        true
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.precondition.as_ref().map_or(Ok(()), |holds| holds())?;
+        self.lock = Some(self.lock(true)?);
+        self.forget_cached_reads();
+        self.folder().open_for_writing();
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let (journal, keeps_files) = (self.journal(), self.keeps_files());
+        let reinstated =
+            self.reinstated.map(|operation| journal.kept_files(operation)).transpose()?.unwrap_or_default();
+        self.folder().commit(&journal, self.operation, keeps_files, reinstated)?;
+        self.is_committed = true;
+        if keeps_files {
+            self.scripts.warn(format!(
+                "any files that were replaced are kept in {}",
+                journal.kept_folder(self.operation).display()
+            ));
+        }
+        Ok(())
+    }
+
+    fn end(&mut self) {
+        if !self.written.is_empty() && !self.is_committed {
+            // The adapters' tables may hold what was rolled back.
+            self.scripts.runtime.reset();
+        }
+        self.folder().close();
+        (self.lock, self.reinstated, self.is_committed) = (None, None, false);
+        self.recovered.clear();
+        self.written.clear();
+    }
+
+    fn extras(&mut self) -> Extras<'_> {
+        Extras(Some(self))
+    }
+}
+
+impl Scripted for SavedWorld {
+    fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<RecordBuf>> {
+        self.scripts.upgrade(adapter, from, records)
+    }
+
+    fn place(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
+        self.scripts.place(adapter, records, placement)
+    }
+
+    fn take_warnings(&mut self) -> Vec<String> {
+        self.scripts.take_warnings()
+    }
+
+    fn journaled(&mut self) -> Option<&mut dyn Journaled> {
+        Some(self)
+    }
+}
+
+impl Journaled for SavedWorld {
+    fn recover(&mut self) {
+        self.may_recover = true;
+    }
+
+    fn keeps_files(&self) -> bool {
+        self.reinstated.is_some() || !self.recovered.is_disjoint(&self.written)
+    }
+
+    fn reinstate(&mut self, operation: u64) {
+        self.reinstated = Some(operation);
+    }
+
+    fn name_commit(&mut self, operation: u64) {
+        self.operation = operation;
+    }
+
+    fn mend(&mut self, settle: &mut dyn FnMut(u64, State) -> Result<()>) -> Result<()> {
+        let journal = self.journal();
+        if !journal.exists() {
+            return Ok(());
+        }
+        let _lock = if self.lock.is_none() { Some(self.lock(true)?) } else { None };
+        if let Some((operation, state)) = journal.verdict()? {
+            settle(operation, state)?;
+            if !self.is_committed && state == State::Done {
+                self.scripts.warn(
+                    "an interrupted restore had already been written in full, and is now logged as done".to_owned(),
+                );
+            }
+        }
+        journal.close()
+    }
+}

@@ -1,0 +1,73 @@
+//! Lua source: adapters from files or text, and what is compiled into the binary.
+
+use std::path::Path;
+
+use super::glua;
+use crate::error::{Error, Result};
+use crate::model::spelling::suggest;
+use crate::storage::format::text;
+
+macro_rules! embed {
+    ($folder:literal: $($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../../", $folder, "/", $name, ".lua")))),*]
+    };
+}
+
+/// The bundled adapters, by name.
+pub(crate) const BUNDLED: &[(&str, &str)] =
+    embed!("adapters": "darkrp_doors", "darkrp_spawns", "gmod_props", "luanti_areas", "luanti_nodes", "permaprops");
+
+/// The modules under `lua/`, by path.
+pub(crate) const RUNTIME: &[(&str, &str)] = embed!("lua":
+    "shared/apply", "shared/attempt", "shared/capture", "shared/context", "shared/geometry", "shared/helpers",
+    "shared/json", "shared/json_decode", "shared/runner", "shared/wire",
+    "host/clock", "host/main", "host/provoke", "host/sandbox",
+    "agent/adapters", "agent/guard", "agent/job", "agent/loader", "agent/server", "agent/spool", "agent/unwire",
+    "agent/watchdog",
+    "games/gmod", "games/luanti",
+    "types/helpers", "types/mapledger",
+);
+
+/// The source of an adapter or a fixture.
+#[derive(Debug, Clone)]
+pub struct Script {
+    /// What error messages call it.
+    pub(crate) name: String,
+    /// Plain Lua, with the lines of the original.
+    pub(crate) code: Vec<u8>,
+}
+
+impl Script {
+    /// Lua or GLua source. Error messages call it `name`.
+    pub fn from_source(name: impl Into<String>, source: impl AsRef<[u8]>) -> Self {
+        Self { name: name.into(), code: glua::translate(source.as_ref()) }
+    }
+
+    /// The source in a file.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read(path.as_ref(), path.as_ref().display().to_string())
+    }
+
+    /// One of the adapters that come with mapledger, such as `permaprops`.
+    pub fn bundled(name: &str) -> Result<Self> {
+        let unknown = || {
+            Error::project(
+                format!("there is no bundled adapter `{name}`"),
+                suggest(name, BUNDLED.iter().map(|entry| entry.0)),
+            )
+        };
+        let (_, source) = BUNDLED.iter().find(|(known, _)| *known == name).ok_or_else(unknown)?;
+        Ok(Self::from_source(format!("{name}.lua"), source))
+    }
+
+    pub(crate) fn read(path: &Path, name: String) -> Result<Self> {
+        let source = text::tidy(&name, text::read_limited(path, text::MAX_SOURCE_BYTES)?)?;
+        Ok(Self::from_source(name, source))
+    }
+
+    /// The same for two files that differ only in how their lines end.
+    pub(crate) fn hash(&self) -> String {
+        let code: Vec<u8> = self.code.iter().copied().filter(|&byte| byte != b'\r').collect();
+        blake3::hash(code.trim_ascii_end()).to_hex()[..16].to_owned()
+    }
+}
