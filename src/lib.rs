@@ -32,6 +32,8 @@
 // The layers, lowest first. Each imports only from those before it, which `tests/suite/layers.rs` checks.
 mod model;
 
+mod advice;
+
 mod changes;
 
 mod error;
@@ -53,16 +55,21 @@ pub mod cli;
 #[cfg(test)]
 mod testing;
 
+pub use advice::{CommandLine, Hint, Warning};
 pub use changes::delta::Delta;
 pub use changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched, UnmatchedReason, diff};
-pub use changes::plan::{Op, Outcome, Plan, Refusal, RefusalReason, Report, RestoreOptions, Step, StepResult};
-pub use error::{AdapterError, AdapterFault, Error, Issue, Refused, Result, SnapshotError, StoreError, WorldError};
+pub use changes::plan::{
+    Destination, Op, Outcome, Placed, Placement, Plan, Refusal, RefusalReason, Report, RestoreOptions, Step, StepResult,
+};
+pub use error::{
+    AdapterError, AdapterFault, AgentFault, Error, Issue, Refused, Result, SnapshotError, StoreError, WorldError,
+};
 pub use model::filter::Filter;
 pub use model::registry::{Adapter, Registry, Resource};
-pub use model::{AdapterStamp, Bounds, Header, Key, Record, Records, Scope, Snapshot, Table, Value, VersionId};
-pub use ops::{apply, plan, restore, take, undo};
-pub use storage::store::{Event, EventKind, Origin, Store, Version};
+pub use model::{AdapterStamp, Bounds, Header, Key, Place, Record, Records, Scope, Snapshot, Table, Value, VersionId};
+pub use ops::{Approval, apply, plan, restore, take, undo};
+pub use storage::store::{Counts, Event, EventKind, OperationState, Origin, Store, Version};
 pub use worlds::host::Limits;
 pub use worlds::saved::SavedWorld;
 pub use worlds::script::Script;
-pub use worlds::world::{Action, Batch, World, Written};
+pub use worlds::{Action, Batch, Commit, Journal, World, Written};

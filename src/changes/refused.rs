@@ -1,3 +1,4 @@
+use crate::advice::Hint;
 use crate::changes::plan::Refusal;
 use crate::model::spelling::count;
 
@@ -49,27 +50,24 @@ impl Refused {
         }
     }
 
-    pub(crate) fn hint(&self) -> String {
+    pub(crate) fn hints(&self) -> Vec<Hint> {
         match self {
             Self::Objects(refusals) => {
-                let advice = refusals.first().map_or("", |refusal| refusal.reason.advice());
-                format!("Nothing was changed. {advice} --skip-refused applies the rest.")
+                let mut hints = vec![Hint::NothingChanged];
+                hints.extend(refusals.first().map(|refusal| refusal.reason.advice().into()));
+                hints.push(Hint::SkipRefused);
+                hints
             }
-            Self::CrossMap(..) => "To place objects on another map, use `mapledger migrate`.".to_owned(),
-            Self::CrossWorld(_, target) => {
-                format!("To make another world match it, use `mapledger deploy V --to {target}`.")
-            }
-            Self::StalePlan(_) => "Nothing was changed. Plan again to see the current steps.".to_owned(),
+            Self::CrossMap(..) => vec![Hint::Migrate],
+            Self::CrossWorld(_, target) => vec![Hint::DeployTo { world: target.clone() }],
+            Self::StalePlan(_) => vec![Hint::NothingChanged, "Plan again to see the current steps.".into()],
             Self::Drift { token, common_path, .. } => {
-                let suspect = common_path.as_ref().map_or_else(String::new, |path| {
-                    format!(" {path} drifts on most objects, so the adapter may be at fault: run `mapledger check`.")
-                });
-                format!("Nothing was changed. To overwrite the drift, add --ack-drift {token}.{suspect}")
+                let mut hints = vec![Hint::NothingChanged, Hint::AcknowledgeDrift { token: token.clone() }];
+                hints.extend(common_path.clone().map(|path| Hint::CheckAdapter { path }));
+                hints
             }
-            Self::ServerRunning => {
-                "Stop the server first, or go through its agent: live = true, and no --offline.".to_owned()
-            }
-            Self::NotConfirmed => "Nothing was changed. Answer y at the prompt, or pass --yes.".to_owned(),
+            Self::ServerRunning => vec![Hint::StopServer],
+            Self::NotConfirmed => vec![Hint::NothingChanged, Hint::Confirm],
         }
     }
 }

@@ -10,12 +10,12 @@ use super::output::Output;
 use crate::changes::plan::UpAxis;
 use crate::error::{Error, Result};
 use crate::model::{DEFAULT_WORLD, Place};
-use crate::ops::settle;
+use crate::ops::close_journal;
 use crate::project::{Access, Opened, Project, WorldConfig};
 use crate::storage::store::Store;
 use crate::view::Text;
+use crate::worlds::World;
 use crate::worlds::script::Progress;
-use crate::worlds::world::{World, take_warnings};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
@@ -76,11 +76,11 @@ impl Context {
     /// The store, once any restore that a crash interrupted has been dealt with.
     pub fn store(&self) -> Result<Store> {
         let project = self.project()?;
-        let mut store = project.store()?.with_time(fixed_time()?);
+        let mut store = project.store()?.with_time(fixed_time()?).with_actor(None);
         for config in &project.worlds {
             let mut world = project.bare_world(config, "");
             // History stays readable even so. Whatever needs that world meets the error again.
-            settle(&mut world, &mut store).unwrap_or_else(|error| {
+            close_journal(&mut world, &mut store).unwrap_or_else(|error| {
                 self.out.warn(format_args!("an interrupted restore of {} is still open: {error}", config.name))
             });
             self.warn_of(&mut world);
@@ -144,7 +144,7 @@ impl Context {
     }
 
     pub fn warn_of(&self, world: &mut dyn World) {
-        take_warnings(world).into_iter().for_each(|warning| self.out.warn(warning));
+        world.take_warnings().into_iter().for_each(|warning| self.out.warn(warning));
     }
 
     /// The up axis of a world's game. Without a project it is Garry's Mod's.

@@ -92,7 +92,7 @@ fn report(out: &Output, error: &Error) -> u8 {
     if !out.is_json {
         out.remark(|text| listings::error(text, error));
     }
-    match (error, error.cause()) {
+    match (error, error.first_failure()) {
         (Error::Incomplete { report, .. }, _) if report.safety.is_some() => 5,
         (_, Error::Usage { .. } | Error::Store(crate::error::StoreError::BadTag(_))) => 2,
         (_, Error::Refused(_)) => 3,

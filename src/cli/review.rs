@@ -6,7 +6,7 @@ use super::context::Context;
 use super::{Ended, Exit};
 use crate::error::Result;
 use crate::model::spelling::count;
-use crate::ops::{Approval, Intent, Proposal, Review, carry_out, propose};
+use crate::ops::{Approval, Intent, Planned, carry_out, carry_out_locked, propose};
 use crate::project::Opened;
 use crate::storage::store::Store;
 use crate::view::json::{self, Extras};
@@ -31,12 +31,12 @@ struct Admin<'a> {
     extras: Extras,
 }
 
-impl Review for Admin<'_> {
+impl Admin<'_> {
     fn waits(&self) -> bool {
         !self.given.confirmed
     }
 
-    fn review(&mut self, proposal: &Proposal) -> Result<Approval> {
+    fn review(&mut self, proposal: &Planned) -> Result<Approval> {
         let (out, plan) = (&self.context.out, &proposal.plan);
         let asks = self.waits() && out.can_ask();
         if out.is_json {
@@ -52,10 +52,8 @@ impl Review for Admin<'_> {
         if !asks {
             return Ok(approval);
         }
-        if let Some(drift) = proposal
-            .drift
-            .as_ref()
-            .filter(|drift| !drift.diff.is_empty() && approval.drift.as_ref() != Some(&drift.token))
+        if let Some(drift) =
+            proposal.drift().filter(|drift| !drift.diff.is_empty() && approval.drift.as_ref() != Some(&drift.token))
         {
             if !out.ask(format_args!("Overwrite the drift ({})?", count(drift.diff.len(), "change"))) {
                 return Ok(approval);
@@ -81,7 +79,7 @@ impl Consent {
         context: &Context,
         opened: &mut Opened,
         store: &mut Store,
-        intent: &Intent,
+        intent: Intent,
         drift: Option<String>,
     ) -> Ended {
         if self.dry_run {
@@ -89,18 +87,34 @@ impl Consent {
         }
         let given = Approval { confirmed: self.yes, skip_refused: self.skip_refused, drift };
         let mut admin = Admin { context, given, extras: Extras::default() };
-        let report = context.with(opened, |world| carry_out(world, store, intent, &mut admin))?;
+        let report = context.with(opened, |world| {
+            let run = || {
+                if !admin.waits() {
+                    world.begin()?;
+                }
+                let planned = propose(world, store, intent)?;
+                let approval = admin.review(&planned)?;
+                if admin.waits() {
+                    carry_out(world, store, planned, &approval)
+                } else {
+                    carry_out_locked(world, store, planned, &approval)
+                }
+            };
+            let report = run();
+            world.end();
+            report
+        })?;
         report.warnings.iter().for_each(|warning| context.out.warn(warning));
         context.out.result(&json::report(&report, admin.extras), |text| plan::success(text, &report));
         Ok(Exit::Done)
     }
 }
 
-pub(super) fn preview(context: &Context, opened: &mut Opened, store: &mut Store, intent: &Intent) -> Result<Proposal> {
+pub(super) fn preview(context: &Context, opened: &mut Opened, store: &mut Store, intent: Intent) -> Result<Planned> {
     context.with(opened, |world| propose(world, store, intent))
 }
 
-pub(super) fn show(context: &Context, proposal: &Proposal) -> Exit {
+pub(super) fn show(context: &Context, proposal: &Planned) -> Exit {
     context.out.result(&json::plan(&proposal.plan, &[], Extras::of(proposal)), |text| plan::proposal(text, proposal));
     proposal.plan.warnings.iter().for_each(|warning| context.out.warn(warning));
     Exit::Done

@@ -11,7 +11,7 @@ use crate::project::Opened;
 use crate::storage::store::{Name, Origin, Store, Version};
 
 pub(super) enum Named {
-    Stored(Version),
+    Stored(Box<Version>),
     File(PathBuf),
 }
 
@@ -62,14 +62,21 @@ impl<'a> Versions<'a> {
         let stored = || {
             let store = self.store()?;
             let place = self.place.clone().map_or_else(|| self.context.place(store), Ok)?;
-            store.resolve(&Name::parse(typed, store.now())?, Some(&place)).map(Named::Stored)
+            store
+                .resolve(&Name::parse(typed, store.now(), &jiff::tz::TimeZone::system())?, Some(&place))
+                .map(Box::new)
+                .map(Named::Stored)
         };
         if typed.contains(['/', '\\']) {
             return Ok(Named::File(file));
         }
         // A tag comes before a file of the same name.
         match stored() {
-            Err(_) if is_file && Name::parse(typed, jiff::Timestamp::UNIX_EPOCH).is_ok_and(|name| name.is_tag()) => {
+            Err(_)
+                if is_file
+                    && Name::parse(typed, jiff::Timestamp::UNIX_EPOCH, &jiff::tz::TimeZone::UTC)
+                        .is_ok_and(|name| name.is_tag()) =>
+            {
                 Ok(Named::File(file))
             }
             Err(Error::Project { .. } | Error::Store(StoreError::NotFound { .. })) if typed.ends_with(".jsonl") => {

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use super::Error;
+use crate::advice::{CommandLine, Hint, sentences};
 
 /// An adapter's failure, with where it happened.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -19,6 +20,8 @@ pub struct AdapterError {
     /// The cause. A Lua error starts with its file and line.
     pub message: String,
     /// What to do about it.
+    pub next_steps: Vec<Hint>,
+    /// The next steps in words.
     pub hint: String,
 }
 
@@ -55,30 +58,46 @@ impl AdapterFault {
         }
     }
 
-    fn hint(self) -> &'static str {
+    fn next_step(self) -> Hint {
         match self {
-            Self::Invalid => "Mend the adapter's file; `mapledger adapter list` loads it again.",
-            Self::Raised => "Mend the cause in the adapter or its data, and try again.",
-            Self::NotReady => "Try again when its source has loaded, or leave it out with --adapter.",
-            Self::InvalidRecord => {
-                "A record holds booleans, numbers, strings, Vectors, Angles, and tables of these. \
+            Self::Invalid => Hint::MendAdapter,
+            Self::Raised => "Mend the cause in the adapter or its data, and try again.".into(),
+            Self::NotReady => Hint::WaitOrLeaveOut,
+            Self::InvalidRecord => "A record holds booleans, numbers, strings, Vectors, Angles, and tables of these. \
                  Emit an id in place of an entity."
-            }
-            Self::DuplicateId => "Give each object a localId of its own.",
-            Self::Limit => "Look for an endless loop. If the work is real, raise [limits] in mapledger.toml.",
-            Self::Stale => "Run the command again to plan from the object's present state.",
+                .into(),
+            Self::DuplicateId => "Give each object a localId of its own.".into(),
+            Self::Limit => "Look for an endless loop. If the work is real, raise [limits] in mapledger.toml.".into(),
+            Self::Stale => "Run the command again to plan from the object's present state.".into(),
         }
     }
 }
 
 impl AdapterError {
     pub(crate) fn new(fault: AdapterFault, adapter: &str, message: impl Into<String>) -> Self {
-        let (adapter, message, hint) = (adapter.to_owned(), message.into(), fault.hint().to_owned());
-        Self { fault, adapter, callback: None, id: None, path: None, message, hint }
+        let next_step = fault.next_step();
+        Self {
+            fault,
+            adapter: adapter.to_owned(),
+            callback: None,
+            id: None,
+            path: None,
+            message: message.into(),
+            hint: next_step.to_string(),
+            next_steps: vec![next_step],
+        }
     }
 
-    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: hint.into(), ..self }
+    /// Puts this hint in the place of the fault's usual one.
+    pub(crate) fn with_hint(mut self, hint: impl Into<Hint>) -> Self {
+        self.next_steps.clear();
+        self.with_further_hint(hint.into())
+    }
+
+    pub(crate) fn with_further_hint(mut self, hint: Hint) -> Self {
+        self.next_steps.push(hint);
+        self.hint = sentences(&self.next_steps, &CommandLine::default());
+        self
     }
 }
 

@@ -1,6 +1,8 @@
 //! What can go wrong, grouped by who is at fault. Every error has a stable `kind` and a next step.
 
 mod adapter;
+mod filter;
+mod snapshot;
 mod store;
 mod world;
 
@@ -9,10 +11,11 @@ use std::path::{Path, PathBuf};
 
 pub use adapter::{AdapterError, AdapterFault};
 pub use store::StoreError;
-pub use world::WorldError;
+pub use world::{AgentFault, WorldError};
 
+use crate::advice::{CommandLine, Hint, sentences};
 pub use crate::changes::Refused;
-use crate::changes::plan::Report;
+use crate::changes::plan::{PlanError, Report};
 pub use crate::model::{Issue, SnapshotError};
 
 /// A result whose error is, by default, this crate's [`Error`].
@@ -44,6 +47,7 @@ pub enum Error {
         /// What became of each step.
         report: Box<Report>,
         /// The first thing that went wrong.
+        #[source]
         cause: Box<Error>,
     },
     /// The project file is missing or wrong.
@@ -53,6 +57,8 @@ pub enum Error {
         /// What is wrong.
         message: String,
         /// What to do about it.
+        next_step: Hint,
+        /// The next step in words.
         hint: String,
     },
     /// What was asked for makes no sense.
@@ -62,6 +68,8 @@ pub enum Error {
         /// What is wrong.
         message: String,
         /// What to do about it.
+        next_step: Hint,
+        /// The next step in words.
         hint: String,
     },
     /// A file could not be read or written.
@@ -73,6 +81,7 @@ pub enum Error {
         /// The file or folder.
         path: PathBuf,
         /// What the system said.
+        #[source]
         cause: io::Error,
     },
 }
@@ -93,53 +102,73 @@ impl Error {
         }
     }
 
-    /// What to do next.
+    /// What to do next, as a terminal shows it.
     pub fn hint(&self) -> String {
+        sentences(&self.hints(), &CommandLine::default())
+    }
+
+    /// What to do next, for a front end to put in its own way.
+    pub fn hints(&self) -> Vec<Hint> {
         match self {
-            Self::Snapshot(error) => error.hint(),
-            Self::Store(error) => error.hint(),
-            Self::Adapter(error) => error.hint.clone(),
-            Self::World(error) => error.hint(),
-            Self::Refused(error) => error.hint(),
+            Self::Snapshot(error) => error.hints(),
+            Self::Store(error) => error.hints(),
+            Self::Adapter(error) => error.next_steps.clone(),
+            Self::World(error) => error.hints(),
+            Self::Refused(error) => error.hints(),
             Self::Incomplete { report, cause } if report.safety.is_some() => {
-                format!(
-                    "The world may have changed in part. {} Run the command again to finish, or `mapledger undo`.",
-                    cause.hint()
-                )
+                [vec![Hint::ChangedInPart], cause.hints(), vec![Hint::FinishOrUndo]].concat()
             }
-            Self::Incomplete { cause, .. } if matches!(**cause, Self::Refused(_)) => cause.hint(),
-            Self::Incomplete { cause, .. } => format!("Nothing was changed. {}", cause.hint()),
-            Self::Project { hint, .. } | Self::Usage { hint, .. } => hint.clone(),
-            Self::Io { cause, .. } => match cause.kind() {
-                io::ErrorKind::NotFound => "Check the path.",
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
-                    "Free some disk space and try again."
-                }
-                _ => "Check the path, and that this user may read and write there.",
-            }
-            .to_owned(),
+            // A refusal's own hints say that nothing was changed.
+            Self::Incomplete { cause, .. } if matches!(**cause, Self::Refused(_)) => cause.hints(),
+            Self::Incomplete { cause, .. } => [vec![Hint::NothingChanged], cause.hints()].concat(),
+            Self::Project { next_step, .. } | Self::Usage { next_step, .. } => vec![next_step.clone()],
+            Self::Io { cause, .. } => vec![io_hint(cause).into()],
         }
     }
 
     /// Each way in which a snapshot is invalid, a delta does not fit, or a world does not read back as planned.
     pub fn issues(&self) -> &[Issue] {
-        match self.cause() {
+        match self.first_failure() {
             Self::Snapshot(SnapshotError::Invalid(issues) | SnapshotError::DeltaConflict(issues))
             | Self::World(WorldError::NotAsPlanned(issues)) => issues,
             _ => &[],
         }
     }
 
-    pub(crate) fn cause(&self) -> &Self {
+    /// The first thing that went wrong: this error, or the one inside an [`Error::Incomplete`].
+    pub(crate) fn first_failure(&self) -> &Self {
         if let Self::Incomplete { cause, .. } = self { cause } else { self }
     }
 
-    pub(crate) fn project(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self::Project { message: message.into(), hint: hint.into() }
+    pub(crate) fn project(message: impl Into<String>, next_step: impl Into<Hint>) -> Self {
+        let next_step = next_step.into();
+        Self::Project { message: message.into(), hint: next_step.to_string(), next_step }
     }
 
-    pub(crate) fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self::Usage { message: message.into(), hint: hint.into() }
+    pub(crate) fn usage(message: impl Into<String>, next_step: impl Into<Hint>) -> Self {
+        let next_step = next_step.into();
+        Self::Usage { message: message.into(), hint: next_step.to_string(), next_step }
+    }
+}
+
+impl From<PlanError> for Error {
+    fn from(error: PlanError) -> Self {
+        match error {
+            PlanError::Refused(refused) => refused.into(),
+            PlanError::UnknownKernel { id, hint } => {
+                Self::usage(format!("that Version has no kernel state named {id}"), hint)
+            }
+        }
+    }
+}
+
+fn io_hint(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::NotFound => "Check the path.",
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+            "Free some disk space and try again."
+        }
+        _ => "Check the path, and that this user may read and write there.",
     }
 }
 

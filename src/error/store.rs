@@ -1,3 +1,5 @@
+use crate::advice::{CommandLine, Hint, sentences};
+
 /// A fault in the store, or in what was asked of it.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -9,6 +11,8 @@ pub enum StoreError {
         /// The name as it was given.
         name: String,
         /// What there is instead.
+        next_steps: Vec<Hint>,
+        /// The next steps in words.
         hint: String,
     },
     /// A tag or slot cannot have this name.
@@ -29,6 +33,11 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    pub(crate) fn not_found(name: &str, next_steps: Vec<Hint>) -> Self {
+        let hint = sentences(&next_steps, &CommandLine::default());
+        Self::NotFound { name: name.to_owned(), next_steps, hint }
+    }
+
     pub(super) fn kind(&self) -> &'static str {
         match self {
             Self::NotFound { .. } => "version_not_found",
@@ -40,17 +49,18 @@ impl StoreError {
         }
     }
 
-    pub(super) fn hint(&self) -> String {
+    pub(super) fn hints(&self) -> Vec<Hint> {
         match self {
-            Self::NotFound { hint, .. } => hint,
+            Self::NotFound { next_steps, .. } => next_steps.clone(),
             Self::BadTag(_) => {
-                "A tag has letters, digits, `-`, `_` and single dots, and is no number and not `latest`."
+                vec!["A tag has letters, digits, `-`, `_` and single dots, and is no number and not `latest`.".into()]
             }
-            Self::Damaged(_) => "`mapledger verify` names the Versions affected. The others can be used by number.",
-            Self::TooNew(_) => "Upgrade mapledger. The store was not touched.",
-            Self::NothingToUndo => "`mapledger log` lists the operations; --world and --map choose where to undo.",
-            Self::Unavailable(_) => "Check that the disk has room and that this user may write to .mapledger.",
+            Self::Damaged(_) => vec![Hint::VerifyStore],
+            Self::TooNew(_) => vec!["Upgrade mapledger. The store was not touched.".into()],
+            Self::NothingToUndo => vec![Hint::ChooseWhereToUndo],
+            Self::Unavailable(_) => {
+                vec!["Check that the disk has room and that this user may write to .mapledger.".into()]
+            }
         }
-        .to_owned()
     }
 }

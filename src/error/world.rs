@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use super::Issue;
+use super::{Error, Issue};
+use crate::advice::Hint;
 use crate::model::spelling::count;
 
 /// A world that cannot be reached, read or written.
@@ -26,16 +27,67 @@ pub enum WorldError {
     #[error("{message}")]
     #[non_exhaustive]
     Agent {
-        /// A name for scripts, such as `agent_unreachable`.
+        /// What sort of failure it is.
+        fault: AgentFault,
+        /// The fault's name for scripts, such as `agent_unreachable`.
         kind: &'static str,
         /// What happened.
         message: String,
         /// What to do about it.
+        next_step: Hint,
+        /// The next step in words.
         hint: String,
     },
     /// Any other failure, for worlds written in Rust.
     #[error("{0}")]
-    Other(Box<dyn std::error::Error + Send + Sync>),
+    Other(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// The ways in which talking to an agent fails.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AgentFault {
+    /// The world has no agent.
+    Missing,
+    /// No agent took the request up, so none of it ran.
+    Unreachable,
+    /// The agent fell silent, so some of the request may have run.
+    Lost,
+    /// The agent answers, but cannot work in its game.
+    Failed,
+    /// The game has other adapters than the project.
+    Outdated,
+    /// The answer is not in this release's protocol.
+    Protocol,
+}
+
+impl AgentFault {
+    fn kind(self) -> &'static str {
+        match self {
+            Self::Missing => "agent_missing",
+            Self::Unreachable => "agent_unreachable",
+            Self::Lost => "agent_lost",
+            Self::Failed => "agent_failed",
+            Self::Outdated => "agent_outdated",
+            Self::Protocol => "agent_protocol",
+        }
+    }
+}
+
+impl Error {
+    pub(crate) fn agent(fault: AgentFault, message: impl Into<String>, next_step: impl Into<Hint>) -> Self {
+        let next_step = next_step.into();
+        let hint = next_step.to_string();
+        WorldError::Agent { fault, kind: fault.kind(), message: message.into(), next_step, hint }.into()
+    }
+
+    /// How talking to the agent failed, if that is what this is.
+    pub(crate) fn agent_fault(&self) -> Option<AgentFault> {
+        match self {
+            Self::World(WorldError::Agent { fault, .. }) => Some(*fault),
+            _ => None,
+        }
+    }
 }
 
 impl WorldError {
@@ -50,16 +102,15 @@ impl WorldError {
         }
     }
 
-    pub(super) fn hint(&self) -> String {
-        match self {
-            Self::Missing(_) => "Check the world's `path` in mapledger.toml.",
-            Self::Busy => "Wait for it to end, and try again.",
-            Self::DatabaseLocked(_) => "Stop the server or close that program, and try again.",
-            Self::Database(..) => "Check that the disk has room and that this user may write there.",
-            Self::NotAsPlanned(_) => "`mapledger check --roundtrip` shows what an adapter fails to write.",
-            Self::Agent { hint, .. } => hint,
-            Self::Other(_) => "Mend the cause and try again.",
-        }
-        .to_owned()
+    pub(super) fn hints(&self) -> Vec<Hint> {
+        vec![match self {
+            Self::Missing(_) => "Check the world's `path` in mapledger.toml.".into(),
+            Self::Busy => "Wait for it to end, and try again.".into(),
+            Self::DatabaseLocked(_) => "Stop the server or close that program, and try again.".into(),
+            Self::Database(..) => "Check that the disk has room and that this user may write there.".into(),
+            Self::NotAsPlanned(_) => Hint::CheckRoundTrip,
+            Self::Agent { next_step, .. } => next_step.clone(),
+            Self::Other(_) => "Mend the cause and try again.".into(),
+        }]
     }
 }

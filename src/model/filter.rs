@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::error::Error;
-use crate::error::Result;
 use crate::model::packed::{Packed, View};
 use crate::model::tolerance::{distance, same_number, same_position};
 use crate::model::{RecordRef, Snapshot, id};
@@ -34,11 +32,9 @@ impl Filter {
         self
     }
 
-    /// Selects objects and resources whose full id matches a glob.
-    pub fn id(mut self, glob: &str) -> Result<Self> {
-        let built = GlobBuilder::new(glob).backslash_escape(true).build().map_err(|error| {
-            Error::usage(error.to_string(), "Put a backslash before `[`, `{`, `*` or `?` to mean the character itself.")
-        })?;
+    /// [`Filter::id`], which is defined beside the error that it returns.
+    pub(crate) fn glob(mut self, glob: &str) -> Result<Self, globset::Error> {
+        let built = GlobBuilder::new(glob).backslash_escape(true).build()?;
         self.globs.push((glob.to_owned(), built.compile_matcher()));
         Ok(self)
     }

@@ -55,26 +55,3 @@ pub enum SnapshotError {
     #[error("no Version has {0}")]
     NotPresent(String),
 }
-
-impl SnapshotError {
-    pub(crate) fn kind(&self) -> &'static str {
-        match self {
-            Self::Invalid(_) => "snapshot_validation_failed",
-            Self::Malformed { .. } => "invalid_file",
-            Self::BadRecord { .. } => "invalid_record",
-            Self::DeltaConflict(_) => "delta_conflict",
-            Self::NotPresent(_) => "not_present",
-        }
-    }
-
-    pub(crate) fn hint(&self) -> String {
-        match self {
-            Self::Invalid(_) => "Nothing was changed. Mend these values, or the adapter's `types`.",
-            Self::Malformed { .. } => "Mend the file, or make it again with the command that wrote it.",
-            Self::BadRecord { .. } => "An id is `adapter:localId`, is unique, and names an adapter in the header.",
-            Self::DeltaConflict(_) => "Apply it to the snapshot that it was made from, or leave out --strict.",
-            Self::NotPresent(_) => "An id looks like `permaprops:12`; `mapledger show latest` lists them.",
-        }
-        .to_owned()
-    }
-}

@@ -19,8 +19,11 @@ impl fmt::Display for VersionId {
 
 /// One map of one world: what has a history of its own.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Place {
+#[non_exhaustive]
+pub struct Place {
+    /// The world's name in the project file.
     pub world: String,
+    /// The map's name, in which letter case means nothing.
     pub map: String,
 }
 

@@ -28,8 +28,10 @@ pub struct Adapter {
     pub can_remove: bool,
     /// Its resources, by name.
     pub resources: BTreeMap<String, Resource>,
-    pub(crate) can_upgrade: bool,
-    pub(crate) can_place: bool,
+    /// Whether it can bring the records of its earlier versions up to date.
+    pub can_upgrade: bool,
+    /// Whether it adjusts the records that a migration has moved.
+    pub can_place: bool,
     pub(crate) live_only: bool,
     pub(crate) types: Option<Types>,
     pub(crate) file: String,

@@ -1,134 +1,260 @@
-//! The one path by which a plan reaches a world: review, lock, safety Version, write, verify, commit.
+//! The one path by which a plan reaches a world: approval, lock, safety Version, write, verify, commit.
 
-use super::aftermath::{aftermath, memory_after, side_effects};
-use super::propose::{Intent, Proposal, propose};
-use super::read::settle;
+use super::Planned;
+use super::effects::Effects;
+use super::read::close_journal;
+use crate::advice::Warning;
 use crate::changes::plan::{Outcome, Reading, Report, StepResult, verify};
 use crate::error::{AdapterFault, Error, Issue, Refused, Result, WorldError};
-use crate::model::VersionId;
-use crate::model::spelling::{count, some_of};
-use crate::storage::store::{State, Store};
-use crate::worlds::world::{Batch, World, Written, journaled};
+use crate::model::{Snapshot, VersionId};
+use crate::storage::store::{NewOperation, OperationState, Store};
+use crate::worlds::{Batch, Commit, World, Written};
 
-/// What the admin has agreed to.
+/// What the admin has agreed to. The default is nothing, which is enough only for a plan with no steps.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Approval {
+#[non_exhaustive]
+pub struct Approval {
+    /// Whether the steps may be carried out.
     pub confirmed: bool,
+    /// Whether they may be although the plan refuses some objects.
     pub skip_refused: bool,
-    /// The token of the drift that may be overwritten.
+    /// The token of the drift that a deploy may overwrite.
     pub drift: Option<String>,
 }
 
-/// Whoever looks at a plan before it is carried out.
-pub(crate) trait Review {
-    /// Whether the answer takes a person's time, during which the world must not be locked.
-    fn waits(&self) -> bool;
-    fn review(&mut self, proposal: &Proposal) -> Result<Approval>;
-}
-
 impl Approval {
-    pub fn given(skip_refused: bool) -> Self {
-        Self { confirmed: true, skip_refused, drift: None }
+    /// A yes to a plan that refuses nothing and overwrites no drift.
+    pub fn given() -> Self {
+        Self { confirmed: true, ..Self::default() }
     }
 
-    fn covers(&self, proposal: &Proposal) -> Result<(), Refused> {
-        match proposal.drift.as_ref().filter(|drift| !drift.diff.is_empty()) {
-            Some(drift) if self.drift.as_ref() != Some(&drift.token) => Err(drift.refusal()),
-            _ if !proposal.plan.refused.is_empty() && !self.skip_refused => {
-                Err(Refused::Objects(proposal.plan.refused.clone()))
-            }
-            _ if proposal.has_work() && !self.confirmed => Err(Refused::NotConfirmed),
-            _ => Ok(()),
+    /// Applies the rest of a plan that refuses some objects.
+    pub fn skip_refused(self, skip_refused: bool) -> Self {
+        Self { skip_refused, ..self }
+    }
+
+    /// Overwrites exactly the drift that this token stands for.
+    pub fn drift(self, token: impl Into<String>) -> Self {
+        Self { drift: Some(token.into()), ..self }
+    }
+
+    fn require_covers(&self, planned: &Planned) -> Result<(), Refused> {
+        if let Some(drift) = planned.drift()
+            && !drift.diff.is_empty()
+            && self.drift.as_ref() != Some(&drift.token)
+        {
+            return Err(drift.refusal());
         }
+        if !planned.plan.refused.is_empty() && !self.skip_refused {
+            return Err(Refused::Objects(planned.plan.refused.clone()));
+        }
+        if planned.has_work() && !self.confirmed {
+            return Err(Refused::NotConfirmed);
+        }
+        Ok(())
     }
 }
 
-impl Review for Approval {
-    fn waits(&self) -> bool {
-        false
-    }
-
-    fn review(&mut self, _: &Proposal) -> Result<Approval> {
-        Ok(self.clone())
-    }
-}
-
+/// Carries out a plan that was made with the world unlocked, if it still holds. The caller ends the world.
 pub(crate) fn carry_out(
     world: &mut dyn World,
     store: &mut Store,
-    intent: &Intent,
-    review: &mut dyn Review,
+    mut planned: Planned,
+    approval: &Approval,
 ) -> Result<Report> {
-    let mut run = || {
-        if !review.waits() {
-            world.begin()?;
-        }
-        let mut proposal = propose(world, store, intent)?;
-        review.review(&proposal)?.covers(&proposal)?;
-        if !proposal.has_work() {
-            return leave_as_it_is(store, proposal);
-        }
-        if review.waits() {
-            world.begin()?;
-            settle(world, store)?;
-            proposal.refresh(world, store, intent)?;
-        }
-        let run = if world.is_atomic() { all_or_nothing } else { step_by_step };
-        run(Attempt { world, proposal, results: Vec::new(), error: None, warnings: Vec::new() }, store)
-    };
-    let report = run();
-    world.end();
-    report
-}
-
-/// An empty plan is no operation, but a deploy that finds nothing to do has still seen the world.
-fn leave_as_it_is(store: &mut Store, proposal: Proposal) -> Result<Report> {
-    if proposal.drift.is_some() || proposal.undone.is_some() {
-        let place = &proposal.plan.basis.place;
-        let since = proposal.undone.as_ref().map_or(VersionId(0), |undone| undone.safety);
-        let memory = memory_after(&proposal, &[], Some(&proposal.world), since);
-        store.revise_memory(place, &store.memory(place)?, &memory)?;
+    approval.require_covers(&planned)?;
+    if planned.has_work() {
+        world.begin()?;
+        close_journal(world, store)?;
+        planned.refresh(world, store)?;
     }
-    Ok(Report { plan: proposal.plan, results: Vec::new(), safety: None, warnings: Vec::new() })
+    run(world, store, planned)
 }
 
+/// Carries out a plan that was made since the world's `begin`. The caller ends the world.
+pub(crate) fn carry_out_locked(
+    world: &mut dyn World,
+    store: &mut Store,
+    planned: Planned,
+    approval: &Approval,
+) -> Result<Report> {
+    approval.require_covers(&planned)?;
+    run(world, store, planned)
+}
+
+fn run(world: &mut dyn World, store: &mut Store, planned: Planned) -> Result<Report> {
+    if !planned.has_work() {
+        return leave_as_it_is(store, planned);
+    }
+    let attempt =
+        Attempt { world, store, planned, results: Vec::new(), after: None, error: None, warnings: Vec::new() };
+    if attempt.world.is_atomic() { attempt.all_or_nothing() } else { attempt.step_by_step() }
+}
+
+/// An empty plan is no operation, but a deploy or an undo that finds nothing to do has still seen the world.
+fn leave_as_it_is(store: &mut Store, planned: Planned) -> Result<Report> {
+    if planned.drift().is_some() || planned.reversal().is_some() {
+        let place = &planned.plan.made_for.place;
+        let since = planned.reversal().map_or(VersionId(0), |reversal| reversal.undone.safety);
+        let effects = Effects { planned: &planned, results: &[], after: Some(&planned.world.snapshot) };
+        store.revise_tracking(place, &store.tracking(place)?, &effects.tracking(since))?;
+    }
+    Ok(Report::new(planned.plan, Vec::new(), None, Vec::new()))
+}
+
+/// An operation under way.
 struct Attempt<'a> {
     world: &'a mut dyn World,
-    proposal: Proposal,
+    store: &'a mut Store,
+    planned: Planned,
     results: Vec<StepResult>,
+    /// The world as verification read it.
+    after: Option<Reading>,
     /// The first thing that went wrong.
     error: Option<Error>,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 impl Attempt<'_> {
-    fn write(&mut self) {
-        let plan = &self.proposal.plan;
-        Written { results: self.results, error: self.error } =
-            self.world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });
+    /// Nothing is visible until the commit, so a failure before it needs no safety Version and leaves no trace.
+    fn all_or_nothing(mut self) -> Result<Report> {
+        self.write();
+        if !self.has_failed() {
+            self.verify();
+        }
+        let unplanned = self.effects().unplanned()?;
+        self.fail_on_issues(unplanned.removed.ids().map(lost_unplanned).collect());
+        let side_effects: Vec<String> = unplanned.ids().map(str::to_owned).collect();
+
+        let mut safety = None;
+        if !self.has_failed() {
+            match self.commit(&side_effects) {
+                Ok(version) => safety = Some(version),
+                Err(error) => self.fail(error),
+            }
+        }
+        if safety.is_none() {
+            for result in self.results.iter_mut().filter(|result| result.outcome != Outcome::Failed) {
+                *result = StepResult::default();
+            }
+        } else if !side_effects.is_empty() {
+            self.warnings.push(Warning::SideEffects(side_effects));
+        }
+        // A journal that cannot be closed now is closed by the next command.
+        drop(close_journal(self.world, self.store));
+        self.conclude(safety)
     }
 
-    fn note<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.error = self.error.take().or(Some(error))).ok()
+    /// Logs the operation as void, commits the world, and logs it as done. Gives the safety Version.
+    fn commit(&mut self, side_effects: &[String]) -> Result<VersionId> {
+        let files_kept_by = self.planned.files_kept_by();
+        let keeps_files =
+            self.world.journal().is_some_and(|journal| files_kept_by.is_some() || journal.has_rebuilt_source());
+        let effects = Effects { planned: &self.planned, results: &self.results, after: snapshot_of(&self.after) };
+        let operation = self.store.open_operation(&new_operation(&self.planned), |safety| {
+            let mut result = effects.to_store(safety, OperationState::Void);
+            result.trace.touched.extend(side_effects.iter().cloned());
+            result.trace.kept_files = keeps_files;
+            result
+        })?;
+        match self.world.journal() {
+            Some(journal) => journal.commit_operation(Commit { operation: operation.number, files_kept_by })?,
+            None => self.world.commit()?,
+        }
+        if let Err(error) = self.store.set_operation_state(operation.number, OperationState::Done) {
+            self.warnings.push(Warning::NotLogged(error.to_string()));
+        }
+        Ok(operation.safety)
+    }
+
+    /// Each step is visible at once, so what an undo needs is stored before the first.
+    fn step_by_step(mut self) -> Result<Report> {
+        let unknown = StepResult { outcome: Outcome::Unknown, ..StepResult::default() };
+        let all_unknown = vec![unknown; self.planned.plan.steps.len()];
+        let at_worst = Effects { planned: &self.planned, results: &all_unknown, after: None };
+        let operation = self.store.open_operation(&new_operation(&self.planned), |safety| {
+            at_worst.to_store(safety, OperationState::Partial)
+        })?;
+
+        self.write();
+        // Verifying fails more steps, so this is judged from what the world itself reported.
+        let reported: Vec<Outcome> = self.results.iter().map(|result| result.outcome).collect();
+        let is_agent_gone = self.error.as_ref().is_some_and(|error| error.agent_fault().is_some());
+        if !is_agent_gone {
+            self.verify();
+        }
+        if let Err(error) = self.world.commit() {
+            self.fail(error);
+        }
+
+        let state = if !self.has_failed() {
+            OperationState::Done
+        } else if self.wrote_nothing(&reported) {
+            OperationState::Void
+        } else {
+            OperationState::Partial
+        };
+        let result = self.effects().to_store(operation.safety, state);
+        if let Err(error) = self.store.close_operation(&operation, &result) {
+            self.fail(error);
+        }
+        let safety = if state == OperationState::Void { None } else { Some(operation.safety) };
+        self.conclude(safety)
+    }
+
+    /// Whether it is certain that no step reached the world.
+    fn wrote_nothing(&self, reported: &[Outcome]) -> bool {
+        if reported.contains(&Outcome::Applied) || reported.contains(&Outcome::Unknown) {
+            return false;
+        }
+        if !reported.contains(&Outcome::Failed) {
+            return true;
+        }
+        // A step may have written before it failed, unless it was stale or the plan still fits the world.
+        let was_stale = matches!(&self.error, Some(Error::Adapter(error)) if error.fault == AdapterFault::Stale)
+            && self.results.iter().all(|result| result.outcome == Outcome::Skipped || result.was_stale);
+        was_stale || self.after.as_ref().is_some_and(|after| self.planned.plan.clone().refresh(after).is_ok())
+    }
+
+    fn write(&mut self) {
+        let plan = &self.planned.plan;
+        let Written { results, error } = self.world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });
+        self.results = results;
+        self.error = error;
     }
 
     /// Reads the world again, and checks it against each step.
-    fn verify(&mut self) -> Option<Reading> {
-        let read = self.proposal.read_again(self.world);
-        let after = self.note(read)?;
-        let issues = verify(&self.proposal.plan, &mut self.results, &self.proposal.world.snapshot, &after);
-        self.note_issues(issues);
-        Some(after)
+    fn verify(&mut self) {
+        match self.planned.read_again(self.world) {
+            Ok(after) => {
+                let issues = verify(&self.planned.plan, &mut self.results, &self.planned.world.snapshot, &after);
+                self.fail_on_issues(issues);
+                self.after = Some(after);
+            }
+            Err(error) => self.fail(error),
+        }
     }
 
-    fn note_issues(&mut self, issues: Vec<Issue>) {
+    fn effects(&self) -> Effects<'_> {
+        Effects { planned: &self.planned, results: &self.results, after: snapshot_of(&self.after) }
+    }
+
+    fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.error.get_or_insert(error);
+    }
+
+    fn fail_on_issues(&mut self, issues: Vec<Issue>) {
         if !issues.is_empty() {
-            self.note::<()>(Err(WorldError::NotAsPlanned(issues).into()));
+            self.fail(WorldError::NotAsPlanned(issues).into());
         }
     }
 
     fn conclude(self, safety: Option<VersionId>) -> Result<Report> {
-        let report = Report { plan: self.proposal.plan, results: self.results, safety, warnings: self.warnings };
+        let report = Report::new(self.planned.plan, self.results, safety, self.warnings);
         match self.error {
             None => Ok(report),
             Some(Error::Adapter(error)) if error.fault == AdapterFault::Stale && safety.is_none() => {
@@ -139,101 +265,19 @@ impl Attempt<'_> {
     }
 }
 
-/// Nothing is visible until the commit, so a failure before it needs no safety Version and leaves no trace.
-fn all_or_nothing(mut attempt: Attempt<'_>, store: &mut Store) -> Result<Report> {
-    attempt.write();
-    let after = attempt.error.is_none().then(|| attempt.verify()).flatten();
-    let mut others = Vec::new();
-    if let Some(after) = &after {
-        let effects = side_effects(&attempt.proposal, &attempt.results, &after.snapshot)?;
-        let vanished = |id: &str| Issue {
-            id: id.to_owned(),
-            path: String::new(),
-            message: "would be lost, though no step removes it".to_owned(),
-        };
-        attempt.note_issues(effects.removed.ids().map(vanished).collect());
-        others.extend(effects.ids().map(str::to_owned));
-    }
-    let committed = attempt.error.is_none().then(|| commit(&mut attempt, store, after.as_ref(), &others));
-    let safety = committed.and_then(|committed| attempt.note(committed));
-    if safety.is_none() {
-        let undone = attempt.results.iter_mut().filter(|result| result.outcome != Outcome::Failed);
-        undone.for_each(|result| *result = StepResult::default());
-    } else if !others.is_empty() {
-        attempt.warnings.push(format!(
-            "{} that no step names changed too: {}",
-            count(others.len(), "object"),
-            some_of(&others)
-        ));
-    }
-    // A journal that cannot be closed now is closed by the next command.
-    drop(settle(attempt.world, store));
-    attempt.conclude(safety)
+fn snapshot_of(reading: &Option<Reading>) -> Option<&Snapshot> {
+    reading.as_ref().map(|reading| &reading.snapshot)
 }
 
-fn commit(
-    attempt: &mut Attempt<'_>,
-    store: &mut Store,
-    after: Option<&Reading>,
-    others: &[String],
-) -> Result<VersionId> {
-    let Attempt { world, proposal, results, .. } = attempt;
-    if let Some((world, undone)) = journaled(*world).zip(proposal.undone.as_ref()).filter(|_| proposal.reinstates_files)
-    {
-        world.reinstate(undone.number);
+fn new_operation(planned: &Planned) -> NewOperation<'_> {
+    NewOperation {
+        kind: planned.kind(),
+        description: &planned.description,
+        steps: planned.plan.steps.len(),
+        before: &planned.world.snapshot,
     }
-    let kept_files = journaled(*world).is_some_and(|world| world.keeps_files());
-    let logged = (proposal.kind, proposal.description.as_str(), results.len());
-    let operation = store.open_operation(logged, &proposal.world.snapshot, |safety| {
-        let mut aftermath = aftermath(proposal, results, after, safety, State::Void);
-        aftermath.trace.touched.extend(others.iter().cloned());
-        aftermath.trace.kept_files = kept_files;
-        aftermath
-    })?;
-    journaled(*world).into_iter().for_each(|world| world.name_commit(operation.number));
-    world.commit()?;
-    if let Err(error) = store.settle_operation(operation.number, State::Done) {
-        attempt.warnings.push(format!("the world is written, but the next command will have to log it: {error}"));
-    }
-    Ok(operation.safety)
 }
 
-/// Each step is visible at once, so what an undo needs is stored before the first.
-fn step_by_step(mut attempt: Attempt<'_>, store: &mut Store) -> Result<Report> {
-    let proposal = &attempt.proposal;
-    let unknown = vec![StepResult { outcome: Outcome::Unknown, ..StepResult::default() }; proposal.plan.steps.len()];
-    let logged = (proposal.kind, proposal.description.as_str(), unknown.len());
-    let operation = store.open_operation(logged, &proposal.world.snapshot, |safety| {
-        aftermath(proposal, &unknown, None, safety, State::Partial)
-    })?;
-
-    attempt.write();
-    let outcomes: Vec<Outcome> = attempt.results.iter().map(|result| result.outcome).collect();
-    let none_is = |outcome| !outcomes.contains(&outcome);
-    let after =
-        (!matches!(attempt.error, Some(Error::World(WorldError::Agent { .. })))).then(|| attempt.verify()).flatten();
-    let committed = attempt.world.commit();
-    attempt.note(committed);
-
-    // A step that failed may have written before it did.
-    let is_as_it_was = || after.as_ref().is_some_and(|after| attempt.proposal.plan.clone().refresh(after).is_ok());
-    let was_stale = matches!(&attempt.error, Some(Error::Adapter(error)) if error.fault == AdapterFault::Stale)
-        && attempt.results.iter().all(|result| result.outcome == Outcome::Skipped || result.was_stale);
-    let state = match &attempt.error {
-        None => State::Done,
-        Some(_)
-            if none_is(Outcome::Applied)
-                && none_is(Outcome::Unknown)
-                && (none_is(Outcome::Failed) || was_stale || is_as_it_was()) =>
-        {
-            State::Void
-        }
-        Some(_) => State::Partial,
-    };
-    let closed = store.close_operation(
-        &operation,
-        &aftermath(&attempt.proposal, &attempt.results, after.as_ref(), operation.safety, state),
-    );
-    attempt.note(closed);
-    attempt.conclude((state != State::Void).then_some(operation.safety))
+fn lost_unplanned(id: &str) -> Issue {
+    Issue { id: id.to_owned(), path: String::new(), message: "would be lost, though no step removes it".to_owned() }
 }

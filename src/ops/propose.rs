@@ -1,17 +1,19 @@
 //! From what the admin wants to a plan.
 
-use super::aftermath::look_alikes;
-use super::read::{read, remember, settle, upgraded};
-use crate::changes::diff::{Aliases, Diff, diff_selected, require_same_map};
+use super::proposal::{Deployment, Planned, Purpose};
+use super::read::{Coverage, Upgraded, close_journal, read, tracking_for, upgrade};
+use super::undo::propose_undo;
+use crate::advice::Warning;
+use crate::changes::diff::require_same_map;
 use crate::changes::plan::{
-    Destination, Drift, Placed, Placement, Plan, Reading, RestoreOptions, Source, UpAxis, plan_migration, plan_restore,
+    Destination, Drift, Placed, Placement, Plan, RestoreOptions, Source, UpAxis, plan_migration, plan_restore,
 };
-use crate::error::{Refused, Result, StoreError};
+use crate::error::{Refused, Result};
 use crate::model::filter::Filter;
-use crate::model::registry::validate;
-use crate::model::{Header, Place, Records, Snapshot, VersionId};
-use crate::storage::store::{Memory, Operation, OperationKind, State, Store};
-use crate::worlds::world::{World, journaled};
+use crate::model::registry::{Registry, validate};
+use crate::model::{Place, Record, RecordBuf, Records, Snapshot, VersionId, id};
+use crate::storage::store::Store;
+use crate::worlds::World;
 
 /// A snapshot to bring into a world.
 #[derive(Debug, Clone)]
@@ -35,9 +37,15 @@ impl Target {
     /// A snapshot that names no world is taken to be of this one.
     pub(super) fn source(&self, world: &Snapshot) -> Source {
         let header = &self.snapshot.header;
-        let place =
-            Place { world: header.world.clone().unwrap_or(world.header.place().world), map: header.map.clone() };
-        Source { place, version: self.taken_as, placement: None }
+        let world = header.world.clone().unwrap_or(world.header.place().world);
+        Source { place: Place { world, map: header.map.clone() }, version: self.taken_as, placement: None }
+    }
+
+    /// The filter's adapters of it, upgraded and valid.
+    fn prepare(&self, world: &mut dyn World, filter: &Filter) -> Result<Upgraded> {
+        let upgraded = upgrade(world, &self.snapshot, filter)?;
+        validate(&upgraded.snapshot, &world.adapters()?)?;
+        Ok(upgraded)
     }
 }
 
@@ -49,6 +57,7 @@ pub(crate) struct Migration {
     pub up: UpAxis,
 }
 
+/// What the admin wants, with every name looked up.
 pub(crate) enum Intent {
     Restore(Target, RestoreOptions),
     Deploy(Target, RestoreOptions),
@@ -57,240 +66,128 @@ pub(crate) enum Intent {
     Undo(Place, Filter),
 }
 
-/// A plan, with all that it was made from.
-pub(crate) struct Proposal {
-    pub plan: Plan,
-    pub world: Reading,
-    /// Such as "restore of Version 7".
-    pub description: String,
-    /// For a deploy.
-    pub drift: Option<Drift>,
-    /// For an undo: how the objects differ from what the operation left.
-    pub changed_since: Diff,
-    /// Whether it also puts back the files that an earlier operation kept.
-    pub reinstates_files: bool,
-    pub(super) kind: OperationKind,
-    /// What the place is to remember, before this operation adds to it.
-    pub(super) memory: Memory,
-    pub(super) target: Option<Snapshot>,
-    pub(super) undone: Option<Operation>,
-    adapters: Vec<String>,
-}
-
-impl Proposal {
-    fn new(
-        kind: OperationKind,
-        description: String,
-        plan: Plan,
-        world: Reading,
-        memory: Memory,
-        adapters: &[String],
-    ) -> Self {
-        let (adapters, changed_since) = (adapters.to_vec(), Diff::default());
-        Self {
-            plan,
-            world,
-            description,
-            drift: None,
-            changed_since,
-            reinstates_files: false,
-            kind,
-            memory,
-            target: None,
-            undone: None,
-            adapters,
-        }
-    }
-
-    pub fn has_work(&self) -> bool {
-        !self.plan.steps.is_empty() || self.reinstates_files
-    }
-
-    pub(super) fn read_again(&self, world: &mut dyn World) -> Result<Reading> {
-        read(world, &self.adapters)
-    }
-
-    /// Makes sure that what the admin agreed to still holds, now that the world is locked.
-    pub(super) fn refresh(&mut self, world: &mut dyn World, store: &mut Store, intent: &Intent) -> Result<()> {
-        self.world = self.read_again(world)?;
-        self.plan.refresh(&self.world)?;
-        let now = &self.world.snapshot;
-        if let Some(undone) = &self.undone {
-            let is_last = store.last_operation(&undone.place)?.is_some_and(|last| last.number == undone.number);
-            return Ok(is_last
-                .then_some(())
-                .ok_or(Refused::StalePlan("another operation has written to the world".to_owned()))?);
-        }
-        self.memory = remember(store, now, false)?;
-        self.plan.require_unbound(&self.memory.bindings, now)?;
-        if let (Some(seen), Some(target), Intent::Deploy(_, options)) = (&self.drift, &self.target, intent) {
-            let drift = Drift::measure(self.memory.baseline.as_ref(), target, now, &self.plan, &options.filter)?;
-            if drift.token != seen.token && !drift.diff.is_empty() {
-                return Err(drift.refusal().into());
-            }
-            self.drift = Some(drift);
-        }
-        Ok(())
-    }
-}
-
-pub(crate) fn propose(world: &mut dyn World, store: &mut Store, intent: &Intent) -> Result<Proposal> {
-    settle(world, store)?;
+pub(crate) fn propose(world: &mut dyn World, store: &mut Store, intent: Intent) -> Result<Planned> {
+    close_journal(world, store)?;
     match intent {
-        Intent::Restore(target, options) => restore(world, store, target, options, OperationKind::Restore),
-        Intent::Deploy(target, options) => {
-            let mut proposal = restore(world, store, target, options, OperationKind::Deploy)?;
-            let (baseline, now) = (proposal.memory.baseline.as_ref(), &proposal.world.snapshot);
-            let measure = |target| Drift::measure(baseline, target, now, &proposal.plan, &options.filter);
-            proposal.drift = proposal.target.as_ref().map(measure).transpose()?;
-            Ok(proposal)
-        }
-        Intent::Migrate(target, migration) => migrate(world, store, target, migration),
-        Intent::Apply(plan) => {
-            if plan.basis.recover {
-                journaled(world).into_iter().for_each(|world| world.recover());
-            }
-            let (mut plan, now) = (plan.clone(), read(world, &plan.basis.read)?);
-            plan.refresh(&now)?;
-            let (memory, adapters) = (remember(store, &now.snapshot, !plan.basis.recover)?, plan.basis.read.clone());
-            plan.require_unbound(&memory.bindings, &now.snapshot)?;
-            Ok(Proposal::new(OperationKind::Apply, "apply of a saved plan".to_owned(), plan, now, memory, &adapters))
-        }
-        Intent::Undo(place, filter) => undo(world, store, place, filter),
+        Intent::Restore(target, options) => propose_match(world, store, &target, options, Match::Restore),
+        Intent::Deploy(target, options) => propose_match(world, store, &target, options, Match::Deploy),
+        Intent::Migrate(target, migration) => propose_migration(world, store, &target, &migration),
+        Intent::Apply(plan) => propose_saved_plan(world, store, plan),
+        Intent::Undo(place, filter) => propose_undo(world, store, &place, filter),
     }
 }
 
-/// The target, upgraded and valid, with any warnings about it.
-fn prepare(world: &mut dyn World, target: &Target, filter: &Filter) -> Result<(Snapshot, Vec<String>)> {
-    let (snapshot, warnings) = upgraded(world, &target.snapshot, filter)?;
-    validate(&snapshot, &world.adapters()?)?;
-    Ok((snapshot, warnings))
+/// The two ways to make a world match a snapshot of its map.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Match {
+    /// With its own past.
+    Restore,
+    /// With another world's, which must not overwrite its own changes unseen.
+    Deploy,
 }
 
-fn restore(
+fn propose_match(
     world: &mut dyn World,
     store: &mut Store,
     target: &Target,
-    options: &RestoreOptions,
-    kind: OperationKind,
-) -> Result<Proposal> {
-    let (snapshot, warnings) = prepare(world, target, &options.filter)?;
-    if options.recover {
-        journaled(world).into_iter().for_each(|world| world.recover());
-    }
-    let now = read(world, options.filter.adapters())?;
+    options: RestoreOptions,
+    way: Match,
+) -> Result<Planned> {
+    let Upgraded { snapshot, warnings } = target.prepare(world, &options.filter)?;
+    let coverage = Coverage { recover: options.recover, ..Coverage::of(&options.filter) };
+    let now = read(world, &coverage)?;
     let place = now.snapshot.header.place();
     require_same_map(&snapshot.header.map, &place.map)?;
-    if let Some(other) = target.own_world.clone().filter(|own| *own != place.world && kind == OperationKind::Restore) {
-        return Err(Refused::CrossWorld(other, place.world).into());
+    if way == Match::Restore
+        && let Some(own_world) = &target.own_world
+        && *own_world != place.world
+    {
+        return Err(Refused::CrossWorld(own_world.clone(), place.world).into());
     }
-    let (memory, source) = (remember(store, &now.snapshot, !options.recover)?, target.source(&now.snapshot));
-    let aliases = memory.bindings.aliases(&source, &snapshot, &now.snapshot);
-    let mut plan = plan_restore(&snapshot, source, &now, aliases, options)?;
-    plan.warnings.extend(warnings);
+
+    let tracking = tracking_for(store, &now.snapshot, &coverage)?;
+    let source = target.source(&now.snapshot);
+    let aliases = tracking.bindings.aliases(&source, &snapshot, &now.snapshot);
+    let mut plan = plan_restore(&snapshot, source, &now, aliases, &options)?;
+    for warning in warnings {
+        plan.warn(warning);
+    }
     if snapshot.header.sliced && !plan.steps.is_empty() {
-        plan.warnings.push(format!(
-            "{} was taken over several server steps, so something that moved meanwhile may be in it twice",
-            target.name
-        ));
+        plan.warn(Warning::Sliced(target.name.clone()));
     }
-    let description =
-        format!("{} of {}", if kind == OperationKind::Deploy { "deploy" } else { "restore" }, target.name);
-    Ok(Proposal {
-        target: Some(snapshot),
-        ..Proposal::new(kind, description, plan, now, memory, options.filter.adapters())
-    })
+
+    let (purpose, verb) = match way {
+        Match::Restore => (Purpose::Restore, "restore"),
+        Match::Deploy => {
+            let drift = Drift::measure(tracking.baseline.as_ref(), &snapshot, &now.snapshot, &plan, &options.filter)?;
+            (Purpose::Deploy(Box::new(Deployment { drift, target: snapshot, filter: options.filter })), "deploy")
+        }
+    };
+    Ok(Planned { plan, world: now, description: format!("{verb} of {}", target.name), purpose, tracking, coverage })
 }
 
-fn migrate(world: &mut dyn World, store: &mut Store, target: &Target, migration: &Migration) -> Result<Proposal> {
-    let Migration { filter, destination, yaw, up } = migration;
-    let (snapshot, warnings) = prepare(world, target, filter)?;
-    let selected = snapshot.keeping(|record| filter.selects_record(record));
-    let placement = Placement::new(selected.records.packed(), *destination, *yaw, *up);
-    let now = read(world, filter.adapters())?;
+fn propose_saved_plan(world: &mut dyn World, store: &mut Store, mut plan: Plan) -> Result<Planned> {
+    let coverage = Coverage { adapters: plan.made_for.read.clone(), recover: plan.made_for.recover };
+    let now = read(world, &coverage)?;
+    plan.refresh(&now)?;
+    let tracking = tracking_for(store, &now.snapshot, &coverage)?;
+    plan.require_unbound(&tracking.bindings, &now.snapshot)?;
+    let description = "apply of a saved plan".to_owned();
+    Ok(Planned { plan, world: now, description, purpose: Purpose::Apply, tracking, coverage })
+}
 
-    let moved: Vec<_> = selected.records.iter().map(|record| placement.apply(record)).collect();
-    let mut placed: Vec<Placed> = moved
-        .iter()
-        .map(|record| record.flaw().map_or(Ok(record.pack()), |flaw| Err(format!("placed, it {flaw}"))))
-        .collect();
-    for (name, _) in now.registry.iter().filter(|(_, adapter)| adapter.can_place) {
-        let is_its = |placed: &&mut Placed| {
-            placed.as_ref().is_ok_and(|record| record.as_ref().adapter() == name && record.as_ref().pos().is_some())
-        };
-        let own: Vec<&mut Placed> = placed.iter_mut().filter(is_its).collect();
-        if let Some(scripts) = world.extras().0.filter(|_| !own.is_empty()) {
-            let records = Records::of(own.iter().filter_map(|placed| Some(placed.as_ref().ok()?.as_ref())));
-            own.into_iter()
-                .zip(scripts.place(name, &records, &placement)?)
-                .for_each(|(slot, adjusted)| *slot = adjusted);
-        }
-    }
+fn propose_migration(
+    world: &mut dyn World,
+    store: &mut Store,
+    target: &Target,
+    migration: &Migration,
+) -> Result<Planned> {
+    let filter = &migration.filter;
+    let Upgraded { snapshot, warnings } = target.prepare(world, filter)?;
+    let selected = snapshot.keeping(|record| filter.selects_record(record));
+    let placement = Placement::new(selected.records.packed(), migration.destination, migration.yaw, migration.up);
+    let coverage = Coverage::of(filter);
+    let now = read(world, &coverage)?;
+    let placed = place_all(world, &now.registry, &selected.records, &placement)?;
 
     let source = Source { placement: Some(placement.key()), ..target.source(&now.snapshot) };
-    let memory = remember(store, &now.snapshot, true)?;
-    let aliases = memory.bindings.aliases(&source, &selected, &now.snapshot);
+    let tracking = tracking_for(store, &now.snapshot, &coverage)?;
+    let aliases = tracking.bindings.aliases(&source, &selected, &now.snapshot);
     let mut plan = plan_migration(&selected.records, placed, source, &now, aliases);
-    plan.warnings.extend(warnings);
-    Ok(Proposal::new(
-        OperationKind::Migrate,
-        format!("migration of {}", target.name),
-        plan,
-        now,
-        memory,
-        filter.adapters(),
-    ))
+    for warning in warnings {
+        plan.warn(warning);
+    }
+    let description = format!("migration of {}", target.name);
+    Ok(Planned { plan, world: now, description, purpose: Purpose::Migrate, tracking, coverage })
 }
 
-fn undo(world: &mut dyn World, store: &mut Store, place: &Place, filter: &Filter) -> Result<Proposal> {
-    let operation = store.last_operation(place)?.ok_or(StoreError::NothingToUndo)?;
-    let (trace, left, memory_before) = store.recall(&operation)?;
-    let (safety, warnings) = upgraded(world, &store.snapshot(&store.version(operation.safety)?)?, filter)?;
-    let is_whole = !filter.is_partial() && filter.adapters().is_empty();
-    let reinstates_files = trace.kept_files && is_whole;
-    if let Some(world) = journaled(world).filter(|_| trace.kept_files) {
-        world.recover();
-    }
-    let adapters: Vec<String> = safety.header.adapters.keys().cloned().collect();
-    let now = read(world, &adapters)?;
-
-    let mut touched = trace.touched;
-    touched.extend(look_alikes(
-        left.records.packed().filter(|record| trace.unconfirmed.contains(record.id)),
-        &safety,
-        &now.snapshot,
-    ));
-    let filter = filter.clone().within(touched);
-    let mut aliases = Aliases::default();
-    trace
-        .renamed
-        .iter()
-        .filter(|(_, new)| now.snapshot.records.contains(new))
-        .for_each(|(old, new)| aliases.bind(old, new));
-    let mut changed_since = Diff::default();
-    if operation.state == State::Done {
-        let left =
-            Snapshot { header: Header { resources: left.header.resources, ..now.snapshot.header.clone() }, ..left };
-        changed_since = diff_selected(&left, &now.snapshot, &filter, &Aliases::default())?;
+/// Moves each record, and then lets its adapter adjust or refuse it.
+fn place_all(
+    world: &mut dyn World,
+    registry: &Registry,
+    records: &Records,
+    placement: &Placement,
+) -> Result<Vec<Placed>> {
+    let mut placed: Vec<Placed> = Vec::new();
+    for record in records.iter() {
+        let moved = placement.apply(record);
+        placed.push(match moved.flaw() {
+            Some(flaw) => Err(format!("placed, it {flaw}")),
+            None => Ok(moved),
+        });
     }
 
-    let kernel = if is_whole { trace.kernel } else { Vec::new() };
-    let options =
-        RestoreOptions { filter, kernel, replace: trace.replaced, unvalidated: true, ..RestoreOptions::default() };
-    let source = Source { place: place.clone(), version: Some(operation.safety), placement: None };
-    let mut plan = plan_restore(&safety, source, &now, aliases, &options)?;
-    plan.warnings.extend(warnings);
-    if reinstates_files {
-        plan.warnings.push(
-            "this puts whole files back as they were; what they hold now is kept, and a second undo returns it"
-                .to_owned(),
-        );
+    for (name, _) in registry.iter().filter(|(_, adapter)| adapter.can_place) {
+        let is_own = |record: &Record| id::adapter(&record.id) == name && record.pos.is_some();
+        let own: Vec<&mut Placed> = placed.iter_mut().filter(|slot| slot.as_ref().is_ok_and(is_own)).collect();
+        if own.is_empty() {
+            continue;
+        }
+        let packed: Vec<RecordBuf> = own.iter().filter_map(|slot| slot.as_ref().ok()).map(Record::pack).collect();
+        let adjusted = world.place_records(name, &Records::of(packed.iter().map(RecordBuf::as_ref)), placement)?;
+        for (slot, adjusted) in own.into_iter().zip(adjusted) {
+            *slot = adjusted;
+        }
     }
-    let memory = if is_whole { memory_before } else { store.memory(place)? };
-    let description = match operation.kind {
-        OperationKind::Undo => format!("undo of an undo, back to Version {}", operation.safety),
-        _ => format!("undo of the {}", operation.description),
-    };
-    let proposal = Proposal::new(OperationKind::Undo, description, plan, now, memory, &adapters);
-    Ok(Proposal { changed_since, reinstates_files, undone: Some(operation), ..proposal })
+    Ok(placed)
 }

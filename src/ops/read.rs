@@ -1,47 +1,86 @@
 //! Reading a world: to store it, to compare it, or to plan.
 
 use super::Target;
+use crate::advice::Warning;
 use crate::changes::diff::{Diff, diff_selected};
 use crate::changes::plan::Reading;
 use crate::error::{AdapterError, AdapterFault, Result};
 use crate::model::filter::Filter;
-use crate::model::registry::{Registry, validate};
-use crate::model::{Place, Records, RecordsBuilder, Snapshot, UNREADABLE, id};
-use crate::storage::store::{Details, Memory, Origin, Saved, Store};
+use crate::model::registry::validate;
+use crate::model::{Place, Records, RecordsBuilder, Snapshot, UNREADABLE};
+use crate::storage::store::{Details, Origin, Saved, Store, Tracking};
+use crate::worlds::World;
 use crate::worlds::script::require_adapters;
-use crate::worlds::world::{World, journaled};
 
-/// Ends a commit that a crash interrupted, and logs how it ended.
-pub(crate) fn settle(world: &mut dyn World, store: &mut Store) -> Result<()> {
-    journaled(world)
-        .map_or(Ok(()), |world| world.mend(&mut |operation, state| store.settle_operation(operation, state)))
+/// What is read of a world. An operation reads the same each time, so that its readings can be compared.
+#[derive(Debug, Clone)]
+pub(super) struct Coverage {
+    /// None means all.
+    pub adapters: Vec<String>,
+    /// Whether a missing or damaged source is taken as empty.
+    pub recover: bool,
 }
 
-pub(super) fn read(world: &mut dyn World, adapters: &[String]) -> Result<Reading> {
-    Ok(Reading { snapshot: world.read(adapters)?, registry: world.adapters()? })
-}
-
-/// The place's memory, less the bindings whose objects are gone from `world`.
-pub(super) fn remember(store: &mut Store, world: &Snapshot, is_trusted: bool) -> Result<Memory> {
-    let place = world.header.place();
-    let stored = store.memory(&place)?;
-    let mut memory = stored.clone();
-    memory.bindings.end_gone(world);
-    if is_trusted {
-        // Looking at a world must work with a store that cannot be written. The next look ends them instead.
-        drop(store.revise_memory(&place, &stored, &memory));
+impl Coverage {
+    pub fn of(filter: &Filter) -> Self {
+        Self { adapters: filter.adapters().to_vec(), recover: false }
     }
-    Ok(memory)
 }
 
-/// A valid snapshot of `place`, and whether it is of all its adapters. The store gets ready for it meanwhile.
+pub(super) fn read(world: &mut dyn World, coverage: &Coverage) -> Result<Reading> {
+    let snapshot = match world.journal() {
+        Some(journal) if coverage.recover => journal.read_for_recovery(&coverage.adapters)?,
+        _ => world.read(&coverage.adapters)?,
+    };
+    Ok(Reading { snapshot, registry: world.adapters()? })
+}
+
+/// Ends the world's last commit if a crash interrupted it, and logs how it ended.
+pub(crate) fn close_journal(world: &mut dyn World, store: &mut Store) -> Result<()> {
+    match world.journal() {
+        Some(journal) => journal.close(&mut |operation, state| store.set_operation_state(operation, state)),
+        None => Ok(()),
+    }
+}
+
+/// The place's tracking, less the bindings whose objects are gone from `world`.
+pub(super) fn current_tracking(store: &Store, world: &Snapshot) -> Result<Tracking> {
+    let mut tracking = store.tracking(&world.header.place())?;
+    tracking.bindings.end_gone(world);
+    Ok(tracking)
+}
+
+/// As [`current_tracking`], and the store forgets those bindings too.
+fn update_tracking(store: &mut Store, world: &Snapshot) -> Result<Tracking> {
+    let place = world.header.place();
+    let stored = store.tracking(&place)?;
+    let mut tracking = stored.clone();
+    tracking.bindings.end_gone(world);
+    // Looking at a world must work with a store that cannot be written. The next look ends them instead.
+    drop(store.revise_tracking(&place, &stored, &tracking));
+    Ok(tracking)
+}
+
+/// The tracking to plan with. Objects that a damaged source hides are not gone, so a recovery ends no binding.
+pub(super) fn tracking_for(store: &mut Store, world: &Snapshot, coverage: &Coverage) -> Result<Tracking> {
+    if coverage.recover { current_tracking(store, world) } else { update_tracking(store, world) }
+}
+
+/// A valid snapshot that is yet to be stored.
+pub(crate) struct Taken {
+    pub snapshot: Snapshot,
+    /// Whether it is of all the world's adapters.
+    pub origin: Origin,
+}
+
+/// Reads a place for a capture. The store gets ready for it meanwhile.
 pub(crate) fn take_for_store(
     world: &mut dyn World,
     store: &mut Store,
     place: &Place,
     adapters: &[String],
-) -> Result<(Snapshot, Origin)> {
-    settle(world, store)?;
+) -> Result<Taken> {
+    close_journal(world, store)?;
     std::thread::scope(|scope| {
         scope.spawn(|| store.prepare_for(place));
         let registry = world.adapters()?;
@@ -49,65 +88,72 @@ pub(crate) fn take_for_store(
         let snapshot = world.read(adapters)?;
         validate(&snapshot, &registry)?;
         let origin = if snapshot.header.adapters.len() < registry.len() { Origin::Subset } else { Origin::Capture };
-        Ok((snapshot, origin))
+        Ok(Taken { snapshot, origin })
     })
 }
 
 pub(crate) fn store_capture(store: &mut Store, snapshot: &Snapshot, details: &Details) -> Result<Saved> {
     let saved = store.add(snapshot, details)?;
     // Damaged bindings are no reason to fail a capture that is already stored.
-    drop(remember(store, snapshot, true));
+    drop(update_tracking(store, snapshot));
     Ok(saved)
 }
 
 /// A world against a Version.
 pub(crate) struct Status {
-    /// The Version, upgraded.
-    pub before: Snapshot,
+    pub recorded: Upgraded,
     pub world: Snapshot,
     pub diff: Diff,
-    pub warnings: Vec<String>,
 }
 
 pub(crate) fn status(world: &mut dyn World, store: &mut Store, target: &Target, filter: &Filter) -> Result<Status> {
-    settle(world, store)?;
-    let (before, warnings) = upgraded(world, &target.snapshot, filter)?;
-    let now = read(world, filter.adapters())?.snapshot;
-    let aliases = remember(store, &now, true)?.bindings.aliases(&target.source(&now), &before, &now);
-    Ok(Status { diff: diff_selected(&before, &now, filter, &aliases)?, before, world: now, warnings })
+    close_journal(world, store)?;
+    let recorded = upgrade(world, &target.snapshot, filter)?;
+    let now = world.read(filter.adapters())?;
+    let bindings = update_tracking(store, &now)?.bindings;
+    let aliases = bindings.aliases(&target.source(&now), &recorded.snapshot, &now);
+    let diff = diff_selected(&recorded.snapshot, &now, filter, &aliases)?;
+    Ok(Status { recorded, world: now, diff })
 }
 
-/// The filter's adapters of a snapshot, as the installed adapters would have recorded them.
-pub(super) fn upgraded(world: &mut dyn World, snapshot: &Snapshot, filter: &Filter) -> Result<(Snapshot, Vec<String>)> {
-    let registry: Registry = world.adapters()?;
+/// A snapshot as the installed adapters would have recorded it.
+pub(crate) struct Upgraded {
+    pub snapshot: Snapshot,
+    /// One for each adapter whose records had to stay as they were.
+    pub warnings: Vec<Warning>,
+}
+
+/// Takes the filter's adapters from a snapshot, and brings their records up to the installed versions.
+pub(super) fn upgrade(world: &mut dyn World, snapshot: &Snapshot, filter: &Filter) -> Result<Upgraded> {
+    let registry = world.adapters()?;
     require_adapters(filter.adapters(), registry.keys().chain(snapshot.header.adapters.keys()))?;
-    let (mut snapshot, mut warnings) = (snapshot.of_adapters(filter.adapters()), Vec::new());
+    let mut snapshot = snapshot.of_adapters(filter.adapters());
+    let mut warnings = Vec::new();
     for (name, adapter) in &registry {
         let Some(stamp) = snapshot.header.adapters.get_mut(name) else { continue };
-        let (from, to) = (stamp.version_number(), adapter.stamp.version_number());
-        match world.extras().0.filter(|_| from < to && adapter.can_upgrade) {
-            Some(scripts) => {
-                stamp.version = adapter.stamp.version;
-                let (old, others) = snapshot
-                    .records
-                    .packed()
-                    .partition::<Vec<_>, _>(|record| id::adapter(record.id) == name && record.kind() != UNREADABLE);
-                let mut builder = RecordsBuilder::default();
-                scripts.upgrade(name, from, &Records::of(old))?.iter().for_each(|record| builder.push(record.as_ref()));
-                others.into_iter().for_each(|record| builder.push(record));
-                let twice = |id| {
-                    AdapterError::new(AdapterFault::DuplicateId, name, format!("upgrade gave two records the id {id}"))
-                };
-                snapshot.records = builder.finish().map_err(twice)?;
-            }
-            None if from != to => {
-                let cause = if from < to { "has no `upgrade`" } else { "cannot read newer records" };
-                warnings.push(format!(
-                    "the versions of adapter {name} differ: {from} was recorded, and {to} is installed and {cause}"
-                ));
-            }
-            None => {}
+        let recorded = stamp.version_number();
+        let installed = adapter.stamp.version_number();
+        if recorded < installed && adapter.can_upgrade {
+            stamp.version = adapter.stamp.version;
+            snapshot.records = upgrade_records(world, name, recorded, &snapshot.records)?;
+        } else if recorded != installed {
+            warnings.push(Warning::AdapterVersionsDiffer { adapter: name.clone(), recorded, installed });
         }
     }
-    Ok((snapshot, warnings))
+    Ok(Upgraded { snapshot, warnings })
+}
+
+fn upgrade_records(world: &mut dyn World, adapter: &str, from: u32, records: &Records) -> Result<Records> {
+    let (old, others): (Vec<_>, Vec<_>) =
+        records.packed().partition(|record| record.adapter() == adapter && record.kind() != UNREADABLE);
+    let mut builder = RecordsBuilder::default();
+    for record in world.upgrade_records(adapter, from, &Records::of(old))? {
+        builder.push(record.pack().as_ref());
+    }
+    for record in others {
+        builder.push(record);
+    }
+    builder.finish().map_err(|id| {
+        AdapterError::new(AdapterFault::DuplicateId, adapter, format!("upgrade gave two records the id {id}")).into()
+    })
 }

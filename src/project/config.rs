@@ -10,6 +10,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::PROJECT_FILE;
+use crate::advice::Hint;
 use crate::error::{Error, Result};
 use crate::model::spelling::suggest;
 use crate::model::{Table, Value, same_map};
@@ -144,31 +145,27 @@ impl WorldConfig {
 }
 
 pub(super) fn parse(text: &str) -> Result<(Vec<WorldConfig>, Limits)> {
-    let at = |span: Option<Range<usize>>, problem: &str, hint: &str| {
+    let at = |span: Option<Range<usize>>, problem: &str, hint: Hint| {
         let line = span.map(|span| format!(", line {}", line_at(text.as_bytes(), span.start))).unwrap_or_default();
         Error::project(format!("{PROJECT_FILE}{line}: {problem}"), hint)
     };
     let invalid = |error: toml::de::Error| {
         let line = error.span().and_then(|span| text.lines().nth(line_at(text.as_bytes(), span.start) - 1));
         let hint = if line.is_some_and(|line| line.contains('\\')) { BACKSLASH_HINT } else { "Mend that line." };
-        at(error.span(), error.message(), hint)
+        at(error.span(), error.message(), hint.into())
     };
     if let Some((key, known)) = unknown_key(DeTable::parse(text).map_err(invalid)?.get_ref()) {
         return Err(at(
             Some(key.span()),
             &format!("unknown key `{}`", key.get_ref()),
-            &suggest(key.get_ref(), known.iter().copied()),
+            suggest(key.get_ref(), known.iter().copied()).into(),
         ));
     }
     let file: File = toml::from_str(text).map_err(invalid)?;
     let mut worlds: Vec<_> = file.worlds.into_iter().collect();
     worlds.sort_by_key(|(_, world)| world.span().start);
     if worlds.is_empty() {
-        return Err(at(
-            None,
-            "it names no world",
-            "Add a [worlds.main] table, or delete the file and run `mapledger init`.",
-        ));
+        return Err(at(None, "it names no world", Hint::AddWorld));
     }
     let named = |(name, world): (String, Spanned<WorldConfig>)| {
         let (span, maps) = (world.span(), world.get_ref().maps());
@@ -176,7 +173,7 @@ pub(super) fn parse(text: &str) -> Result<(Vec<WorldConfig>, Limits)> {
             Some(index) => Err(at(
                 Some(span),
                 &format!("the map {} is listed twice", maps[index]),
-                "Letter case does not tell maps apart.",
+                "Letter case does not tell maps apart.".into(),
             )),
             None => Ok(WorldConfig { name, ..world.into_inner() }),
         }

@@ -7,6 +7,7 @@ use toml_edit::{Array, Key, Value};
 
 use super::survey::MapContents;
 use super::{PROJECT_FILE, Survey, config, read_project_file};
+use crate::advice::{Hint, Warning};
 use crate::error::{Error, IoContext, Result};
 use crate::model::DEFAULT_WORLD;
 use crate::storage::durable;
@@ -21,8 +22,10 @@ pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&
             config::parse(&text).is_ok_and(|(worlds, _)| worlds.iter().any(|world| world.name == name))
         })
     {
-        let hint = "Edit it, or add another server to it with `mapledger init PATH --world NAME` and a new name.";
-        return Err(Error::project(format!("{} already exists", root.join(PROJECT_FILE).display()), hint));
+        return Err(Error::project(
+            format!("{} already exists", root.join(PROJECT_FILE).display()),
+            Hint::InitAnotherWorld,
+        ));
     }
     let mut survey = Survey::of(&dunce::canonicalize(server).unwrap_or_else(|_| server.to_owned()))?;
     if let Some(map) = map {
@@ -30,7 +33,7 @@ pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&
     }
     if survey.maps.is_empty() {
         if map.is_none() && survey.game.is_some() {
-            survey.warnings.push(format!("sv.db names no map yet, so set `map` in {PROJECT_FILE} to the server's"));
+            survey.warnings.push(Warning::NoMapYet);
         }
         let fallback = if survey.game.is_some() { "gm_construct" } else { "default" };
         survey.maps.push(MapContents { name: map.unwrap_or(fallback).to_owned(), counts: Vec::new() });

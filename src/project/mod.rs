@@ -14,6 +14,7 @@ pub(crate) use open::{Access, Opened};
 pub(crate) use scaffold::new_adapter;
 pub(crate) use survey::Survey;
 
+use crate::advice::Hint;
 use crate::error::{Error, IoContext, Result};
 use crate::model::spelling::suggest;
 use crate::storage::format::text;
@@ -37,10 +38,7 @@ impl Project {
         let start = dunce::canonicalize(start).when("open", start)?;
         let missing = || {
             let message = format!("there is no {PROJECT_FILE} in {} or above it", start.display());
-            Error::project(
-                message,
-                "Run `mapledger init PATH` with the server's folder, or name the project with -C DIR.",
-            )
+            Error::project(message, Hint::InitOrNameProject)
         };
         let root = start.ancestors().find(|folder| folder.join(PROJECT_FILE).exists()).ok_or_else(missing)?;
         let (worlds, limits) = config::parse(&read_project_file(root)?)?;

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::{Project, WorldConfig};
+use crate::advice::Hint;
 use crate::error::{Error, IoContext, Result};
 use crate::model::spelling::nearest;
 use crate::model::{Header, Place};
+use crate::worlds::World;
 use crate::worlds::host::Printer;
 use crate::worlds::live::{Allowance, Game, LiveWorld, Spool, require_stopped};
 use crate::worlds::saved::SavedWorld;
 use crate::worlds::script::{BUNDLED, OnProgress, Script};
-use crate::worlds::world::World;
 
 /// How a command wants a world opened.
 #[derive(Clone, Default)]
@@ -71,12 +72,7 @@ impl Project {
         if world.live && !access.offline {
             return self.connect(world, map.unwrap_or_default(), access).map(Opened::Live);
         }
-        let no_map = || {
-            Error::project(
-                format!("world {} names no map", world.name),
-                "Add `map = \"...\"` to mapledger.toml, or pass --map.",
-            )
-        };
+        let no_map = || Error::project(format!("world {} names no map", world.name), Hint::NameMap);
         self.saved_world(world, &map.ok_or_else(no_map)?, access).map(Opened::Saved)
     }
 

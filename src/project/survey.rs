@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use rusqlite::Connection;
 
+use crate::advice::Warning;
 use crate::error::{Result, WorldError};
 use crate::model::same_map;
 use crate::worlds::live::Game;
@@ -26,7 +27,7 @@ pub(crate) struct Survey {
     pub adapters: Vec<&'static str>,
     /// The fullest first.
     pub maps: Vec<MapContents>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Debug)]
@@ -91,12 +92,7 @@ fn gmod(folder: &Path) -> rusqlite::Result<Survey> {
         survey.adapters.push("permaprops");
     }
     survey.maps.sort_by_key(|map| std::cmp::Reverse(map.counts.iter().map(|(objects, _)| objects).sum::<usize>()));
-    survey.warnings.extend(mysql_setting(folder).map(|file| {
-        format!(
-            "{} sets EnableMySQL, so DarkRP keeps its doors and spawns in MySQL, and sv.db does not cover them",
-            file.display()
-        )
-    }));
+    survey.warnings.extend(mysql_setting(folder).map(Warning::DarkRpUsesMySql));
     Ok(survey)
 }
 

@@ -13,7 +13,7 @@ use crate::changes::plan::{Op, Outcome, Plan, Refusal, Report, StepResult};
 use crate::error::{Error, Refused};
 use crate::model::registry::Adapter;
 use crate::model::{Records, Snapshot, Value, VersionId};
-use crate::ops::Proposal;
+use crate::ops::Planned;
 use crate::storage::format::{Bytes, Number, Transform, Values, write_in_parallel, write_json, write_line};
 use crate::storage::store::{Event, Operation, Origin, Version};
 
@@ -188,9 +188,10 @@ fn is_empty<T, V>(list: &Each<'_, T, V>) -> bool {
 }
 
 impl Extras {
-    pub fn of(proposal: &Proposal) -> Self {
-        let drift = proposal.drift.as_ref();
-        let mut changed_since: Vec<String> = proposal.changed_since.ids().map(str::to_owned).collect();
+    pub fn of(proposal: &Planned) -> Self {
+        let drift = proposal.drift();
+        let mut changed_since: Vec<String> =
+            proposal.changed_since().into_iter().flat_map(Diff::ids).map(str::to_owned).collect();
         changed_since.sort();
         let token = drift.filter(|drift| !drift.diff.is_empty()).map(|drift| drift.token.clone());
         Self { drift: drift.map(|drift| diff(&drift.diff)), token, changed_since }
@@ -236,7 +237,7 @@ pub(crate) fn error(error: &Error) -> impl Serialize {
         report: Option<PlanShape<'a>>,
     }
     let mut shape = json!({ "kind": error.kind(), "message": error.to_string(), "hint": error.hint() });
-    match error.cause() {
+    match error.first_failure() {
         Error::Refused(Refused::Objects(refused)) => shape["refused"] = json!(refused),
         Error::Refused(Refused::Drift { token, .. }) => shape["token"] = json!(token),
         Error::Adapter(error) => {
@@ -269,7 +270,7 @@ fn time(time: jiff::Timestamp) -> String {
 
 pub(crate) fn log(versions: &[Version], operations: &[Operation]) -> Plain {
     let version = |version: &Version| {
-        let [added, changed, removed] = version.counts;
+        let [added, changed, removed] = version.counts.into();
         json!({
             "version": version.id, "world": version.place.world, "map": version.place.map, "time": time(version.time),
             "tags": version.tags, "message": version.message, "origin": version.origin, "safety": version.origin == Origin::Safety,

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::model::registry::Adapter;
 use crate::model::spelling::count;
 use crate::ops::check::{Finding, Severity};
-use crate::storage::store::{Event, EventKind, Operation, Origin, State, Version};
+use crate::storage::store::{Event, EventKind, Operation, OperationState, Origin, Version};
 
 pub(crate) fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
@@ -29,9 +29,9 @@ pub(crate) fn log(text: &mut Text, versions: &[Version], operations: &[Operation
     for version in versions {
         for operation in operations.iter().filter(|operation| operation.safety == version.id) {
             let ending = match operation.state {
-                State::Done => "",
-                State::Partial => ", not all applied",
-                State::Void => ", none applied",
+                OperationState::Done => "",
+                OperationState::Partial => ", not all applied",
+                OperationState::Void => ", none applied",
             };
             text.add(
                 NOTE,
@@ -48,7 +48,9 @@ pub(crate) fn log(text: &mut Text, versions: &[Version], operations: &[Operation
         text.add(BOLD, format_args!("{:>numbers$}", version.id))
             .add(FAINT, format_args!("  {}", local_time(version.time)));
         text.plain(format_args!("  {:places$}  {:>objects$} {noun} ", version.place.to_string(), version.objects));
-        for ((sign, style), number) in [('+', ADDED), ('~', CHANGED), ('-', REMOVED)].into_iter().zip(version.counts) {
+        for ((sign, style), number) in
+            [('+', ADDED), ('~', CHANGED), ('-', REMOVED)].into_iter().zip(<[usize; 3]>::from(version.counts))
+        {
             text.add(if number == 0 { FAINT } else { style }, format_args!(" {sign}{number}"));
         }
         let origin = match version.origin {

@@ -4,22 +4,22 @@ use super::styles::{ADDED, BOLD, CHANGED, ERROR, FAINT, REFUSED, REMOVED, WARNIN
 use super::{Text, objects};
 use crate::changes::plan::{Op, Outcome, Plan, Report, Step};
 use crate::model::spelling::count;
-use crate::ops::Proposal;
+use crate::ops::Planned;
 
 /// Refusals and removals come first. The steps run in the order of `--json`.
-pub(crate) fn proposal(text: &mut Text, proposal: &Proposal) {
+pub(crate) fn proposal(text: &mut Text, proposal: &Planned) {
     let plan = &proposal.plan;
-    if let Some(drift) = proposal.drift.as_ref().filter(|drift| !drift.diff.is_empty()) {
-        text.add(WARNING, format_args!("Drift on {}: changes that no deploy made", plan.basis.place)).end();
+    if let Some(drift) = proposal.drift().filter(|drift| !drift.diff.is_empty()) {
+        text.add(WARNING, format_args!("Drift on {}: changes that no deploy made", plan.made_for.place)).end();
         objects::changes(text, &drift.diff);
         text.line(format_args!("{} Its token is {}", objects::counts(&drift.diff), drift.token)).end();
     }
-    if !proposal.changed_since.is_empty() {
+    if let Some(changed_since) = proposal.changed_since().filter(|diff| !diff.is_empty()) {
         text.add(WARNING, "These have changed since, and the undo overwrites that:").end();
-        objects::changes(text, &proposal.changed_since);
+        objects::changes(text, changed_since);
         text.end();
     }
-    text.add(BOLD, format_args!("Plan for the {} on {}", proposal.description, plan.basis.place)).end();
+    text.add(BOLD, format_args!("Plan for the {} on {}", proposal.description, plan.made_for.place)).end();
     text.list(&plan.refused, |text, refusal| {
         text.object(REFUSED, '!', &refusal.id, refusal.label.as_ref());
         text.add(REFUSED, format_args!("  refused, {}", refusal.reason.name()))

@@ -1,12 +1,16 @@
 //! Where objects really are.
 //!
-//! `world` is the trait that every kind of world shares. `script` is the conversation with Lua adapters, which runs
+//! `world` is the trait that every kind of world shares, and `batch` what it is given to write. `script` is the conversation with Lua adapters, which runs
 //! either in this process (`host`) over a folder of `saved` data, or in a `live` game. `lock` keeps mapledger's own
 //! commands from writing to one world at once.
 
+mod batch;
 pub(crate) mod host;
 pub(crate) mod live;
 mod lock;
 pub(crate) mod saved;
 pub(crate) mod script;
-pub(crate) mod world;
+mod world;
+
+pub use batch::{Action, Batch, Written};
+pub use world::{Commit, Journal, World};

@@ -1,19 +1,18 @@
 //! What an operation needs of a world, whether that is a folder, a running game or a program's own state.
 
-use std::collections::BTreeMap;
-
-use foldhash::HashMap;
-
-use crate::changes::diff::Aliases;
-use crate::changes::plan::{Op, Outcome, Placed, Placement, Step, StepResult};
-use crate::error::{Error, Result};
+use super::batch::{Batch, Written};
+use crate::advice::Warning;
+use crate::changes::plan::{Placed, Placement};
+use crate::error::Result;
 use crate::model::registry::Registry;
-use crate::model::{Record, RecordBuf, Records, Snapshot, Value};
-use crate::storage::store::State;
+use crate::model::{Record, Records, Snapshot};
+use crate::storage::store::OperationState;
 
 /// One map of one server. `examples/rust_world.rs` puts a Rust game behind it.
 ///
 /// An operation calls `begin`, `read`, `write`, `read` again to verify, `commit`, and always `end`.
+///
+/// A world that wraps another should pass on every method, the provided ones too.
 pub trait World {
     /// What each adapter can do.
     fn adapters(&mut self) -> Result<Registry>;
@@ -42,150 +41,54 @@ pub trait World {
     /// Lets other writers in.
     fn end(&mut self) {}
 
-    #[doc(hidden)]
-    fn extras(&mut self) -> Extras<'_> {
-        Extras(None)
+    /// The records that version `from` of an adapter captured, as the installed version would have them.
+    ///
+    /// It is called only for an adapter that [can upgrade](crate::Adapter::can_upgrade).
+    fn upgrade_records(&mut self, _adapter: &str, _from: u32, records: &Records) -> Result<Vec<Record>> {
+        Ok(records.iter().collect())
     }
-}
 
-/// A way to [`Scripted`] that does not make it public.
-pub struct Extras<'a>(pub(crate) Option<&'a mut dyn Scripted>);
+    /// Adjusts or refuses each record that a migration has moved, in order.
+    ///
+    /// It is called only for an adapter that [can place](crate::Adapter::can_place).
+    fn place_records(&mut self, _adapter: &str, records: &Records, _placement: &Placement) -> Result<Vec<Placed>> {
+        Ok(records.iter().map(Ok).collect())
+    }
 
-/// What only this crate's own worlds, with their Lua adapters, can do.
-pub(crate) trait Scripted {
-    fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<RecordBuf>>;
+    /// What the world has had to say since this was last called.
+    fn take_warnings(&mut self) -> Vec<Warning> {
+        Vec::new()
+    }
 
-    /// Lets an adapter adjust or refuse each record that a migration has moved.
-    fn place(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>>;
-
-    fn take_warnings(&mut self) -> Vec<String>;
-
-    fn journaled(&mut self) -> Option<&mut dyn Journaled> {
+    /// The part of a world whose commits survive a crash. An operation commits through it, if there is one.
+    fn journal(&mut self) -> Option<&mut dyn Journal> {
         None
     }
 }
 
-/// What only a world of saved data can do.
-pub(crate) trait Journaled {
-    /// From now on, takes an adapter whose source is missing or damaged as empty.
-    fn recover(&mut self);
-
-    /// Whether the commit will keep the files that it replaces.
-    fn keeps_files(&self) -> bool;
-
-    /// Has the commit also put back the files that an earlier operation kept.
-    fn reinstate(&mut self, operation: u64);
-
-    /// Says which operation the commit belongs to, for the command that finds it interrupted.
-    fn name_commit(&mut self, operation: u64);
-
-    /// Ends an interrupted commit one way or the other, and tells `settle` which.
-    fn mend(&mut self, settle: &mut dyn FnMut(u64, State) -> Result<()>) -> Result<()>;
-}
-
-pub(crate) fn journaled(world: &mut dyn World) -> Option<&mut dyn Journaled> {
-    world.extras().0?.journaled()
-}
-
-pub(crate) fn take_warnings(world: &mut dyn World) -> Vec<String> {
-    world.extras().0.map(Scripted::take_warnings).unwrap_or_default()
-}
-
-/// A plan's steps, ready to be carried out.
-#[derive(Debug)]
-pub struct Batch<'a> {
-    pub(crate) steps: &'a [Step],
-    pub(crate) aliases: &'a Aliases,
-}
-
-/// One write. Ids and parents are those that the world has now.
-#[derive(Debug, Clone)]
-pub enum Action {
-    /// Remove this object.
-    Remove(Record),
-    /// Create this object.
-    Create(Record),
-    /// Give the object with this id this state.
-    Update(Record),
-    /// Set the resource with this id, or with `None` make it absent.
-    Set(String, Option<Value>),
-}
-
-/// What became of a [`Batch`].
-#[derive(Debug)]
-pub struct Written {
-    pub(crate) results: Vec<StepResult>,
-    /// The first thing that went wrong.
-    pub(crate) error: Option<Error>,
-}
-
-impl Batch<'_> {
-    /// Hands each step to `perform`, which returns the object's full id if it gave it another one.
+/// What a world of saved data can do beyond [`World`]: mend a damaged source, and end an interrupted commit.
+pub trait Journal {
+    /// As [`World::read`], but an adapter whose source is missing or damaged has no objects.
     ///
-    /// After a failure, the steps that depend on the failed one are skipped and the others go on.
-    pub fn run(&self, mut perform: impl FnMut(Action) -> Result<Option<String>>) -> Written {
-        let mut present: BTreeMap<&str, String> =
-            self.present_ids().map(|(recorded, id)| (recorded, id.to_owned())).collect();
-        let mut written = Written { results: vec![StepResult::default(); self.steps.len()], error: None };
-        for (index, (step, needs)) in self.steps.iter().zip(self.needs()).enumerate() {
-            if needs.iter().any(|&needed| written.results[needed].outcome != Outcome::Applied) {
-                continue;
-            }
-            let resolved = |mut record: Record| {
-                record.parent = record.parent.map(|parent| present.get(parent.as_str()).cloned().unwrap_or(parent));
-                record
-            };
-            let action = match (step.op, step.record().map(|record| record.unpack())) {
-                (Op::Remove, Some(record)) => Action::Remove(record),
-                (Op::Create, Some(record)) => Action::Create(resolved(record)),
-                (Op::Update, Some(record)) => Action::Update(resolved(record)),
-                _ => Action::Set(step.id.clone(), step.values[1].clone()),
-            };
-            let result = &mut written.results[index];
-            match perform(action) {
-                Ok(id) => {
-                    result.outcome = Outcome::Applied;
-                    result.present = step.target.as_ref().map(|target| id.unwrap_or_else(|| target.id.clone()));
-                    present.extend(result.present.clone().map(|id| (step.id.as_str(), id)));
-                }
-                Err(error) => {
-                    (result.outcome, result.error) = (Outcome::Failed, Some(error.to_string()));
-                    written.error.get_or_insert(error);
-                }
-            }
-        }
-        written
-    }
+    /// Between `begin` and `end`, a write to such an adapter then builds its source anew.
+    fn read_for_recovery(&mut self, adapters: &[String]) -> Result<Snapshot>;
 
-    /// Recorded ids with the ids that they have, or are about to be given. A later entry overrides an earlier.
-    pub(crate) fn present_ids(&self) -> impl Iterator<Item = (&str, &str)> {
-        let creations =
-            self.steps.iter().filter(|step| step.op == Op::Create).map(|step| (step.id.as_str(), step.world_id()));
-        self.aliases
-            .iter()
-            .chain(creations.filter(|(recorded, id)| recorded != id || self.aliases.bound(recorded).is_some()))
-    }
+    /// Whether the writes so far have built a source anew, so that the commit will keep the files that it replaces.
+    fn has_rebuilt_source(&self) -> bool;
 
-    /// For each step, the earlier ones without which it would break a family or double an object.
-    pub(crate) fn needs(&self) -> Vec<Vec<usize>> {
-        let (mut creation_of, mut removal_of) = (HashMap::default(), HashMap::default());
-        let mut children_of: HashMap<&str, Vec<usize>> = HashMap::default();
-        let mut all = Vec::with_capacity(self.steps.len());
-        for (index, step) in self.steps.iter().enumerate() {
-            let mut needs = Vec::new();
-            needs.extend(step.recorded().and_then(|record| creation_of.get(record.parent()?)));
-            needs.extend(step.replaces.as_deref().and_then(|id| removal_of.get(id)));
-            if step.op == Op::Create {
-                creation_of.insert(step.id.as_str(), index);
-            } else if step.op == Op::Remove {
-                removal_of.insert(step.world_id(), index);
-                needs.extend(children_of.remove(step.world_id()).unwrap_or_default());
-            }
-            if let Some(parent) = step.expected.as_ref().and_then(|object| object.as_ref().parent()) {
-                children_of.entry(parent).or_default().push(index);
-            }
-            all.push(needs);
-        }
-        all
-    }
+    /// As [`World::commit`], but the journal stays until [`Journal::close`].
+    fn commit_operation(&mut self, commit: Commit) -> Result<()>;
+
+    /// Completes or rolls back the last commit if it is still open, tells `log` how it ended, and forgets it.
+    fn close(&mut self, log: &mut dyn FnMut(u64, OperationState) -> Result<()>) -> Result<()>;
+}
+
+/// What a [`Journal`] needs to know of the operation that it commits.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Commit {
+    /// The operation's number in the log, for the command that finds it interrupted.
+    pub operation: u64,
+    /// An earlier operation, whose kept files this commit puts back.
+    pub files_kept_by: Option<u64>,
 }

@@ -16,7 +16,7 @@ impl Plan {
                 .map_err(|problem| Refused::StalePlan(format!("{} {problem}", step.world_id())))?;
         }
         let steps = std::mem::take(&mut self.steps);
-        let (steps, conflicts) = tree::settle(steps, &world.snapshot.records, &self.aliases, self.basis.unvalidated);
+        let (steps, conflicts) = tree::settle(steps, &world.snapshot.records, &self.aliases, self.made_for.unvalidated);
         self.steps = steps;
         conflicts
             .first()
@@ -39,16 +39,16 @@ impl Plan {
 
     fn check_basis(&self, world: &Reading) -> Result<(), String> {
         let header = &world.snapshot.header;
-        if header.place() != self.basis.place {
-            return Err(format!("it was made for {}, not for {}", self.basis.place, header.place()));
+        if header.place() != self.made_for.place {
+            return Err(format!("it was made for {}, not for {}", self.made_for.place, header.place()));
         }
-        for (id, fingerprint) in &self.basis.adapters {
+        for (id, fingerprint) in &self.made_for.adapters {
             match world.registry.get(id).filter(|_| header.adapters.contains_key(id)) {
                 None => return Err(format!("adapter {id} is no longer installed")),
                 Some(adapter) if adapter.fingerprint != *fingerprint => {
                     return Err(format!("adapter {id} or its options have changed"));
                 }
-                Some(adapter) if adapter.stamp.scope == Scope::Session && header.session != self.basis.session => {
+                Some(adapter) if adapter.stamp.scope == Scope::Session && header.session != self.made_for.session => {
                     return Err(format!("the ids of adapter {id} ended with their server session"));
                 }
                 Some(_) => {}

@@ -5,12 +5,12 @@ use foldhash::HashSet;
 use super::free_ids::FreeIds;
 use super::placement::extent;
 use super::{Op, Plan, Reading, Refusal, RefusalReason, RestoreOptions, Source, Step};
+use crate::advice::Warning;
 use crate::changes::diff::Aliases;
-use crate::model::spelling::{count, some_of};
-use crate::model::{Bounds, RecordBuf, RecordRef, Records, UNREADABLE};
+use crate::model::{Bounds, Record, RecordBuf, RecordRef, Records, UNREADABLE};
 
 /// A record in its new place, or why its adapter will not put it there.
-pub(crate) type Placed = Result<RecordBuf, String>;
+pub type Placed = Result<Record, String>;
 
 /// `placed` has an entry for each of `selected`.
 pub(crate) fn plan_migration(
@@ -42,8 +42,7 @@ pub(crate) fn plan_migration(
     let mut plan = Plan::assemble(steps, refused, world, aliases, source, &RestoreOptions::default());
     let overlaps = overlaps(&plan, present);
     if !overlaps.is_empty() {
-        let objects = count(overlaps.len(), "placed object");
-        plan.warnings.push(format!("{objects} would overlap what is already there: {}", some_of(&overlaps)));
+        plan.warn(Warning::Overlaps(overlaps));
     }
     plan
 }
@@ -64,7 +63,7 @@ fn check(record: RecordRef<'_>, placed: Placed, world: &Reading) -> Result<Recor
     if !adapter.can_create {
         return Err(unsupported(record, "the adapter has no create"));
     }
-    let target = placed.map_err(|reason| unsupported(record, reason))?;
+    let target = placed.map_err(|reason| unsupported(record, reason))?.pack();
     if !stamp.covers(target.as_ref().pos()) {
         return Err(missing("the adapter does not look where it would land".to_owned()));
     }

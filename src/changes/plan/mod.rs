@@ -19,14 +19,17 @@ use std::collections::BTreeMap;
 
 pub(crate) use bindings::{Bindings, Source};
 pub(crate) use drift::{Drift, next_baseline, renamed_baseline};
-pub(crate) use migrate::{Placed, plan_migration};
+pub use migrate::Placed;
+pub(crate) use migrate::plan_migration;
 pub(crate) use outcome::verify;
 pub use outcome::{Outcome, Report, StepResult};
-pub(crate) use placement::{Destination, Placement, UpAxis};
+pub(crate) use placement::UpAxis;
+pub use placement::{Destination, Placement};
 pub use restore::RestoreOptions;
-pub(crate) use restore::plan_restore;
+pub(crate) use restore::{PlanError, plan_restore};
 pub use step::{Op, Refusal, RefusalReason, Step};
 
+use crate::advice::Warning;
 use crate::changes::diff::Aliases;
 use crate::model::filter::Filter;
 use crate::model::registry::Registry;
@@ -42,14 +45,16 @@ pub struct Plan {
     pub refused: Vec<Refusal>,
     /// What the admin should know before going on.
     pub warnings: Vec<String>,
+    /// The same warnings, as values.
+    pub typed_warnings: Vec<Warning>,
     pub(crate) aliases: Aliases,
     pub(crate) source: Source,
-    pub(crate) basis: Basis,
+    pub(crate) made_for: PlannedFor,
 }
 
 /// The world that a plan was made for.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Basis {
+pub(crate) struct PlannedFor {
     pub place: Place,
     pub session: Option<String>,
     /// The fingerprint of each adapter that has a step.
@@ -78,6 +83,11 @@ impl Reading {
 }
 
 impl Plan {
+    pub(crate) fn warn(&mut self, warning: Warning) {
+        self.warnings.push(warning.to_string());
+        self.typed_warnings.push(warning);
+    }
+
     /// Keeps only the steps that a filter selects.
     pub(crate) fn narrow(&mut self, filter: &Filter) {
         self.steps.retain(|step| match step.op {
@@ -105,7 +115,7 @@ impl Plan {
             adapters.insert(id.clone(), adapter.fingerprint.clone());
         }
         let header = &world.snapshot.header;
-        let basis = Basis {
+        let made_for = PlannedFor {
             place: header.place(),
             session: header.session.clone(),
             adapters,
@@ -113,6 +123,6 @@ impl Plan {
             recover,
             read: options.filter.adapters().to_vec(),
         };
-        Self { steps, refused, warnings: Vec::new(), aliases, source, basis }
+        Self { steps, refused, warnings: Vec::new(), typed_warnings: Vec::new(), aliases, source, made_for }
     }
 }

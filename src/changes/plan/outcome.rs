@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::{Op, Plan, Reading, Step};
+use crate::advice::Warning;
 use crate::changes::diff::{Aliases, Comparer, FieldChange, value_changes};
 use crate::model::Issue;
 use crate::model::{Snapshot, Value, VersionId};
@@ -51,6 +52,15 @@ pub struct Report {
     pub safety: Option<VersionId>,
     /// What the admin should know.
     pub warnings: Vec<String>,
+    /// The same warnings, as values.
+    pub typed_warnings: Vec<Warning>,
+}
+
+impl Report {
+    pub(crate) fn new(plan: Plan, results: Vec<StepResult>, safety: Option<VersionId>, warnings: Vec<Warning>) -> Self {
+        let worded = warnings.iter().map(Warning::to_string).collect();
+        Self { plan, results, safety, warnings: worded, typed_warnings: warnings }
+    }
 }
 
 impl Plan {

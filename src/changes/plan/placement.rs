@@ -17,15 +17,21 @@ impl UpAxis {
 
 /// Where the admin wants the objects.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Destination {
+#[non_exhaustive]
+pub enum Destination {
+    /// So far from where they were.
     Offset([f64; 3]),
+    /// With their bottom centre on this point.
     At([f64; 3]),
 }
 
+/// How a migration moves its objects.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Placement {
-    pub(crate) destination: Destination,
-    pub(crate) yaw: f64,
+pub struct Placement {
+    /// Where the admin wants them.
+    pub destination: Destination,
+    /// By how many degrees they are turned.
+    pub yaw: f64,
     centre: [f64; 3],
     offset: [f64; 3],
     ground: [usize; 2],

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::free_ids::FreeIds;
 use super::{Op, Plan, Reading, Refusal, RefusalReason, Source, Step};
+use crate::changes::Refused;
 use crate::changes::diff::{
     Aliases, Comparer, FieldChange, Pair, UnmatchedReason, adapter_doubt, is_replacement, pairs, require_same_map,
     resource_pairs, value_changes,
 };
-use crate::error::Error;
-use crate::error::Result;
 use crate::model::filter::Filter;
 use crate::model::registry::Adapter;
 use crate::model::spelling::suggest;
@@ -62,6 +61,17 @@ impl RestoreOptions {
     }
 }
 
+/// Why there is no plan at all.
+#[derive(Debug)]
+pub(crate) enum PlanError {
+    Refused(Refused),
+    /// The options name kernel state that the snapshot does not have.
+    UnknownKernel {
+        id: String,
+        hint: String,
+    },
+}
+
 struct Planner<'a> {
     target: &'a Snapshot,
     world: &'a Reading,
@@ -80,9 +90,9 @@ pub(crate) fn plan_restore(
     world: &Reading,
     aliases: Aliases,
     options: &RestoreOptions,
-) -> Result<Plan> {
+) -> Result<Plan, PlanError> {
     let now = &world.snapshot;
-    require_same_map(&target.header.map, &now.header.map)?;
+    require_same_map(&target.header.map, &now.header.map).map_err(PlanError::Refused)?;
     let mut planner = Planner {
         target,
         world,
@@ -221,7 +231,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn kernel(&mut self) -> Result<()> {
+    fn kernel(&mut self) -> Result<(), PlanError> {
         let (recorded, now) = (&self.target.header, &self.world.snapshot.header);
         for id in self.options.kernel.iter().collect::<BTreeSet<_>>() {
             let declared =
@@ -229,7 +239,7 @@ impl<'a> Planner<'a> {
             let is_absent = declared.is_some_and(|resource| resource.kernel) && !recorded.partial;
             if !(recorded.kernel.contains_key(id) || is_absent && self.adapters.contains_key(id::adapter(id))) {
                 let hint = suggest(id, recorded.kernel.keys().map(String::as_str));
-                return Err(Error::usage(format!("that Version has no kernel state named {id}"), hint));
+                return Err(PlanError::UnknownKernel { id: id.clone(), hint });
             }
             self.set(id, now.kernel.get(id), recorded.kernel.get(id), self.options.rebuild);
         }

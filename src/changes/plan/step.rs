@@ -75,6 +75,31 @@ impl Step {
         self.target.as_ref().or(self.expected.as_ref()).map(RecordBuf::as_ref)
     }
 
+    /// The state to reach, under the id that the adapter is given.
+    pub(crate) fn target(&self) -> Option<RecordRef<'_>> {
+        self.target.as_ref().map(RecordBuf::as_ref)
+    }
+
+    /// The object as the world has it.
+    pub(crate) fn expected(&self) -> Option<RecordRef<'_>> {
+        self.expected.as_ref().map(RecordBuf::as_ref)
+    }
+
+    /// For a creation that is half of a rebuild, the world's id of the object that the other half removes.
+    pub(crate) fn replaces(&self) -> Option<&str> {
+        self.replaces.as_deref()
+    }
+
+    /// For a set, the value to reach.
+    pub(crate) fn wanted_value(&self) -> Option<&Value> {
+        self.values[1].as_ref()
+    }
+
+    /// The id that the world had the object under before this plan.
+    pub(crate) fn former_id(&self) -> Option<&str> {
+        self.expected.as_ref().map(|record| record.id.as_str()).or(self.replaces.as_deref())
+    }
+
     /// The state to reach, under its recorded id.
     pub(crate) fn recorded(&self) -> Option<RecordRef<'_>> {
         self.target.as_ref().map(|target| RecordRef { id: &self.id, body: &target.body })

@@ -26,7 +26,7 @@ impl Apply {
             (Plan::read_file(context.input(&self.file))?, context.project()?, Versions::new(context));
         plan.narrow(&self.filters.resolve(&versions)?);
         // The plan names its world and map. A flag that names others makes it stale.
-        let place = &plan.basis.place;
+        let place = &plan.made_for.place;
         let world = context
             .globals
             .world
@@ -38,6 +38,6 @@ impl Apply {
             ..context.access()
         };
         let mut opened = project.open(world, None, &access)?;
-        self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, &Intent::Apply(plan), None)
+        self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, Intent::Apply(plan), None)
     }
 }

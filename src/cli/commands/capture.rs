@@ -53,7 +53,7 @@ impl Capture {
         };
         let taken = maps.into_iter().map(take).collect::<Result<Vec<_>>>()?;
         let mut results = Vec::new();
-        for (snapshot, origin) in &taken {
+        for crate::ops::Taken { snapshot, origin } in &taken {
             let details = Details {
                 origin: *origin,
                 message: self.message.clone(),
@@ -76,7 +76,7 @@ impl Capture {
 
 fn result(saved: &Saved, objects: usize) -> Value {
     let version = &saved.version;
-    let [added, changed, removed] = if saved.is_new { version.counts } else { [0; 3] };
+    let [added, changed, removed] = if saved.is_new { version.counts.into() } else { [0; 3] };
     json!({
         "version": saved.is_new.then_some(version.id), "objects": objects, "map": version.place.map, "sliced": version.sliced,
         "added": added, "changed": changed, "removed": removed,
@@ -85,7 +85,7 @@ fn result(saved: &Saved, objects: usize) -> Value {
 
 fn describe(text: &mut Text, saved: &Saved) {
     let version = &saved.version;
-    let [added, changed, removed] = version.counts;
+    let [added, changed, removed] = version.counts.into();
     if !saved.is_new {
         text.line(format_args!("{} has not changed since Version {}; nothing was stored.", version.place, version.id));
         return;

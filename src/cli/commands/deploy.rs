@@ -32,6 +32,6 @@ impl Deploy {
         let target = versions.target(&versions.find(&self.version)?)?;
         let mut opened = project.open(destination, Some(&target.snapshot.header.map), &context.access())?;
         let intent = Intent::Deploy(target, self.flags.options(self.filters.resolve(&versions)?));
-        self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, &intent, self.ack_drift.clone())
+        self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, intent, self.ack_drift.clone())
     }
 }

@@ -28,7 +28,7 @@ impl Init {
             .maps
             .iter()
             .map(|map| json!({ "map": map.name, "objects": map.counts.iter().map(|count| count.0).sum::<usize>() }));
-        let result = json!({ "path": survey.folder.to_string_lossy(), "adapters": survey.adapters, "maps": Vec::from_iter(maps), "warnings": survey.warnings });
+        let result = json!({ "path": survey.folder.to_string_lossy(), "adapters": survey.adapters, "maps": Vec::from_iter(maps), "warnings": Vec::from_iter(survey.warnings.iter().map(ToString::to_string)) });
         context.out.result(&result, |text| describe(text, &survey));
         survey.warnings.iter().for_each(|warning| context.out.warn(warning));
         Ok(Exit::Done)

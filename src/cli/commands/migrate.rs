@@ -57,7 +57,7 @@ impl Migrate {
             context,
             &mut opened,
             &mut versions.into_store()?,
-            &Intent::Migrate(target, migration),
+            Intent::Migrate(target, migration),
             None,
         )
     }

@@ -32,7 +32,7 @@ impl Plan {
         let (named, target, mut opened) = versions.target_and_world(&self.version)?;
         let recorded = target.snapshot.clone();
         let intent = Intent::Restore(target, self.flags.options(self.filters.resolve(&versions)?));
-        let proposal = review::preview(context, &mut opened, &mut versions.into_store()?, &intent)?;
+        let proposal = review::preview(context, &mut opened, &mut versions.into_store()?, intent)?;
         if let Some(path) = &self.html {
             let (title, world) =
                 (format!("Plan for the {} on {}", proposal.description, opened.place()), &proposal.world.snapshot);

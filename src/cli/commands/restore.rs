@@ -24,7 +24,7 @@ impl Restore {
         let mut versions = Versions::new(context);
         let (_, target, mut opened) = versions.target_and_world(&self.version)?;
         let intent = Intent::Restore(target, self.flags.options(self.filters.resolve(&versions)?));
-        let exit = self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, &intent, None)?;
+        let exit = self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, intent, None)?;
         if self.flags.recover && context.world()?.maps().len() > 1 {
             context
                 .out

@@ -23,8 +23,8 @@ impl Status {
         let (named, target, mut opened) = versions.target_and_world(&self.version)?;
         let (filter, mut store) = (self.filters.resolve(&versions)?, versions.into_store()?);
         let status = context.with(&mut opened, |world| status(world, &mut store, &target, &filter))?;
-        status.warnings.iter().for_each(|warning| context.out.warn(warning));
+        status.recorded.warnings.iter().for_each(|warning| context.out.warn(warning));
         let title = format!("{} -> {} as it is now", named.title(), opened.place());
-        self.presentation.present(context, &title, &named, &status.diff, [&status.before, &status.world])
+        self.presentation.present(context, &title, &named, &status.diff, [&status.recorded.snapshot, &status.world])
     }
 }

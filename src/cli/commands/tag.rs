@@ -35,11 +35,7 @@ impl Tag {
             Some(version) => format!("{name} now names Version {version}"),
             None if existed => format!("Deleted the tag {name}"),
             None => {
-                return Err(StoreError::NotFound {
-                    name: name.clone(),
-                    hint: "`mapledger log` shows the tags.".to_owned(),
-                }
-                .into());
+                return Err(StoreError::not_found(name, vec![crate::advice::Hint::ListTags]).into());
             }
         };
         context.out.result(&json!({ "tag": name, "version": version }), |text| {

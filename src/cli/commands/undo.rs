@@ -6,7 +6,7 @@ use crate::cli::versions::Versions;
 use crate::cli::{Context, Ended};
 use crate::model::VersionId;
 use crate::ops::Intent;
-use crate::storage::store::State;
+use crate::storage::store::OperationState;
 
 #[derive(Args)]
 pub(in crate::cli) struct Undo {
@@ -23,11 +23,11 @@ impl Undo {
         let operations =
             if world.maps().len() == 1 { Vec::new() } else { versions.store()?.operations_since(VersionId(0))? };
         let is_own = |map: &str| world.maps().is_empty() || world.own_map(map).is_some();
-        let last = operations
-            .iter()
-            .find(|done| done.place.world == world.name && done.state != State::Void && is_own(&done.place.map));
+        let last = operations.iter().find(|done| {
+            done.place.world == world.name && done.state != OperationState::Void && is_own(&done.place.map)
+        });
         let mut opened = context.open(last.map(|done| done.place.map.as_str()))?;
         let intent = Intent::Undo(opened.place(), self.filters.resolve(&versions)?);
-        self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, &intent, None)
+        self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, intent, None)
     }
 }

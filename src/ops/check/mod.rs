@@ -16,7 +16,7 @@ pub(crate) use sample::{across_restart, check_live};
 use crate::error::{AdapterFault, Error, Result, SnapshotError};
 use crate::model::Snapshot;
 use crate::model::registry::validate;
-use crate::worlds::world::World;
+use crate::worlds::World;
 use findings::Kind;
 
 /// One adapter's valid capture.

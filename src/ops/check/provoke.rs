@@ -4,10 +4,10 @@ use super::compare::{Cause, Comparison};
 use super::{Findings, capture, roundtrip};
 use crate::error::{AdapterFault, Error, Result};
 use crate::model::Snapshot;
+use crate::worlds::World;
 use crate::worlds::saved::SavedWorld;
 use crate::worlds::script::require_adapters;
 use crate::worlds::script::wire::Fields;
-use crate::worlds::world::World;
 
 const FIRST_SESSION: &str = "check-1";
 const DAY: f64 = 86_400.0;

@@ -8,7 +8,7 @@ use crate::changes::plan::{Op, Outcome, Reading, RestoreOptions, Source, plan_re
 use crate::error::{Error, Result};
 use crate::model::registry::Adapter;
 use crate::model::{Record, RecordBuf, Records, Snapshot, UNREADABLE, Value, id};
-use crate::worlds::world::{Batch, World, Written};
+use crate::worlds::{Batch, World, Written};
 
 /// Each trial is the states to bring the world to, in turn.
 pub(super) fn trials(original: &Snapshot, adapter: &Adapter, findings: &mut Findings) -> Vec<Vec<Snapshot>> {

@@ -8,8 +8,8 @@ use super::{Findings, capture};
 use crate::error::{IoContext, Result};
 use crate::model::{Snapshot, same_map};
 use crate::storage::durable;
+use crate::worlds::World;
 use crate::worlds::script::require_adapters;
-use crate::worlds::world::World;
 
 /// Each long enough for `os.time` to move on.
 const PAUSES: [(Cause, Duration); 3] = [

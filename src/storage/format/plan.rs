@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::tree::{Json, Parsed};
 use super::{FORMAT, malformed, records, take_preamble, text, values, write_json};
 use crate::changes::diff::{Aliases, Comparer, FieldChange, value_changes};
-use crate::changes::plan::{Basis, Op, Plan, Refusal, Source, Step};
+use crate::changes::plan::{Op, Plan, PlannedFor, Refusal, Source, Step};
 use crate::error::Result;
 use crate::model::{Header, MAX_DEPTH, RecordBuf, Value, id};
 
@@ -17,7 +17,7 @@ struct PlanFile<'a> {
     mapledger: u32,
     kind: &'static str,
     source: &'a Source,
-    basis: &'a Basis,
+    basis: &'a PlannedFor,
     bindings: Vec<(&'a str, &'a str)>,
     steps: Vec<StepEntry<'a>>,
     refused: &'a [Refusal],
@@ -62,7 +62,7 @@ impl Plan {
             before: &step.values[0],
             after: &step.values[1],
         });
-        let (source, basis, refused) = (&self.source, &self.basis, &self.refused);
+        let (source, basis, refused) = (&self.source, &self.made_for, &self.refused);
         let bindings = self.aliases.iter().collect();
         let file =
             PlanFile { mapledger: FORMAT, kind: "plan", source, basis, bindings, steps: steps.collect(), refused };
@@ -80,19 +80,20 @@ fn plan(json: Json<'_>) -> Parsed<Plan> {
     for (recorded, present) in object.required("bindings", Json::plain::<Vec<(String, String)>>)? {
         aliases.bind(&recorded, &present);
     }
-    let basis: Basis = object.required("basis", Json::plain)?;
+    let basis: PlannedFor = object.required("basis", Json::plain)?;
     let plan = Plan {
         steps: object.each("steps", |json| step(json, &aliases, &basis))?,
         refused: object.required("refused", Json::plain)?,
         warnings: Vec::new(),
+        typed_warnings: Vec::new(),
         source: object.required("source", Json::plain)?,
-        basis,
+        made_for: basis,
         aliases,
     };
     object.finish().map(|()| plan)
 }
 
-fn step(json: Json<'_>, aliases: &Aliases, basis: &Basis) -> Parsed<Step> {
+fn step(json: Json<'_>, aliases: &Aliases, basis: &PlannedFor) -> Parsed<Step> {
     let mut object = json.object("a step")?;
     let mut step = Step {
         irreversible: object.plain("irreversible")?.unwrap_or_default(),

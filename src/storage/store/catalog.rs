@@ -26,7 +26,8 @@ pub(super) struct Catalog {
     /// Each was the last Version before a mass disappearance.
     pub guarded: BTreeSet<VersionId>,
     /// The attachment that holds each place's bindings and drift baseline.
-    pub memories: Vec<(Place, u64)>,
+    #[serde(rename = "memories")]
+    pub trackings: Vec<(Place, u64)>,
     /// Set if the catalog was once lost: tags, and Versions newer than this one, may have gone with it.
     pub lost_at: Option<u64>,
 }
@@ -121,12 +122,12 @@ impl Catalog {
         self.tags.iter().filter(|(_, ids)| ids.contains(&id)).map(|(tag, _)| tag.clone()).collect()
     }
 
-    pub fn memory_of(&self, place: &Place) -> Option<u64> {
-        self.memories.iter().find(|(found, _)| found == place).map(|(_, attachment)| *attachment)
+    pub fn tracking_of(&self, place: &Place) -> Option<u64> {
+        self.trackings.iter().find(|(found, _)| found == place).map(|(_, attachment)| *attachment)
     }
 
-    pub fn set_memory(&mut self, place: &Place, attachment: Option<u64>) {
-        self.memories.retain(|(found, _)| found != place);
-        self.memories.extend(attachment.map(|attachment| (place.clone(), attachment)));
+    pub fn set_tracking(&mut self, place: &Place, attachment: Option<u64>) {
+        self.trackings.retain(|(found, _)| found != place);
+        self.trackings.extend(attachment.map(|attachment| (place.clone(), attachment)));
     }
 }

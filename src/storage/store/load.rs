@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
+use jiff::tz::TimeZone;
+
 use super::block::Block;
 use super::chain::{Chain, Tip};
 use super::replay::Scratch;
@@ -14,8 +16,11 @@ use crate::storage::format::{write_line, write_snapshot};
 
 impl Store {
     /// The snapshot in a slot, or of a Version by its number, or `latest`.
+    ///
+    /// Here `latest` is the newest capture of any world and map. In a [`Workspace`](crate::Workspace) it is that of
+    /// the selected one.
     pub fn load(&self, name: &str) -> Result<Snapshot> {
-        self.snapshot(&self.resolve(&Name::parse(name, self.now())?, None)?)
+        self.snapshot(&self.resolve(&Name::parse(name, self.now(), &TimeZone::system())?, None)?)
     }
 
     pub(crate) fn snapshot(&self, version: &Version) -> Result<Snapshot> {

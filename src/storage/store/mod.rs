@@ -35,11 +35,12 @@ use jiff::Timestamp;
 
 pub use history::{Event, EventKind};
 pub(crate) use names::{Name, check_tag};
-pub(crate) use operations::{Aftermath, Memory, Operation, OperationKind, State, Trace};
+pub(crate) use operations::{NewOperation, OperationResult, Trace, Tracking, UndoRecord};
+pub use operations::{Operation, OperationKind, OperationState};
 pub(crate) use prune::Pruning;
 pub(crate) use retention::Retention;
 pub(crate) use save::{Details, Saved};
-pub use version::{Origin, Version};
+pub use version::{Counts, Origin, Version};
 
 use crate::error::{Result, StoreError};
 use crate::model::VersionId;
@@ -64,7 +65,10 @@ pub struct Store {
     recent: RefCell<Chain>,
     /// The snapshot that the next one will probably be stored on top of.
     tip: RefCell<Option<Tip>>,
+    /// Stands in for the clock.
     fixed_time: Option<Timestamp>,
+    /// Who is recorded on what is stored from now on.
+    actor: Option<String>,
 }
 
 /// The newest Versions, newest first.
@@ -88,7 +92,13 @@ impl Store {
     }
 
     fn on(shelves: Shelves) -> Self {
-        Self { shelves, recent: RefCell::new(Chain(Vec::new())), tip: RefCell::new(None), fixed_time: None }
+        Self {
+            shelves,
+            recent: RefCell::new(Chain(Vec::new())),
+            tip: RefCell::new(None),
+            fixed_time: None,
+            actor: None,
+        }
     }
 
     /// Every Version, oldest first.
@@ -98,6 +108,10 @@ impl Store {
 
     pub(crate) fn with_time(self, fixed_time: Option<Timestamp>) -> Self {
         Self { fixed_time, ..self }
+    }
+
+    pub(crate) fn with_actor(self, actor: Option<String>) -> Self {
+        Self { actor, ..self }
     }
 
     pub(crate) fn now(&self) -> Timestamp {

@@ -7,6 +7,7 @@ use jiff::{Span, Timestamp};
 use super::catalog::Catalog;
 use super::save::short_hash;
 use super::{Origin, Store, Version};
+use crate::advice::Hint;
 use crate::error::{Error, Result, StoreError};
 use crate::model::spelling::{count, nearest};
 use crate::model::{Place, Snapshot, VersionId};
@@ -27,10 +28,12 @@ enum Meaning {
 }
 
 impl Name {
-    pub fn parse(typed: &str, now: Timestamp) -> Result<Self> {
-        let bad = |hint| Error::usage(format!("`{typed}` is no name for a Version"), hint);
+    pub fn parse(typed: &str, now: Timestamp, zone: &TimeZone) -> Result<Self> {
+        let bad = |hint: &str| Error::usage(format!("`{typed}` is no name for a Version"), hint);
         let meaning = if let Some(time) = typed.strip_prefix('@') {
-            Meaning::At(parse_time(time, now).ok_or_else(|| bad("A time looks like @90m, @2d or @2026-12-24T18:00."))?)
+            Meaning::At(
+                parse_time(time, now, zone).ok_or_else(|| bad("A time looks like @90m, @2d or @2026-12-24T18:00."))?,
+            )
         } else if let Some(steps) = typed.strip_prefix("latest~") {
             Meaning::Latest(steps.parse().map_err(|_| bad("The one before the latest is latest~1."))?)
         } else if typed == "latest" {
@@ -46,9 +49,9 @@ impl Name {
     }
 }
 
-fn parse_time(text: &str, now: Timestamp) -> Option<Timestamp> {
-    let local = |time: DateTime| Some(time.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
-    let ago = |span: Span| Some(now.to_zoned_datetime(TimeZone::system()).checked_sub(span.abs()).ok()?.timestamp());
+fn parse_time(text: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    let local = |time: DateTime| Some(time.to_zoned_datetime(zone.clone()).ok()?.timestamp());
+    let ago = |span: Span| Some(now.to_zoned_datetime(zone.clone()).checked_sub(span.abs()).ok()?.timestamp());
     text.parse().ok().or_else(|| local(text.parse().ok()?)).or_else(|| ago(text.parse().ok()?))
 }
 
@@ -65,7 +68,6 @@ pub(crate) fn check_tag(tag: &str) -> Result<(), StoreError> {
 impl Store {
     /// `latest` and times mean `place`, or with none the whole store.
     pub(crate) fn resolve(&self, name: &Name, place: Option<&Place>) -> Result<Version> {
-        let missing = |hint: String| StoreError::NotFound { name: name.typed.clone(), hint };
         let is_here = |version: &Version| place.is_none_or(|place| version.place == *place);
         let here = place.map_or_else(|| "The store".to_owned(), Place::to_string);
         self.read(|catalog| {
@@ -75,36 +77,34 @@ impl Store {
             let mut captures = newest_first.map(|id| self.version_in(catalog, id)).filter(|found| {
                 found.as_ref().map_or(true, |version| version.origin == Origin::Capture && is_here(version))
             });
-            let hint = match name.meaning {
+            let hints = match name.meaning {
                 Meaning::Number(id) if catalog.has(id) => return self.version_in(catalog, id),
-                Meaning::Number(id) if catalog.was_pruned(id) => {
-                    "It was pruned. `mapledger log` lists the rest.".to_owned()
-                }
-                Meaning::Number(_) => "`mapledger log` lists the Versions.".to_owned(),
+                Meaning::Number(id) if catalog.was_pruned(id) => vec![Hint::ListUnpruned],
+                Meaning::Number(_) => vec![Hint::ListVersions],
                 Meaning::Tag => match catalog.tags.get(&name.typed) {
                     Some(ids) => {
                         let mut tagged =
                             ids.iter().map(|&id| self.version_in(catalog, id)).collect::<Result<Vec<_>>>()?;
                         return Ok(tagged.swap_remove(tagged.iter().position(is_here).unwrap_or(0)));
                     }
-                    None => unknown_tag_hint(catalog, &name.typed),
+                    None => vec![unknown_tag_hint(catalog, &name.typed).into()],
                 },
                 Meaning::Latest(steps) => {
                     let newest = captures.take(steps.saturating_add(1)).collect::<Result<Vec<_>>>()?;
                     match newest.len() {
                         found if found > steps => return Ok(newest[steps].clone()),
-                        0 => format!("{here} has no capture yet. Run `mapledger capture`."),
-                        found => format!("{here} has only {}.", count(found, "capture")),
+                        0 => vec![Hint::CaptureFirst { place: here }],
+                        found => vec![format!("{here} has only {}.", count(found, "capture")).into()],
                     }
                 }
                 Meaning::At(time) => {
                     match captures.find(|found| found.as_ref().map_or(true, |version| version.time <= time)) {
                         Some(found) => return found,
-                        None => format!("{here} has no capture that old. `mapledger log --all` gives the times."),
+                        None => vec![format!("{here} has no capture that old.").into(), Hint::ListTimes],
                     }
                 }
             };
-            if catalog.lost_at.is_some() { lost() } else { Err(missing(hint).into()) }
+            if catalog.lost_at.is_some() { lost() } else { Err(StoreError::not_found(&name.typed, hints).into()) }
         })
     }
 

@@ -16,44 +16,83 @@ use crate::changes::plan::Bindings;
 use crate::error::{Error, Result, StoreError};
 use crate::model::{Place, Snapshot, VersionId};
 
+/// The command that wrote to a world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum OperationKind {
+#[non_exhaustive]
+pub enum OperationKind {
+    /// It made the world match one of its Versions.
     Restore,
+    /// It carried out a saved plan.
     Apply,
+    /// It put back what the operation before it wrote.
     Undo,
+    /// It made the world match another world's Version.
     Deploy,
+    /// It placed copies of a Version's objects.
     Migrate,
 }
 
+/// How much of an operation reached the world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum State {
+#[non_exhaustive]
+pub enum OperationState {
     /// Nothing of it is in the world: it was rolled back, or is yet to be committed.
     Void,
     /// Some of it may be in the world.
     Partial,
+    /// All of it is in the world.
     Done,
 }
 
+/// An entry in the log of what has been written to the worlds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Operation {
+pub struct Operation {
     #[serde(skip)]
-    pub number: u64,
+    pub(crate) number: u64,
+    /// The command.
     pub kind: OperationKind,
     /// Such as "restore of Version 7".
     pub description: String,
+    /// Where it wrote.
     #[serde(flatten)]
     pub place: Place,
+    /// When it began.
     #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]
     pub time: Timestamp,
+    /// Who asked for it, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
+    /// The Version that holds the world as it was before.
     pub safety: VersionId,
+    /// How many steps its plan had.
     pub steps: usize,
-    pub state: State,
+    /// How much of it reached the world.
+    pub state: OperationState,
     trace: u64,
     left: u64,
-    memory_before: Option<u64>,
-    memory_after: Option<u64>,
+    #[serde(rename = "memory_before")]
+    tracking_before: Option<u64>,
+    #[serde(rename = "memory_after")]
+    tracking_after: Option<u64>,
+}
+
+/// An operation that is about to be logged.
+pub(crate) struct NewOperation<'a> {
+    pub kind: OperationKind,
+    pub description: &'a str,
+    pub steps: usize,
+    /// What becomes its safety Version.
+    pub before: &'a Snapshot,
+}
+
+/// What undoing an operation needs.
+pub(crate) struct UndoRecord {
+    pub trace: Trace,
+    /// The touched objects as it left them.
+    pub left: Snapshot,
+    pub tracking_before: Tracking,
 }
 
 /// What an operation touched, or may have touched.
@@ -72,27 +111,27 @@ pub(crate) struct Trace {
     pub kept_files: bool,
 }
 
-/// What a place remembers from one operation to the next.
+/// What a place keeps track of from one operation to the next.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Memory {
+pub(crate) struct Tracking {
     pub bindings: Bindings,
     /// Each object as the last deploy that selected it left it.
     pub baseline: Option<Snapshot>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredMemory {
+struct StoredTracking {
     bindings: Bindings,
     baseline: Option<u64>,
 }
 
 /// What an operation leaves behind.
-pub(crate) struct Aftermath {
-    pub state: State,
+pub(crate) struct OperationResult {
+    pub state: OperationState,
     pub trace: Trace,
     /// The touched objects as it left them, or as it meant to.
     pub left: Snapshot,
-    pub memory: Memory,
+    pub tracking: Tracking,
 }
 
 fn lost(what: &str) -> Error {
@@ -100,13 +139,13 @@ fn lost(what: &str) -> Error {
 }
 
 impl Store {
-    /// Stores the safety Version and logs the operation. `aftermath` is told the safety Version's number.
+    /// Stores the safety Version and logs the operation. `result` is told the safety Version's number.
     pub(crate) fn open_operation(
         &mut self,
-        (kind, description, steps): (OperationKind, &str, usize),
-        before: &Snapshot,
-        aftermath: impl Fn(VersionId) -> Aftermath,
+        new: &NewOperation<'_>,
+        result: impl Fn(VersionId) -> OperationResult,
     ) -> Result<Operation> {
+        let NewOperation { kind, description, steps, before } = *new;
         self.write(|store, catalog| {
             let details = Details {
                 origin: Origin::Safety,
@@ -115,31 +154,32 @@ impl Store {
             };
             let safety = store.add_to(catalog, before, &details)?.version;
             catalog.last_operation += 1;
-            let memory = catalog.memory_of(&safety.place);
+            let tracking = catalog.tracking_of(&safety.place);
             let operation = Operation {
                 number: catalog.last_operation,
                 kind,
                 description: description.to_owned(),
                 time: safety.time,
+                actor: safety.actor,
                 safety: safety.id,
                 place: safety.place,
                 steps,
-                state: State::Void,
+                state: OperationState::Void,
                 trace: 0,
                 left: 0,
-                memory_before: memory,
-                memory_after: memory,
+                tracking_before: tracking,
+                tracking_after: tracking,
             };
-            store.put_aftermath(catalog, operation, &aftermath(safety.id))
+            store.put_result(catalog, operation, &result(safety.id))
         })
     }
 
-    pub(crate) fn close_operation(&mut self, operation: &Operation, aftermath: &Aftermath) -> Result<Operation> {
-        self.write(|store, catalog| store.put_aftermath(catalog, operation.clone(), aftermath))
+    pub(crate) fn close_operation(&mut self, operation: &Operation, result: &OperationResult) -> Result<Operation> {
+        self.write(|store, catalog| store.put_result(catalog, operation.clone(), result))
     }
 
     /// Says how much of a logged operation reached the world.
-    pub(crate) fn settle_operation(&mut self, number: u64, state: State) -> Result<()> {
+    pub(crate) fn set_operation_state(&mut self, number: u64, state: OperationState) -> Result<()> {
         self.write(|store, catalog| match store.operation(number)? {
             Some(operation) if operation.state != state => {
                 store.put_operation(catalog, &Operation { state, ..operation })
@@ -148,21 +188,22 @@ impl Store {
         })
     }
 
-    fn put_aftermath(&self, catalog: &mut Catalog, operation: Operation, aftermath: &Aftermath) -> Result<Operation> {
+    fn put_result(&self, catalog: &mut Catalog, operation: Operation, result: &OperationResult) -> Result<Operation> {
         let operation = Operation {
-            state: aftermath.state,
-            trace: self.attach(catalog, &aftermath.trace)?,
-            left: self.attach_snapshot(catalog, &aftermath.left)?,
-            memory_after: self.attach_memory(catalog, &operation.place, &aftermath.memory)?,
+            state: result.state,
+            trace: self.attach(catalog, &result.trace)?,
+            left: self.attach_snapshot(catalog, &result.left)?,
+            tracking_after: self.attach_tracking(catalog, &operation.place, &result.tracking)?,
             ..operation
         };
         self.put_operation(catalog, &operation).map(|()| operation)
     }
 
-    /// The place's memory changes in the same transaction, so that bindings are all or nothing too.
+    /// The place's tracking changes in the same transaction, so that bindings are all or nothing too.
     fn put_operation(&self, catalog: &mut Catalog, operation: &Operation) -> Result<()> {
-        let memory = if operation.state == State::Void { operation.memory_before } else { operation.memory_after };
-        catalog.set_memory(&operation.place, memory);
+        let tracking =
+            if operation.state == OperationState::Void { operation.tracking_before } else { operation.tracking_after };
+        catalog.set_tracking(&operation.place, tracking);
         let json = serde_json::to_vec(operation).expect("an operation always serialises");
         self.shelves.put(Shelf::Operations, operation.number, &json)
     }
@@ -185,7 +226,7 @@ impl Store {
         self.read(|catalog| {
             for number in catalog.operations().rev() {
                 let operation = self.operation(number)?.ok_or_else(|| lost("the log of operations"))?;
-                if operation.place == *place && operation.state != State::Void {
+                if operation.place == *place && operation.state != OperationState::Void {
                     return Ok(Some(operation));
                 }
             }
@@ -193,67 +234,67 @@ impl Store {
         })
     }
 
-    /// What undoing an operation needs: its trace, what it left, and the memory before it.
-    pub(crate) fn recall(&self, operation: &Operation) -> Result<(Trace, Snapshot, Memory)> {
+    pub(crate) fn undo_record(&self, operation: &Operation) -> Result<UndoRecord> {
         self.shelves.reading(|| {
             let trace = self.attachment(operation.trace)?.ok_or_else(|| lost("the last operation"))?;
             let left = self.attached_snapshot(operation.left)?.ok_or_else(|| lost("the last operation"))?;
-            Ok((trace, left, self.attached_memory(operation.memory_before)?))
+            Ok(UndoRecord { trace, left, tracking_before: self.attached_tracking(operation.tracking_before)? })
         })
     }
 
-    pub(crate) fn memory(&self, place: &Place) -> Result<Memory> {
-        self.read(|catalog| self.attached_memory(catalog.memory_of(place)))
+    pub(crate) fn tracking(&self, place: &Place) -> Result<Tracking> {
+        self.read(|catalog| self.attached_tracking(catalog.tracking_of(place)))
     }
 
-    /// Replaces a place's memory, unless an operation has changed it since it was `old`.
-    pub(crate) fn revise_memory(&mut self, place: &Place, old: &Memory, new: &Memory) -> Result<()> {
+    /// Replaces a place's tracking, unless an operation has changed it since it was `old`.
+    pub(crate) fn revise_tracking(&mut self, place: &Place, old: &Tracking, new: &Tracking) -> Result<()> {
         if old == new {
             return Ok(());
         }
         self.write(|store, catalog| {
-            if store.attached_memory(catalog.memory_of(place))? == *old {
-                let attachment = store.attach_memory(catalog, place, new)?;
-                catalog.set_memory(place, attachment);
+            if store.attached_tracking(catalog.tracking_of(place))? == *old {
+                let attachment = store.attach_tracking(catalog, place, new)?;
+                catalog.set_tracking(place, attachment);
             }
             Ok(())
         })
     }
 
-    /// Shares what has not changed with the place's present memory.
-    fn attach_memory(&self, catalog: &mut Catalog, place: &Place, memory: &Memory) -> Result<Option<u64>> {
-        let present = catalog.memory_of(place);
-        let old = self.attached_memory(present)?;
-        if old == *memory {
+    /// Shares what has not changed with the place's present tracking.
+    fn attach_tracking(&self, catalog: &mut Catalog, place: &Place, tracking: &Tracking) -> Result<Option<u64>> {
+        let present = catalog.tracking_of(place);
+        let old = self.attached_tracking(present)?;
+        if old == *tracking {
             return Ok(present);
         }
-        let baseline = match (&memory.baseline, present) {
+        let baseline = match (&tracking.baseline, present) {
             (None, _) => None,
-            (_, Some(present)) if old.baseline == memory.baseline => self.baseline_of(present)?,
+            (_, Some(present)) if old.baseline == tracking.baseline => self.baseline_of(present)?,
             (Some(baseline), _) => Some(self.attach_snapshot(catalog, baseline)?),
         };
-        self.attach(catalog, &StoredMemory { bindings: memory.bindings.clone(), baseline }).map(Some)
+        self.attach(catalog, &StoredTracking { bindings: tracking.bindings.clone(), baseline }).map(Some)
     }
 
-    pub(super) fn attached_memory(&self, number: Option<u64>) -> Result<Memory> {
-        let Some(number) = number else { return Ok(Memory::default()) };
-        let stored: StoredMemory = self.attachment(number)?.ok_or_else(|| lost("the list of bindings"))?;
+    pub(super) fn attached_tracking(&self, number: Option<u64>) -> Result<Tracking> {
+        let Some(number) = number else { return Ok(Tracking::default()) };
+        let stored: StoredTracking = self.attachment(number)?.ok_or_else(|| lost("the list of bindings"))?;
         let baseline =
             stored.baseline.map(|number| self.attached_snapshot(number)?.ok_or_else(|| lost("the drift baseline")));
-        Ok(Memory { bindings: stored.bindings, baseline: baseline.transpose()? })
+        Ok(Tracking { bindings: stored.bindings, baseline: baseline.transpose()? })
     }
 
-    fn baseline_of(&self, memory: u64) -> Result<Option<u64>> {
-        Ok(self.attachment::<StoredMemory>(memory)?.and_then(|stored| stored.baseline))
+    fn baseline_of(&self, tracking: u64) -> Result<Option<u64>> {
+        Ok(self.attachment::<StoredTracking>(tracking)?.and_then(|stored| stored.baseline))
     }
 
-    /// The attachments that the places' memories and the undoing of these operations need.
+    /// The attachments that the places' trackings and the undoing of these operations need.
     pub(super) fn needed_attachments(&self, catalog: &Catalog, undoable: &[Operation]) -> Result<BTreeSet<u64>> {
         let mut needed: BTreeSet<u64> =
             undoable.iter().flat_map(|operation| [operation.trace, operation.left]).collect();
-        let around = undoable.iter().flat_map(|operation| [operation.memory_before, operation.memory_after]).flatten();
-        for memory in around.chain(catalog.memories.iter().map(|(_, memory)| *memory)) {
-            needed.extend(self.baseline_of(memory)?.into_iter().chain([memory]));
+        let around =
+            undoable.iter().flat_map(|operation| [operation.tracking_before, operation.tracking_after]).flatten();
+        for tracking in around.chain(catalog.trackings.iter().map(|(_, tracking)| *tracking)) {
+            needed.extend(self.baseline_of(tracking)?.into_iter().chain([tracking]));
         }
         Ok(needed)
     }

@@ -6,7 +6,7 @@ use super::catalog::Catalog;
 use super::chain::Tip;
 use super::save::{counts, is_whole, short_hash};
 use super::shelves::Shelf;
-use super::{Operation, Retention, State, Store, Version, damaged};
+use super::{Operation, OperationState, Retention, Store, Version, damaged};
 use crate::error::{Result, StoreError};
 use crate::model::{Place, Snapshot, VersionId};
 
@@ -124,7 +124,7 @@ impl Store {
         let mut undoable: Vec<Operation> = Vec::new();
         for number in catalog.operations().rev() {
             let Some(operation) = self.operation(number)? else { continue };
-            if !undoable.iter().any(|later| later.place == operation.place && later.state != State::Void) {
+            if !undoable.iter().any(|later| later.place == operation.place && later.state != OperationState::Void) {
                 undoable.push(operation);
             }
         }
@@ -133,8 +133,8 @@ impl Store {
 
     fn forget_damage(&self, catalog: &mut Catalog) -> Result<()> {
         catalog.lost_at = None;
-        catalog.memories.retain(|(_, memory)| self.attached_memory(Some(*memory)).is_ok());
-        let unusable = self.undoable(catalog)?.into_iter().filter(|operation| self.recall(operation).is_err());
+        catalog.trackings.retain(|(_, tracking)| self.attached_tracking(Some(*tracking)).is_ok());
+        let unusable = self.undoable(catalog)?.into_iter().filter(|operation| self.undo_record(operation).is_err());
         let missing = catalog.operations().filter(|&number| !matches!(self.operation(number), Ok(Some(_))));
         let last_bad = unusable.map(|operation| operation.number).chain(missing).max();
         catalog.forgotten_operations = last_bad.unwrap_or(catalog.forgotten_operations);

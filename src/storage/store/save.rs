@@ -3,7 +3,7 @@
 use super::catalog::Catalog;
 use super::chain::Tip;
 use super::shelves::Shelf;
-use super::{Origin, Store, Version, check_tag};
+use super::{Counts, Origin, Store, Version, check_tag};
 use crate::changes::diff::{Diff, Disappearance, diff, disappearances, has_changed};
 use crate::error::Result;
 use crate::model::registry::{Registry, validate};
@@ -35,10 +35,10 @@ pub(super) fn short_hash(snapshot: &Snapshot) -> String {
     snapshot.content_hash()[..32].to_owned()
 }
 
-/// Added, changed and removed. A resource that differs counts as changed.
-pub(super) fn counts(before: Option<&Snapshot>, after: &Snapshot) -> Result<[usize; 3]> {
-    let count = |diff: Diff| [diff.added.len(), diff.changed.len() + diff.resources.len(), diff.removed.len()];
-    Ok(before.map(|before| diff(before, after)).transpose()?.map_or([after.records.len(), 0, 0], count))
+pub(super) fn counts(before: Option<&Snapshot>, after: &Snapshot) -> Result<Counts> {
+    let Some(before) = before else { return Ok(Counts { added: after.records.len(), ..Counts::default() }) };
+    let Diff { added, changed, removed, resources, .. } = diff(before, after)?;
+    Ok(Counts { added: added.len(), changed: changed.len() + resources.len(), removed: removed.len() })
 }
 
 /// Whether a snapshot has everything of its place, and so is a good base for the next one that does.
@@ -127,6 +127,7 @@ impl Store {
             time: self.now(),
             origin: details.origin,
             message: details.message.clone(),
+            actor: self.actor.clone(),
             objects: snapshot.records.len(),
             counts: counts?,
             session: header.session.clone(),

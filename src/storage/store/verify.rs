@@ -51,10 +51,12 @@ impl Store {
             faults
                 .extend(self.operation(number)?.is_none().then(|| format!("operation {number} in the log is damaged")));
         }
-        for operation in self.undoable(catalog)?.iter().filter(|operation| self.recall(operation).is_err()) {
+        for operation in self.undoable(catalog)?.iter().filter(|operation| self.undo_record(operation).is_err()) {
             faults.push(format!("what `undo` needs on {} is damaged", operation.place));
         }
-        for (place, _) in catalog.memories.iter().filter(|(_, memory)| self.attached_memory(Some(*memory)).is_err()) {
+        for (place, _) in
+            catalog.trackings.iter().filter(|(_, tracking)| self.attached_tracking(Some(*tracking)).is_err())
+        {
             faults.push(format!("the bindings or the drift baseline of {place} are damaged"));
         }
         self.shelves.check_structure()?;

@@ -22,6 +22,31 @@ pub enum Origin {
     Import,
 }
 
+/// How a Version differs from the one before it in its world and map.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "[usize; 3]", into = "[usize; 3]")]
+#[non_exhaustive]
+pub struct Counts {
+    /// How many objects are new.
+    pub added: usize,
+    /// How many objects and resources differ.
+    pub changed: usize,
+    /// How many objects are gone.
+    pub removed: usize,
+}
+
+impl From<[usize; 3]> for Counts {
+    fn from([added, changed, removed]: [usize; 3]) -> Self {
+        Self { added, changed, removed }
+    }
+}
+
+impl From<Counts> for [usize; 3] {
+    fn from(counts: Counts) -> Self {
+        [counts.added, counts.changed, counts.removed]
+    }
+}
+
 /// What the store knows about a snapshot that it holds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Version {
@@ -37,9 +62,10 @@ pub struct Version {
     pub(crate) origin: Origin,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) message: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) actor: Option<String>,
     pub(crate) objects: usize,
-    /// Added, changed and removed, against the Version before it in its place.
-    pub(crate) counts: [usize; 3],
+    pub(crate) counts: Counts,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) session: Option<String>,
     /// Whether the snapshot's header names no world.
@@ -91,6 +117,21 @@ impl Version {
     /// The tags, or slots, that name it.
     pub fn tags(&self) -> &[String] {
         &self.tags
+    }
+
+    /// Who stored it, or asked for the operation that did. `None` if that is not known.
+    pub fn actor(&self) -> Option<&str> {
+        self.actor.as_deref()
+    }
+
+    /// How many objects it has.
+    pub fn objects(&self) -> usize {
+        self.objects
+    }
+
+    /// How it differs from the Version before it.
+    pub fn counts(&self) -> Counts {
+        self.counts
     }
 
     /// What its author said about it.

@@ -14,15 +14,16 @@ pub(crate) use game::Game;
 pub(crate) use install::install;
 pub(crate) use spool::{Allowance, Spool};
 
+use crate::advice::{Hint, Warning};
 use crate::changes::diff::require_same_map;
 use crate::changes::plan::{Placed, Placement};
-use crate::error::{Refused, Result, WorldError};
+use crate::error::{AgentFault, Error, Refused, Result, WorldError};
 use crate::model::registry::Registry;
 use crate::model::spelling::some_of;
-use crate::model::{Header, RecordBuf, Records, Snapshot};
+use crate::model::{Header, Record, Records, Snapshot};
 use crate::worlds::lock::WorldLock;
 use crate::worlds::script::{Script, Scripts};
-use crate::worlds::world::{Batch, Extras, Scripted, World, Written};
+use crate::worlds::{Batch, World, Written};
 
 pub(crate) struct LiveWorld {
     pub scripts: Scripts<Spool>,
@@ -37,7 +38,7 @@ pub(crate) fn require_stopped(root: &Path, game: Game) -> Result<()> {
     let mut spool = Spool::new(root, game, Allowance::default());
     // An agent of another protocol has answered too.
     let is_running = game.spool_folder(root).is_dir()
-        && !spool.greet(Duration::from_secs(2)).is_err_and(|error| error.kind() != "agent_protocol");
+        && !spool.greet(Duration::from_secs(2)).is_err_and(|error| error.agent_fault() != Some(AgentFault::Protocol));
     if is_running { Err(Refused::ServerRunning.into()) } else { Ok(()) }
 }
 
@@ -73,9 +74,7 @@ impl LiveWorld {
         let (edited, is_this_release) = (greeting.edited(adapters), greeting.is_this_release());
         if !edited.is_empty() {
             let message = format!("the game's adapters differ from the project's: {}", some_of(&edited));
-            let hint = "Run `mapledger agent install` to bring the edit in. If this comes again, restart the server."
-                .to_owned();
-            return Err(WorldError::Agent { kind: "agent_outdated", message, hint }.into());
+            return Err(Error::agent(AgentFault::Outdated, message, Hint::InstallAdapters));
         }
         if let Some(map) = greeting.map {
             insist.then(|| require_same_map(&header.map, &map)).transpose()?;
@@ -85,10 +84,7 @@ impl LiveWorld {
         let mut scripts = Scripts::new(spool, header, true);
         scripts.hashes = greeting.adapters;
         if !is_this_release {
-            scripts.warn(
-                "the agent in the game is of another release: run `mapledger agent install`, and restart the server"
-                    .to_owned(),
-            );
+            scripts.warn(Warning::AgentOfAnotherRelease);
         }
         Ok(Self { scripts, atomic: false, root: root.to_owned(), lock: None })
     }
@@ -118,21 +114,15 @@ impl World for LiveWorld {
         self.lock = None;
     }
 
-    fn extras(&mut self) -> Extras<'_> {
-        Extras(Some(self))
-    }
-}
-
-impl Scripted for LiveWorld {
-    fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<RecordBuf>> {
+    fn upgrade_records(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<Record>> {
         self.scripts.upgrade(adapter, from, records)
     }
 
-    fn place(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
+    fn place_records(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
         self.scripts.place(adapter, records, placement)
     }
 
-    fn take_warnings(&mut self) -> Vec<String> {
+    fn take_warnings(&mut self) -> Vec<Warning> {
         self.scripts.take_warnings()
     }
 }

@@ -11,14 +11,15 @@ use std::time::{Duration, Instant, SystemTime};
 use bstr::ByteSlice;
 
 use super::Game;
-use crate::error::{AdapterError, AdapterFault, Error, IoContext, Result, WorldError};
+use crate::advice::Hint;
+use crate::error::{AdapterError, AdapterFault, AgentFault, Error, IoContext, Result};
 use crate::model::Value;
 use crate::storage::durable::{absent_as_none, create_folders};
 use crate::storage::format::text::read_limited;
 use crate::worlds::host::Limits;
 use crate::worlds::saved::unique_name;
 use crate::worlds::script::wire::Fields;
-use crate::worlds::script::{Runtime, UNREACHABLE, decode_value};
+use crate::worlds::script::{Runtime, decode_value};
 
 const PROTOCOL: u32 = 1;
 /// How long an agent has to take a request up.
@@ -62,12 +63,8 @@ struct Exchange<'a> {
     id: String,
 }
 
-fn agent_error(kind: &'static str, message: impl Into<String>, hint: &str) -> Error {
-    WorldError::Agent { kind, message: message.into(), hint: hint.to_owned() }.into()
-}
-
 fn bad_protocol(message: impl Into<String>) -> Error {
-    agent_error("agent_protocol", message, "Run `mapledger agent install`, and restart the server.")
+    Error::agent(AgentFault::Protocol, message, Hint::InstallAgent)
 }
 
 impl Spool {
@@ -78,11 +75,7 @@ impl Spool {
 
     pub fn greet(&mut self, patience: Duration) -> Result<Greeting> {
         if !self.agent.is_dir() && !self.folder.is_dir() {
-            return Err(agent_error(
-                "agent_missing",
-                "this world has no agent",
-                "Run `mapledger agent install`, and restart the server.",
-            ));
+            return Err(Error::agent(AgentFault::Missing, "this world has no agent", Hint::InstallAgent));
         }
         create_folders(&self.folder).when("create", &self.folder)?;
         self.sweep();
@@ -94,8 +87,8 @@ impl Spool {
         let answer = decode_value(&answer).ok_or_else(|| bad_protocol("the agent's greeting makes no sense"))?;
         let text = |key: &str| answer.get(key).and_then(Value::as_str).map(str::to_owned);
         if let Some(problem) = text("problem") {
-            return Err(agent_error(
-                "agent_failed",
+            return Err(Error::agent(
+                AgentFault::Failed,
                 format!("the agent cannot work: {problem}"),
                 "Mend that, and restart the server.",
             ));
@@ -151,9 +144,11 @@ impl Spool {
                     (heard, part) = (Instant::now(), part + 1);
                 }
                 Some((kind, reason)) => {
-                    let (kind, reason) =
-                        (if kind == "declined" { UNREACHABLE } else { "agent_lost" }, reason.to_str_lossy());
-                    return Err(agent_error(kind, format!("the agent dropped the request: {reason}"), "Try again."));
+                    let (kind, reason) = (
+                        if kind == "declined" { AgentFault::Unreachable } else { AgentFault::Lost },
+                        reason.to_str_lossy(),
+                    );
+                    return Err(Error::agent(kind, format!("the agent dropped the request: {reason}"), "Try again."));
                 }
                 None if heard.elapsed() > if part == 1 { patience } else { SILENCE_TIME } => {
                     return Err(exchange.give_up(part));
@@ -218,11 +213,13 @@ impl Exchange<'_> {
     fn give_up(&self, part: usize) -> Error {
         let is_withdrawn = absent_as_none(fs::remove_file(self.path("lease"))).is_ok();
         if part == 1 && is_withdrawn && !self.path(1).exists() {
-            let hint =
-                "Start the server; after `mapledger agent install`, restart it. For a stopped server, add --offline.";
-            return agent_error(UNREACHABLE, format!("no agent answers in {}", self.spool.folder.display()), hint);
+            return Error::agent(
+                AgentFault::Unreachable,
+                format!("no agent answers in {}", self.spool.folder.display()),
+                Hint::StartServer,
+            );
         }
-        agent_error("agent_lost", "the server stopped answering", "Check the server's log, and start it again.")
+        Error::agent(AgentFault::Lost, "the server stopped answering", "Check the server's log, and start it again.")
     }
 }
 

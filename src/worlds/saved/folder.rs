@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use super::STATE_FOLDER;
 use super::database::{Access, Database};
 use super::files::{Changes, Files, confine};
-use super::journal::Journal;
+use super::journal::JournalFolder;
 use crate::error::{Error, IoContext, Result};
 use crate::worlds::host::{Disk, Limits, Query};
 
@@ -62,7 +62,13 @@ impl Folder {
     }
 
     /// `reinstated` files take the place of anything staged for them.
-    pub fn commit(&mut self, journal: &Journal, operation: u64, keeps_files: bool, reinstated: Changes) -> Result<()> {
+    pub fn commit(
+        &mut self,
+        journal: &JournalFolder,
+        operation: u64,
+        keeps_files: bool,
+        reinstated: Changes,
+    ) -> Result<()> {
         let mut changes = std::mem::take(&mut self.files).into_changes(&self.root)?;
         if reinstated.contains_key(&self.database.name) {
             self.database = Database::new(self.database.name.clone());

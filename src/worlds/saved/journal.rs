@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{self, Database, Fingerprints};
 use super::files::{Changes, hash, hash_file};
-use crate::error::{Error, IoContext, Result, StoreError};
+use crate::advice::Warning;
+use crate::error::{Error, IoContext, Result, StoreError, WorldError};
 use crate::storage::durable::{self, absent_as_none};
-use crate::storage::store::State;
+use crate::storage::store::OperationState;
 
 /// Written before the world is touched.
 const INTENT: &str = "intent.json";
@@ -43,7 +44,7 @@ struct Entry {
     new: Option<String>,
 }
 
-pub(super) struct Journal {
+pub(super) struct JournalFolder {
     root: PathBuf,
     state: PathBuf,
     folder: PathBuf,
@@ -62,7 +63,7 @@ fn old_copy(folder: &Path, index: usize, entry: &Entry) -> PathBuf {
     folder.join(format!("{index}-{}", entry.path.file_name().unwrap_or_default().display()))
 }
 
-impl Journal {
+impl JournalFolder {
     pub fn new(root: &Path, state: &Path, world: &str) -> Self {
         let folder = state.join(format!("journal-{:.16}", hash(world.as_bytes())));
         Self { root: root.to_owned(), state: state.to_owned(), folder }
@@ -96,15 +97,15 @@ impl Journal {
         };
         let Err(error) = write() else {
             // Without the note, the next look comes to the same verdict.
-            drop(self.note(VERDICT, &State::Done));
+            drop(self.note(VERDICT, &OperationState::Done));
             return Ok(());
         };
         database.roll_back();
         // A commit that found the database locked wrote nothing. After any other failure, only the file can tell.
-        let is_void = error.kind() == "database_locked" || intent.database.is_none();
-        let state = if is_void { Ok(State::Void) } else { self.fate(&intent) };
+        let is_void = matches!(error, Error::World(WorldError::DatabaseLocked(_))) || intent.database.is_none();
+        let state = if is_void { Ok(OperationState::Void) } else { self.fate(&intent) };
         match state.and_then(|state| self.conclude(&intent, state).map(|_| state)) {
-            Ok(State::Done) => Ok(()),
+            Ok(OperationState::Done) => Ok(()),
             // If even rolling back fails, the journal stays for the next command.
             _ => Err(error),
         }
@@ -132,62 +133,53 @@ impl Journal {
     }
 
     /// Completes or rolls back an interrupted commit, and says what it did. Needs the world's write lock.
-    pub fn decide(&self) -> Result<Vec<String>> {
+    pub fn decide(&self) -> Result<Vec<Warning>> {
         let Some(intent) = read_json::<Intent>(&self.folder.join(INTENT))?.filter(|_| self.is_undecided()) else {
             return Ok(Vec::new());
         };
         let state = self.fate(&intent)?;
         let mut notices = vec![match state {
-            State::Done => "an interrupted restore was completed".to_owned(),
-            State::Void => "an interrupted restore was rolled back".to_owned(),
-            State::Partial => {
-                "a restore was interrupted, and the database has been written since, so it may be there only in \
-                               part: `mapledger status` shows what is there, and `mapledger undo` takes it back"
-                    .to_owned()
-            }
+            OperationState::Done => Warning::InterruptedAndCompleted,
+            OperationState::Void => Warning::InterruptedAndRolledBack,
+            OperationState::Partial => Warning::InterruptedAndUncertain,
         }];
-        for path in self.conclude(&intent, state)? {
-            let kept = self.kept_folder(intent.operation);
-            notices.push(format!(
-                "{} has been rewritten since, and was left alone; what it held before is in {}",
-                path.display(),
-                kept.display()
-            ));
+        for file in self.conclude(&intent, state)? {
+            notices.push(Warning::RewrittenSinceInterrupted { file, kept: self.kept_folder(intent.operation) });
         }
         Ok(notices)
     }
 
-    fn fate(&self, intent: &Intent) -> Result<State> {
+    fn fate(&self, intent: &Intent) -> Result<OperationState> {
         if !self.folder.join(FILES_WRITTEN).exists() {
-            return Ok(State::Void);
+            return Ok(OperationState::Void);
         }
-        let Some((name, [before, after])) = &intent.database else { return Ok(State::Done) };
+        let Some((name, [before, after])) = &intent.database else { return Ok(OperationState::Done) };
         let path = self.root.join(name);
         // Opened for writing, so that SQLite rolls its own journal back.
         match database::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)
             .and_then(|connection| database::fingerprints(&connection, after))
         {
-            Ok(now) if now == *after => Ok(State::Done),
-            Ok(now) if now == *before => Ok(State::Void),
+            Ok(now) if now == *after => Ok(OperationState::Done),
+            Ok(now) if now == *before => Ok(OperationState::Void),
             Err(error) if path.exists() && !database::is_damage(&error) => Err(database::trouble(&path, &error)),
-            _ => Ok(State::Partial),
+            _ => Ok(OperationState::Partial),
         }
     }
 
     /// Rolls back if need be, and notes the verdict. Gives the files that someone else has rewritten.
-    fn conclude(&self, intent: &Intent, state: State) -> Result<Vec<PathBuf>> {
+    fn conclude(&self, intent: &Intent, state: OperationState) -> Result<Vec<PathBuf>> {
         let mut rewritten = Vec::new();
         for (index, entry) in intent.files.iter().enumerate() {
             let path = self.root.join(&entry.path);
             drop(fs::remove_file(durable::draft_of(&path)));
             match hash_file(&path)? {
                 now if now != entry.old && now != entry.new => rewritten.push(entry.path.clone()),
-                now if now == entry.old || state != State::Void => {}
+                now if now == entry.old || state != OperationState::Void => {}
                 _ if entry.old.is_some() => durable::copy(&old_copy(&self.folder, index, entry), &path)?,
                 _ => remove(&path)?,
             }
         }
-        if state == State::Void {
+        if state == OperationState::Void {
             intent.folders.iter().for_each(|folder| drop(fs::remove_dir(self.root.join(folder))));
         }
         if !rewritten.is_empty() {
@@ -197,7 +189,7 @@ impl Journal {
     }
 
     /// Which operation the journal is of and how it ended, if it ever began.
-    pub fn verdict(&self) -> Result<Option<(u64, State)>> {
+    pub fn verdict(&self) -> Result<Option<(u64, OperationState)>> {
         let Some(intent) = read_json::<Intent>(&self.folder.join(INTENT))? else { return Ok(None) };
         let state = read_json(&self.folder.join(VERDICT))?.map_or_else(|| self.fate(&intent), Ok)?;
         Ok(Some((intent.operation, state)))
@@ -206,7 +198,7 @@ impl Journal {
     /// Removes the journal, or moves it to where its old files are kept for good.
     pub fn close(&self) -> Result<()> {
         let intent = read_json::<Intent>(&self.folder.join(INTENT))?;
-        let was_written = !matches!(self.verdict()?, Some((_, State::Void)));
+        let was_written = !matches!(self.verdict()?, Some((_, OperationState::Void)));
         if let Some(intent) =
             intent.filter(|intent| intent.keeps_files && was_written || self.folder.join(REWRITTEN).exists())
         {

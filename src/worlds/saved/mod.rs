@@ -51,8 +51,6 @@ pub struct SavedWorld {
     recovered: BTreeSet<String>,
     /// The adapters that have had steps, and so must read back properly.
     written: BTreeSet<String>,
-    reinstated: Option<u64>,
-    operation: u64,
     is_committed: bool,
 }
 
@@ -86,8 +84,6 @@ impl SavedWorld {
             may_recover: false,
             recovered: BTreeSet::new(),
             written: BTreeSet::new(),
-            reinstated: None,
-            operation: 0,
             is_committed: false,
         }
     }

@@ -3,25 +3,27 @@
 use std::collections::BTreeSet;
 
 use super::SavedWorld;
-use super::journal::Journal;
+use super::files::Changes;
+use super::journal::JournalFolder;
+use crate::advice::{Hint, Warning};
 use crate::changes::plan::{Placed, Placement};
 use crate::error::{AdapterError, AdapterFault, Error, Result};
 use crate::model::registry::Registry;
-use crate::model::{RecordBuf, Records, Scope, Snapshot};
-use crate::storage::store::State;
+use crate::model::{Record, Records, Scope, Snapshot};
+use crate::storage::store::OperationState;
 use crate::worlds::lock::WorldLock;
-use crate::worlds::world::{Batch, Extras, Journaled, Scripted, World, Written};
+use crate::worlds::{Batch, Commit, Journal, World, Written};
 
 impl SavedWorld {
-    fn journal(&self) -> Journal {
+    fn journal_folder(&self) -> JournalFolder {
         let folder = self.folder();
-        Journal::new(&folder.root, &folder.state, &self.scripts.header.place().world)
+        JournalFolder::new(&folder.root, &folder.state, &self.scripts.header.place().world)
     }
 
     /// Takes the lock, once any commit that a crash interrupted has been completed or rolled back.
     fn lock(&mut self, exclusive: bool) -> Result<WorldLock> {
         let root = self.folder().root.clone();
-        let journal = self.journal();
+        let journal = self.journal_folder();
         let lock = WorldLock::take(&root, exclusive)?;
         if !journal.is_undecided() {
             return Ok(lock);
@@ -59,13 +61,9 @@ impl SavedWorld {
             match self.checked(captured) {
                 Err(Error::Adapter(error)) if is_bad_source(&error) && !self.written.contains(&error.adapter) => {
                     if !self.may_recover || !empty.insert(error.adapter.clone()) {
-                        let hint = format!(
-                            "{} If its data is lost or damaged, `mapledger restore V --recover` rebuilds it.",
-                            error.hint
-                        );
-                        return Err(error.with_hint(hint).into());
+                        return Err(error.with_further_hint(Hint::Recover).into());
                     }
-                    self.scripts.warn(format!("taken as empty: {error}"));
+                    self.scripts.warn(Warning::TakenAsEmpty(error.to_string()));
                     was_damaged = true;
                 }
                 captured => break captured?,
@@ -125,18 +123,7 @@ impl World for SavedWorld {
     }
 
     fn commit(&mut self) -> Result<()> {
-        let (journal, keeps_files) = (self.journal(), self.keeps_files());
-        let reinstated =
-            self.reinstated.map(|operation| journal.kept_files(operation)).transpose()?.unwrap_or_default();
-        self.folder().commit(&journal, self.operation, keeps_files, reinstated)?;
-        self.is_committed = true;
-        if keeps_files {
-            self.scripts.warn(format!(
-                "any files that were replaced are kept in {}",
-                journal.kept_folder(self.operation).display()
-            ));
-        }
-        Ok(())
+        self.commit_operation(Commit::default())
     }
 
     fn end(&mut self) {
@@ -145,63 +132,68 @@ impl World for SavedWorld {
             self.scripts.runtime.reset();
         }
         self.folder().close();
-        (self.lock, self.reinstated, self.is_committed) = (None, None, false);
+        self.lock = None;
+        self.is_committed = false;
+        self.may_recover = false;
         self.recovered.clear();
         self.written.clear();
     }
 
-    fn extras(&mut self) -> Extras<'_> {
-        Extras(Some(self))
-    }
-}
-
-impl Scripted for SavedWorld {
-    fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<RecordBuf>> {
+    fn upgrade_records(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<Record>> {
         self.scripts.upgrade(adapter, from, records)
     }
 
-    fn place(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
+    fn place_records(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
         self.scripts.place(adapter, records, placement)
     }
 
-    fn take_warnings(&mut self) -> Vec<String> {
+    fn take_warnings(&mut self) -> Vec<Warning> {
         self.scripts.take_warnings()
     }
 
-    fn journaled(&mut self) -> Option<&mut dyn Journaled> {
+    fn journal(&mut self) -> Option<&mut dyn Journal> {
         Some(self)
     }
 }
 
-impl Journaled for SavedWorld {
-    fn recover(&mut self) {
+impl Journal for SavedWorld {
+    fn read_for_recovery(&mut self, adapters: &[String]) -> Result<Snapshot> {
         self.may_recover = true;
+        let snapshot = self.read(adapters);
+        // Within an operation, its writes may go on to replace what was damaged.
+        self.may_recover = self.lock.is_some();
+        snapshot
     }
 
-    fn keeps_files(&self) -> bool {
-        self.reinstated.is_some() || !self.recovered.is_disjoint(&self.written)
+    fn has_rebuilt_source(&self) -> bool {
+        !self.recovered.is_disjoint(&self.written)
     }
 
-    fn reinstate(&mut self, operation: u64) {
-        self.reinstated = Some(operation);
+    fn commit_operation(&mut self, commit: Commit) -> Result<()> {
+        let journal = self.journal_folder();
+        let keeps_files = commit.files_kept_by.is_some() || self.has_rebuilt_source();
+        let reinstated = match commit.files_kept_by {
+            Some(operation) => journal.kept_files(operation)?,
+            None => Changes::new(),
+        };
+        self.folder().commit(&journal, commit.operation, keeps_files, reinstated)?;
+        self.is_committed = true;
+        if keeps_files {
+            self.scripts.warn(Warning::FilesKept(journal.kept_folder(commit.operation)));
+        }
+        Ok(())
     }
 
-    fn name_commit(&mut self, operation: u64) {
-        self.operation = operation;
-    }
-
-    fn mend(&mut self, settle: &mut dyn FnMut(u64, State) -> Result<()>) -> Result<()> {
-        let journal = self.journal();
+    fn close(&mut self, log: &mut dyn FnMut(u64, OperationState) -> Result<()>) -> Result<()> {
+        let journal = self.journal_folder();
         if !journal.exists() {
             return Ok(());
         }
         let _lock = if self.lock.is_none() { Some(self.lock(true)?) } else { None };
         if let Some((operation, state)) = journal.verdict()? {
-            settle(operation, state)?;
-            if !self.is_committed && state == State::Done {
-                self.scripts.warn(
-                    "an interrupted restore had already been written in full, and is now logged as done".to_owned(),
-                );
+            log(operation, state)?;
+            if !self.is_committed && state == OperationState::Done {
+                self.scripts.warn(Warning::InterruptedAndLogged);
             }
         }
         journal.close()

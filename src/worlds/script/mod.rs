@@ -22,12 +22,13 @@ pub(crate) use convert::decode_value;
 pub use source::Script;
 pub(crate) use source::{BUNDLED, RUNTIME};
 
+use crate::advice::Warning;
 use crate::changes::plan::{Placed, Placement};
 use crate::error::{AdapterError, AdapterFault, Error, Result};
 use crate::model::packed::pack;
 use crate::model::registry::Registry;
-use crate::model::spelling::{count, nearest, some_of, suggest};
-use crate::model::{Bounds, Header, RecordBuf, Records, RecordsBuilder, Snapshot, UNREADABLE, Value, id};
+use crate::model::spelling::{nearest, suggest};
+use crate::model::{Bounds, Header, Record, Records, RecordsBuilder, Snapshot, UNREADABLE, Value, id};
 use reply::Event;
 use wire::Fields;
 
@@ -36,9 +37,6 @@ pub(crate) trait Runtime {
     /// Sends a request, and hands over the reply in pieces that each hold whole values.
     fn call(&mut self, request: &[u8], receive: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 }
-
-/// The kind of a runtime's error when it is certain that the request did not run.
-pub(crate) const UNREACHABLE: &str = "agent_unreachable";
 
 /// How far some long work has come.
 #[derive(Debug, Clone, Copy)]
@@ -64,8 +62,11 @@ pub(crate) struct Scripts<R> {
     pub progress: Option<OnProgress>,
     /// Every adapter that loaded.
     declared: Option<Registry>,
-    warnings: Vec<String>,
-    warned: BTreeSet<String>,
+    /// Every warning so far, so that none is given twice.
+    warnings: Vec<Warning>,
+    /// How many of them have been taken.
+    taken_warnings: usize,
+    adapter_warnings: BTreeSet<String>,
 }
 
 impl<R: Runtime> Scripts<R> {
@@ -80,18 +81,20 @@ impl<R: Runtime> Scripts<R> {
             progress: None,
             declared: None,
             warnings: Vec::new(),
-            warned: BTreeSet::new(),
+            taken_warnings: 0,
+            adapter_warnings: BTreeSet::new(),
         }
     }
 
-    pub fn warn(&mut self, warning: String) {
-        if self.warned.insert(warning.clone()) {
+    pub fn warn(&mut self, warning: Warning) {
+        if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
 
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.warnings)
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        let first_new = std::mem::replace(&mut self.taken_warnings, self.warnings.len());
+        self.warnings[first_new..].to_vec()
     }
 
     fn request(&self, op: &str) -> Fields {
@@ -110,7 +113,12 @@ impl<R: Runtime> Scripts<R> {
                 event => on_event(event),
             })
         });
-        warnings.into_iter().for_each(|warning| self.warn(warning));
+        for text in warnings {
+            // There may be one for each object, which is too many to search a list for.
+            if self.adapter_warnings.insert(text.clone()) {
+                self.warnings.push(Warning::Text(text));
+            }
+        }
         match called {
             // A runtime that only sees bytes cannot tell whose they were.
             Err(Error::Adapter(error)) if error.adapter.is_empty() => {
@@ -203,8 +211,7 @@ impl<R: Runtime> Scripts<R> {
         })?;
         if !unreadable.is_empty() {
             unreadable.sort();
-            let objects = count(unreadable.len(), "unreadable object");
-            self.warn(format!("{objects}, which restoring a good Version mends: {}", some_of(&unreadable)));
+            self.warn(Warning::Unreadable(unreadable));
         }
         let records = records.finish().map_err(|id| {
             let error = AdapterError::new(AdapterFault::DuplicateId, id::adapter(&id), "two records have this id");
@@ -218,7 +225,7 @@ impl<R: Runtime> Scripts<R> {
         self.converse(self.request("provoke").with("conditions", conditions).with("timers", timers), |_| Ok(()))
     }
 
-    pub fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<RecordBuf>> {
+    pub fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<Record>> {
         let mut request = self.request("upgrade");
         request.put("from", f64::from(from));
         Ok(self.rewrite(request, adapter, records)?.into_iter().flatten().collect())
@@ -235,7 +242,7 @@ impl<R: Runtime> Scripts<R> {
         let mut rewritten = Vec::new();
         self.converse(request, |event| {
             match event {
-                Event::Record(record) => rewritten.push(Ok(record.to_buf())),
+                Event::Record(record) => rewritten.push(Ok(record.unpack())),
                 Event::Refused(reason) => rewritten.push(Err(reason)),
                 _ => {}
             }

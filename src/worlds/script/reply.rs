@@ -5,7 +5,8 @@ use bstr::ByteSlice;
 use super::convert::{Converted, Fault, whole};
 use super::record::{RecordPacker, corners, id_of};
 use super::wire::{Head, Reader, Token};
-use crate::error::{AdapterError, AdapterFault, Error, Result, WorldError};
+use crate::advice::Hint;
+use crate::error::{AdapterError, AdapterFault, AgentFault, Error, Result};
 use crate::model::packed::Packed;
 use crate::model::{Bounds, KeyPath, RecordRef, Value, id};
 
@@ -18,7 +19,7 @@ pub(crate) enum Event<'a> {
     /// `place` refused the next record.
     Refused(String),
     /// A step ended, or with no index an adapter's `finish`.
-    Ended(Ending),
+    Ended(Box<Ending>),
     Sliced,
 }
 
@@ -41,11 +42,7 @@ pub(super) struct Parser {
 }
 
 pub(super) fn garbled(what: &str) -> Error {
-    let (message, hint) = (
-        format!("the adapters' reply holds {what}"),
-        "Run `mapledger agent install`, and restart the server.".to_owned(),
-    );
-    WorldError::Agent { kind: "agent_protocol", message, hint }.into()
+    Error::agent(AgentFault::Protocol, format!("the adapters' reply holds {what}"), Hint::InstallAgent)
 }
 
 fn nonsense() -> Error {
@@ -82,8 +79,11 @@ impl Parser {
 
     fn refuse(&self, fault: Fault, id: Option<String>) -> Error {
         let Fault::Invalid { path, problem, hint } = fault else { return nonsense() };
-        let error = AdapterError::new(AdapterFault::InvalidRecord, &self.adapter, problem);
-        AdapterError { id, path: Some(path), hint: hint.unwrap_or(error.hint.clone()), ..error }.into()
+        let mut error = AdapterError::new(AdapterFault::InvalidRecord, &self.adapter, problem);
+        if let Some(hint) = hint {
+            error = error.with_hint(hint);
+        }
+        AdapterError { id, path: Some(path), ..error }.into()
     }
 
     fn value(&mut self, reader: &mut Reader<'_>, token: Token<'_>) -> Converted<Option<Value>> {
@@ -117,7 +117,7 @@ impl Parser {
             (b"warning", _) => on_event(Event::Warning(as_text()?))?,
             (b"refused", _) => on_event(Event::Refused(as_text()?))?,
             (b"sliced", _) => on_event(Event::Sliced)?,
-            (b"step" | b"finished", _) => on_event(Event::Ended(ending(&payload).ok_or_else(nonsense)?))?,
+            (b"step" | b"finished", _) => on_event(Event::Ended(Box::new(ending(&payload).ok_or_else(nonsense)?)))?,
             (b"failed", _) => return Err(failure(&payload).into()),
             (b"done", _) => self.is_done = true,
             _ => return Err(nonsense()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::wire::{Fields, List};
 use crate::changes::plan::{Destination, Placement, Step};
-use crate::model::{Header, RecordBuf, RecordRef, Value, id};
+use crate::model::{Header, RecordRef, Value, id};
 
 pub(super) fn base(op: &str, header: &Header, options: &BTreeMap<String, Value>) -> Fields {
     let request = Fields::default().with("op", op).with("map", header.map.as_str());
@@ -30,14 +30,13 @@ pub(super) fn record(record: RecordRef<'_>) -> Fields {
 }
 
 pub(super) fn step((step, needs): (&Step, Vec<usize>)) -> Fields {
-    let optional = |state: &Option<RecordBuf>| state.as_ref().map(|state| record(state.as_ref()));
     Fields::default()
         .with("op", step.op.name())
         .with("adapter", step.adapter())
         .with("id", id::local(&step.id))
-        .with("record", optional(&step.target))
-        .with("current", optional(&step.expected))
-        .with("value", step.values[1].as_ref())
+        .with("record", step.target().map(record))
+        .with("current", step.expected().map(record))
+        .with("value", step.wanted_value())
         .with("needs", List(needs.into_iter().map(|index| index as f64 + 1.0)))
 }
 

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::reply::{Ending, Event, garbled};
 use super::wire::{Fields, List};
-use super::{Progress, Runtime, Scripts, UNREACHABLE, request};
+use super::{Progress, Runtime, Scripts, request};
 use crate::changes::plan::{Outcome, StepResult};
-use crate::error::{AdapterFault, Result};
+use crate::error::{AdapterFault, AgentFault, Result};
 use crate::model::id;
 use crate::model::tolerance::TOLERANCE;
-use crate::worlds::world::{Batch, Written};
+use crate::worlds::{Batch, Written};
 
 impl<R: Runtime> Scripts<R> {
     /// `recovered` are the adapters that were taken as empty.
@@ -37,7 +37,7 @@ impl<R: Runtime> Scripts<R> {
                 if let Some((report, index)) = progress.as_ref().zip(ending.index) {
                     report(Progress::Writing(index, batch.steps.len()));
                 }
-                take_in(ending, batch, &mut ran, &mut written)
+                take_in(*ending, batch, &mut ran, &mut written)
             }
             _ => Ok(()),
         });
@@ -48,7 +48,7 @@ impl<R: Runtime> Scripts<R> {
             }
             Err(error) => {
                 // An agent that never took the request up ran none of it.
-                if error.kind() == UNREACHABLE {
+                if error.agent_fault() == Some(AgentFault::Unreachable) {
                     written.results.fill(StepResult::default());
                 }
                 written.error = Some(error);

@@ -1,0 +1,205 @@
+use std::fmt;
+use std::path::PathBuf;
+
+use super::CommandLine;
+use crate::model::spelling::{count, some_of};
+use crate::model::{Issue, Place, VersionId};
+
+/// Something that the user should know, although the command went on.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// What an adapter passed to `ctx.warn`, or a world written in Rust has to say.
+    Text(String),
+
+    /// These objects are in the world's data, but their adapter cannot make sense of them.
+    Unreadable(Vec<String>),
+    /// The world has no adapter, so its Version is empty.
+    NoAdapters,
+    /// Most of an adapter's objects were gone at this capture.
+    #[non_exhaustive]
+    Vanished {
+        /// Where it happened.
+        place: Place,
+        /// Whose objects they are.
+        adapter: String,
+        /// How many are gone.
+        gone: usize,
+        /// How many there were.
+        of: usize,
+        /// The Version that still has them.
+        restore_from: VersionId,
+    },
+    /// The agent in the game was installed by another release.
+    AgentOfAnotherRelease,
+
+    /// The snapshot with this name was taken over several server steps.
+    Sliced(String),
+    /// The records are of another version of their adapter, and cannot be upgraded.
+    #[non_exhaustive]
+    AdapterVersionsDiffer {
+        /// The adapter's id.
+        adapter: String,
+        /// The version that captured them.
+        recorded: u32,
+        /// The version that the world has.
+        installed: u32,
+    },
+    /// A migration would put objects where others are. Each entry names such a pair.
+    Overlaps(Vec<String>),
+    /// These objects changed, although no step names them.
+    SideEffects(Vec<String>),
+    /// A delta had an edit that does not fit its baseline.
+    #[non_exhaustive]
+    DeltaSkipped {
+        /// The delta.
+        file: PathBuf,
+        /// The edit.
+        issue: Issue,
+    },
+
+    /// An adapter failed with this message, and its source was taken as empty.
+    TakenAsEmpty(String),
+    /// The files that a recovery replaced are in this folder.
+    FilesKept(PathBuf),
+    /// An undo puts back the files that a recovery replaced.
+    PutsFilesBack,
+    /// A recovery rebuilt one map of a world that has several.
+    OnlyOneMapRecovered,
+
+    /// A commit that a crash interrupted was completed.
+    InterruptedAndCompleted,
+    /// A commit that a crash interrupted was rolled back.
+    InterruptedAndRolledBack,
+    /// A commit was interrupted, and nothing tells any more how far it came.
+    InterruptedAndUncertain,
+    /// A commit had reached the world, and only its entry in the log was missing.
+    InterruptedAndLogged,
+    /// An interrupted commit could be neither completed nor rolled back.
+    #[non_exhaustive]
+    StillInterrupted {
+        /// The world's name.
+        world: String,
+        /// Why not.
+        cause: String,
+    },
+    /// Another program rewrote a file of an interrupted commit.
+    #[non_exhaustive]
+    RewrittenSinceInterrupted {
+        /// The file, relative to the world's folder.
+        file: PathBuf,
+        /// The folder that has its content from before the commit.
+        kept: PathBuf,
+    },
+    /// The world is written, but for this reason the log does not say so yet.
+    NotLogged(String),
+
+    /// The log cannot show these Versions, or with none named, perhaps the newest ones.
+    LogIncomplete(Vec<VersionId>),
+    /// A prune could not make the store's file smaller, for this reason.
+    NotShrunk(String),
+
+    /// The server's database names no map.
+    NoMapYet,
+    /// This settings file makes DarkRP keep its data in MySQL.
+    DarkRpUsesMySql(PathBuf),
+}
+
+impl Warning {
+    /// The warning as a terminal shows it.
+    pub fn words(&self, line: &CommandLine) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+
+            Self::Unreadable(ids) => {
+                let objects = count(ids.len(), "unreadable object");
+                format!("{objects}, which restoring a good Version mends: {}", some_of(ids))
+            }
+            Self::NoAdapters => "this world has no adapter installed, so there is nothing in this Version".into(),
+            Self::Vanished { place, adapter, gone, of, .. } => {
+                format!("{gone} of {} of {adapter} vanished from {place}", count(*of, "object"))
+            }
+            Self::AgentOfAnotherRelease => format!(
+                "the agent in the game is of another release: run {}, and restart the server",
+                line.quote("agent install")
+            ),
+
+            Self::Sliced(name) => format!(
+                "{name} was taken over several server steps, so something that moved meanwhile may be in it twice"
+            ),
+            Self::AdapterVersionsDiffer { adapter, recorded, installed } => {
+                let cause = if recorded < installed { "has no `upgrade`" } else { "cannot read newer records" };
+                format!(
+                    "the versions of adapter {adapter} differ: {recorded} was recorded, \
+                     and {installed} is installed and {cause}"
+                )
+            }
+            Self::Overlaps(pairs) => {
+                format!(
+                    "{} would overlap what is already there: {}",
+                    count(pairs.len(), "placed object"),
+                    some_of(pairs)
+                )
+            }
+            Self::SideEffects(ids) => {
+                format!("{} that no step names changed too: {}", count(ids.len(), "object"), some_of(ids))
+            }
+            Self::DeltaSkipped { file, issue } => format!("{}: {issue}", file.display()),
+
+            Self::TakenAsEmpty(cause) => format!("taken as empty: {cause}"),
+            Self::FilesKept(folder) => format!("any files that were replaced are kept in {}", folder.display()),
+            Self::PutsFilesBack => {
+                "this puts whole files back as they were; what they hold now is kept, and a second undo returns it"
+                    .into()
+            }
+            Self::OnlyOneMapRecovered => {
+                "only this map was restored; restore each of the others with --map before the next capture".into()
+            }
+
+            Self::InterruptedAndCompleted => "an interrupted restore was completed".into(),
+            Self::InterruptedAndRolledBack => "an interrupted restore was rolled back".into(),
+            Self::InterruptedAndUncertain => format!(
+                "a restore was interrupted, and the database has been written since, so it may be there only in part: \
+                 {} shows what is there, and {} takes it back",
+                line.quote("status"),
+                line.quote("undo")
+            ),
+            Self::InterruptedAndLogged => {
+                "an interrupted restore had already been written in full, and is now logged as done".into()
+            }
+            Self::StillInterrupted { world, cause } => {
+                format!("an interrupted restore of {world} is still open: {cause}")
+            }
+            Self::RewrittenSinceInterrupted { file, kept } => format!(
+                "{} has been rewritten since, and was left alone; what it held before is in {}",
+                file.display(),
+                kept.display()
+            ),
+            Self::NotLogged(cause) => {
+                format!("the world is written, but the next command will have to log it: {cause}")
+            }
+
+            Self::LogIncomplete(damaged) => {
+                let missing = if damaged.is_empty() {
+                    "the newest Versions".to_owned()
+                } else {
+                    format!("Version {}", some_of(damaged))
+                };
+                format!("the store is damaged, so this list may lack {missing}; {} says more", line.quote("verify"))
+            }
+            Self::NotShrunk(cause) => format!("the file keeps its size: {cause}"),
+
+            Self::NoMapYet => "sv.db names no map yet, so set `map` in mapledger.toml to the server's".into(),
+            Self::DarkRpUsesMySql(file) => format!(
+                "{} sets EnableMySQL, so DarkRP keeps its doors and spawns in MySQL, and sv.db does not cover them",
+                file.display()
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.words(&CommandLine::default()))
+    }
+}

@@ -1,0 +1,118 @@
+//! A plan together with all that it was made from.
+
+use super::read::{Coverage, current_tracking, read};
+use crate::changes::diff::Diff;
+use crate::changes::plan::{Drift, Plan, Reading};
+use crate::error::{Refused, Result};
+use crate::model::Snapshot;
+use crate::model::filter::Filter;
+use crate::storage::store::{Operation, OperationKind, Store, Tracking};
+use crate::worlds::World;
+
+/// What an operation would do, as the admin is shown it.
+pub(crate) struct Planned {
+    pub plan: Plan,
+    /// The world that the plan starts from.
+    pub world: Reading,
+    /// Such as "restore of Version 7".
+    pub description: String,
+    pub(super) purpose: Purpose,
+    /// The place's bindings and baseline, before this operation adds to them.
+    pub(super) tracking: Tracking,
+    pub(super) coverage: Coverage,
+}
+
+/// The kind of operation, with what only that kind has.
+pub(super) enum Purpose {
+    Restore,
+    Apply,
+    Migrate,
+    Deploy(Box<Deployment>),
+    Undo(Box<Reversal>),
+}
+
+pub(super) struct Deployment {
+    pub drift: Drift,
+    /// The Version and the filter, with which the drift is measured again.
+    pub target: Snapshot,
+    pub filter: Filter,
+}
+
+pub(super) struct Reversal {
+    pub undone: Operation,
+    /// How the objects differ from what that operation left.
+    pub changed_since: Diff,
+    /// Whether the files that it kept are put back too.
+    pub puts_files_back: bool,
+}
+
+impl Planned {
+    pub fn has_work(&self) -> bool {
+        !self.plan.steps.is_empty() || self.files_kept_by().is_some()
+    }
+
+    /// For a deploy.
+    pub fn drift(&self) -> Option<&Drift> {
+        match &self.purpose {
+            Purpose::Deploy(deployment) => Some(&deployment.drift),
+            _ => None,
+        }
+    }
+
+    /// For an undo: how the objects differ from what the operation left.
+    pub fn changed_since(&self) -> Option<&Diff> {
+        self.reversal().map(|reversal| &reversal.changed_since)
+    }
+
+    pub(super) fn reversal(&self) -> Option<&Reversal> {
+        match &self.purpose {
+            Purpose::Undo(reversal) => Some(reversal),
+            _ => None,
+        }
+    }
+
+    /// The operation whose kept files this one puts back.
+    pub(super) fn files_kept_by(&self) -> Option<u64> {
+        self.reversal().filter(|reversal| reversal.puts_files_back).map(|reversal| reversal.undone.number)
+    }
+
+    pub(super) fn kind(&self) -> OperationKind {
+        match self.purpose {
+            Purpose::Restore => OperationKind::Restore,
+            Purpose::Apply => OperationKind::Apply,
+            Purpose::Migrate => OperationKind::Migrate,
+            Purpose::Deploy(_) => OperationKind::Deploy,
+            Purpose::Undo(_) => OperationKind::Undo,
+        }
+    }
+
+    pub(super) fn read_again(&self, world: &mut dyn World) -> Result<Reading> {
+        read(world, &self.coverage)
+    }
+
+    /// Makes sure that what the admin agreed to still holds, now that the world is locked.
+    pub(super) fn refresh(&mut self, world: &mut dyn World, store: &mut Store) -> Result<()> {
+        self.world = self.read_again(world)?;
+        self.plan.refresh(&self.world)?;
+        if let Some(Reversal { undone, .. }) = self.reversal() {
+            let last = store.last_operation(&undone.place)?;
+            if last.is_none_or(|last| last.number != undone.number) {
+                return Err(Refused::StalePlan("another operation has written to the world".to_owned()).into());
+            }
+            return Ok(());
+        }
+
+        let now = &self.world.snapshot;
+        self.tracking = current_tracking(store, now)?;
+        self.plan.require_unbound(&self.tracking.bindings, now)?;
+        if let Purpose::Deploy(deployment) = &mut self.purpose {
+            let baseline = self.tracking.baseline.as_ref();
+            let drift = Drift::measure(baseline, &deployment.target, now, &self.plan, &deployment.filter)?;
+            if drift.token != deployment.drift.token && !drift.diff.is_empty() {
+                return Err(drift.refusal().into());
+            }
+            deployment.drift = drift;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! A plan's steps on their way into a world, and what became of them.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use crate::changes::diff::Aliases;
+use crate::changes::plan::{Op, Outcome, Step, StepResult};
+use crate::error::{Error, Result};
+use crate::model::{Record, Value};
+
+/// A plan's steps, ready to be carried out.
+#[derive(Debug)]
+pub struct Batch<'a> {
+    pub(crate) steps: &'a [Step],
+    pub(crate) aliases: &'a Aliases,
+}
+
+/// One write. Ids and parents are those that the world has now.
+#[derive(Debug, Clone)]
+pub enum Action {
+    /// Remove this object.
+    Remove(Record),
+    /// Create this object.
+    Create(Record),
+    /// Give the object with this id this state.
+    Update(Record),
+    /// Set the resource with this id, or with `None` make it absent.
+    Set(String, Option<Value>),
+}
+
+/// What became of a [`Batch`].
+#[derive(Debug)]
+pub struct Written {
+    pub(crate) results: Vec<StepResult>,
+    /// The first thing that went wrong.
+    pub(crate) error: Option<Error>,
+}
+
+impl Batch<'_> {
+    /// Hands each step to `perform`, which returns the object's full id if it gave it another one.
+    ///
+    /// After a failure, the steps that depend on the failed one are skipped and the others go on.
+    pub fn run(&self, mut perform: impl FnMut(Action) -> Result<Option<String>>) -> Written {
+        let mut present: BTreeMap<&str, String> =
+            self.present_ids().map(|(recorded, id)| (recorded, id.to_owned())).collect();
+        let mut written = Written { results: vec![StepResult::default(); self.steps.len()], error: None };
+        for (index, (step, needs)) in self.steps.iter().zip(self.needs()).enumerate() {
+            if needs.iter().any(|&needed| written.results[needed].outcome != Outcome::Applied) {
+                continue;
+            }
+            let resolved = |mut record: Record| {
+                record.parent = record.parent.map(|parent| present.get(parent.as_str()).cloned().unwrap_or(parent));
+                record
+            };
+            let action = match (step.op, step.record().map(|record| record.unpack())) {
+                (Op::Remove, Some(record)) => Action::Remove(record),
+                (Op::Create, Some(record)) => Action::Create(resolved(record)),
+                (Op::Update, Some(record)) => Action::Update(resolved(record)),
+                _ => Action::Set(step.id.clone(), step.wanted_value().cloned()),
+            };
+            let result = &mut written.results[index];
+            match perform(action) {
+                Ok(id) => {
+                    result.outcome = Outcome::Applied;
+                    result.present = step.target().map(|target| id.unwrap_or_else(|| target.id.to_owned()));
+                    present.extend(result.present.clone().map(|id| (step.id.as_str(), id)));
+                }
+                Err(error) => {
+                    (result.outcome, result.error) = (Outcome::Failed, Some(error.to_string()));
+                    written.error.get_or_insert(error);
+                }
+            }
+        }
+        written
+    }
+
+    /// Recorded ids with the ids that they have, or are about to be given. A later entry overrides an earlier.
+    pub(crate) fn present_ids(&self) -> impl Iterator<Item = (&str, &str)> {
+        let creations =
+            self.steps.iter().filter(|step| step.op == Op::Create).map(|step| (step.id.as_str(), step.world_id()));
+        self.aliases
+            .iter()
+            .chain(creations.filter(|(recorded, id)| recorded != id || self.aliases.bound(recorded).is_some()))
+    }
+
+    /// For each step, the earlier ones without which it would break a family or double an object.
+    pub(crate) fn needs(&self) -> Vec<Vec<usize>> {
+        let (mut creation_of, mut removal_of) = (HashMap::default(), HashMap::default());
+        let mut children_of: HashMap<&str, Vec<usize>> = HashMap::default();
+        let mut all = Vec::with_capacity(self.steps.len());
+        for (index, step) in self.steps.iter().enumerate() {
+            let mut needs = Vec::new();
+            needs.extend(step.recorded().and_then(|record| creation_of.get(record.parent()?)));
+            needs.extend(step.replaces().and_then(|id| removal_of.get(id)));
+            if step.op == Op::Create {
+                creation_of.insert(step.id.as_str(), index);
+            } else if step.op == Op::Remove {
+                removal_of.insert(step.world_id(), index);
+                needs.extend(children_of.remove(step.world_id()).unwrap_or_default());
+            }
+            if let Some(parent) = step.expected().and_then(|object| object.parent()) {
+                children_of.entry(parent).or_default().push(index);
+            }
+            all.push(needs);
+        }
+        all
+    }
+}
