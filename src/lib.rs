@@ -67,8 +67,9 @@ pub use error::{
 pub use model::filter::Filter;
 pub use model::registry::{Adapter, Registry, Resource};
 pub use model::{AdapterStamp, Bounds, Header, Key, Place, Record, Records, Scope, Snapshot, Table, Value, VersionId};
+pub use ops::check::{Finding, Severity};
 pub use ops::{Approval, apply, plan, restore, take, undo};
-pub use storage::store::{Counts, Event, EventKind, OperationState, Origin, Store, Version};
+pub use storage::store::{Counts, Event, EventKind, OperationState, Origin, Store, Verification, Version};
 pub use worlds::host::Limits;
 pub use worlds::saved::SavedWorld;
 pub use worlds::script::Script;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::findings::{Findings, Kind};
+use super::findings::{Explanation, Findings, Kind};
 use crate::changes::diff::{Aliases, Comparer, FieldChange, Pair, pairs, resource_pairs, value_changes};
 use crate::model::packed::{Packed, View, pack};
 use crate::model::{KeyPath, RecordRef, Scope, Snapshot, Value, id};
@@ -123,13 +123,13 @@ impl Comparison<'_> {
             true => (Kind::DishonestScope, r#"Say scope = "session", or use an id that the addon saves."#),
             false => (Kind::UnstableId, "Take the localId from what the addon stores: its key, its row id, or a name."),
         };
-        let explain = || (format!("{what} {}", self.cause.occasion()), hint.to_owned());
+        let explain = || Explanation::new(format!("{what} {}", self.cause.occasion()), hint);
         ids.iter().for_each(|id| self.findings.note(self.adapter, kind, Some(id), None, explain));
     }
 
     fn late(&mut self, id: &str, path: Option<&str>) {
         let hint = "Add a `ready` that returns false until the source has loaded.";
-        let explain = || (format!("it is missing at first, and there {}", self.cause.occasion()), hint.to_owned());
+        let explain = || Explanation::new(format!("it is missing at first, and there {}", self.cause.occasion()), hint);
         self.findings.note(self.adapter, Kind::LateValue, Some(id), path, explain);
     }
 
@@ -145,9 +145,9 @@ impl Comparison<'_> {
         }
         let show = |value: &Option<Value>| value.as_ref().map_or("nil".to_owned(), Value::to_string);
         let explain = || {
-            (
+            Explanation::new(
                 format!("it changes {}: {:.60} -> {:.60}", self.cause.occasion(), show(before), show(after)),
-                self.cause.remedy().to_owned(),
+                self.cause.remedy(),
             )
         };
         self.findings.note(self.adapter, Kind::VolatileValue, Some(id), Some(path), explain);
@@ -168,7 +168,7 @@ impl Comparison<'_> {
             let message = || format!("it differs {}, though by no more than 0.01", self.cause.occasion());
             let hint = "Diffs ignore it, but each capture stores it. Round it, or emit the stored number.";
             self.findings.note(self.adapter, Kind::FloatNoise, Some(id), Some(&path.to_string()), || {
-                (message(), hint.to_owned())
+                Explanation::new(message(), hint)
             });
         }
     }

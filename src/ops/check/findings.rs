@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use crate::advice::{CommandLine, Hint, sentences};
+
 const EXAMPLES: usize = 3;
 /// More paths than this under one key, or for one adapter, are taken for one fault.
 const PATHS_PER_KEY: usize = 3;
@@ -38,34 +40,61 @@ impl Kind {
     }
 }
 
+/// How much a [`Finding`] matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Severity {
+#[non_exhaustive]
+pub enum Severity {
+    /// The adapter's captures or writes cannot be trusted until it is mended.
     Error,
+    /// Diffs and restores are right all the same.
     Warning,
 }
 
+/// One fault of an adapter, however many objects show it.
 #[derive(Debug, Clone, Serialize)]
-pub(crate) struct Finding {
+#[non_exhaustive]
+pub struct Finding {
+    /// The sort of fault, such as `unstable_id` or `volatile_value`.
     pub kind: &'static str,
+    /// How much it matters.
     pub severity: Severity,
+    /// The adapter's id.
     pub adapter: String,
+    /// The first object that was seen with it, which is the one that `message` describes.
     pub id: Option<String>,
+    /// The key at fault, spelt as in a diff.
     pub path: Option<String>,
     /// How many objects show it.
     pub count: usize,
+    /// The ids of a few of them.
     pub examples: Vec<String>,
+    /// What was seen.
     pub message: String,
+    /// The next steps in words.
     pub hint: String,
+    /// What to do about it.
+    #[serde(skip)]
+    pub next_steps: Vec<Hint>,
 }
 
-#[derive(Default)]
+/// What a finding tells the adapter's author.
+pub(super) struct Explanation {
+    pub message: String,
+    pub next_steps: Vec<Hint>,
+}
+
+impl Explanation {
+    pub fn new(message: String, hint: impl Into<Hint>) -> Self {
+        Self { message, next_steps: vec![hint.into()] }
+    }
+}
+
 struct Evidence {
     ids: BTreeSet<String>,
     /// The first object seen with it, and what was seen.
     first: Option<String>,
-    message: String,
-    hint: String,
+    explanation: Explanation,
 }
 
 type ByPath = BTreeMap<Option<String>, Evidence>;
@@ -87,14 +116,11 @@ impl Findings {
         kind: Kind,
         id: Option<&str>,
         path: Option<&str>,
-        explain: impl FnOnce() -> (String, String),
+        explain: impl FnOnce() -> Explanation,
     ) {
         let evidence =
             self.found.entry((adapter.to_owned(), kind)).or_default().entry(path.map(str::to_owned)).or_insert_with(
-                || {
-                    let (message, hint) = explain();
-                    Evidence { ids: BTreeSet::new(), first: id.map(str::to_owned), message, hint }
-                },
+                || Evidence { ids: BTreeSet::new(), first: id.map(str::to_owned), explanation: explain() },
             );
         evidence.ids.extend(id.map(str::to_owned));
     }
@@ -125,7 +151,7 @@ impl Findings {
 
         let mut list = Vec::new();
         for ((adapter, kind), paths) in self.found {
-            for (path, Evidence { ids, first, message, hint }) in merge(paths) {
+            for (path, Evidence { ids, first, explanation }) in merge(paths) {
                 let others = ids.iter().filter(|id| Some(*id) != first.as_ref());
                 list.push(Finding {
                     kind: kind.name(),
@@ -135,8 +161,9 @@ impl Findings {
                     examples: first.iter().chain(others).take(EXAMPLES).cloned().collect(),
                     id: first,
                     path,
-                    message,
-                    hint,
+                    message: explanation.message,
+                    hint: sentences(&explanation.next_steps, &CommandLine::default()),
+                    next_steps: explanation.next_steps,
                 });
             }
         }

@@ -9,7 +9,8 @@ mod provoke;
 mod roundtrip;
 mod sample;
 
-pub(crate) use findings::{Finding, Findings, Severity};
+pub(crate) use findings::Findings;
+pub use findings::{Finding, Severity};
 pub(crate) use provoke::check_saved;
 pub(crate) use sample::{across_restart, check_live};
 
@@ -17,7 +18,7 @@ use crate::error::{AdapterFault, Error, Result, SnapshotError};
 use crate::model::Snapshot;
 use crate::model::registry::validate;
 use crate::worlds::World;
-use findings::Kind;
+use findings::{Explanation, Kind};
 
 /// One adapter's valid capture.
 fn capture(world: &mut dyn World, adapter: &str) -> Result<Snapshot> {
@@ -36,13 +37,15 @@ impl Findings {
                     AdapterFault::InvalidRecord => Kind::InvalidRecord,
                     _ => Kind::CaptureFailed,
                 };
-                self.note(adapter, kind, error.id.as_deref(), error.path.as_deref(), || {
-                    (error.to_string(), error.hint.clone())
+                self.note(adapter, kind, error.id.as_deref(), error.path.as_deref(), || Explanation {
+                    message: error.to_string(),
+                    next_steps: error.next_steps.clone(),
                 });
             }
             Error::Snapshot(SnapshotError::Invalid(issues)) => {
                 for issue in issues {
-                    let explain = || (issue.message.clone(), "Mend the value, or the adapter's `types`.".to_owned());
+                    let explain =
+                        || Explanation::new(issue.message.clone(), "Mend the value, or the adapter's `types`.");
                     self.note(adapter, Kind::InvalidRecord, Some(&issue.id), Some(&issue.path), explain);
                 }
             }

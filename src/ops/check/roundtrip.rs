@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::findings::{Findings, Kind};
+use super::findings::{Explanation, Findings, Kind};
 use crate::changes::diff::{Aliases, diff};
 use crate::changes::plan::{Op, Outcome, Reading, RestoreOptions, Source, plan_restore, verify};
 use crate::error::{Error, Result};
@@ -113,7 +113,7 @@ pub(super) fn run(
         let mut failed = |id: Option<&str>, path: Option<&str>, message: String| {
             let hint =
                 format!("Make `{callback}`, or `finish` after it, write all that `capture` reads, and nothing else.");
-            findings.note(adapter, Kind::RoundtripFailed, id, path, || (message, hint));
+            findings.note(adapter, Kind::RoundtripFailed, id, path, || Explanation::new(message, hint));
         };
 
         let Written { mut results, error } = world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });

@@ -40,6 +40,7 @@ pub use operations::{Operation, OperationKind, OperationState};
 pub(crate) use prune::Pruning;
 pub(crate) use retention::Retention;
 pub(crate) use save::{Details, Saved};
+pub use verify::Verification;
 pub use version::{Counts, Origin, Version};
 
 use crate::error::{Result, StoreError};

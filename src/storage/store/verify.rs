@@ -1,5 +1,7 @@
 //! Checks everything in the store against its hash.
 
+use serde::Serialize;
+
 use super::Store;
 use super::catalog::{COPIES, Catalog};
 use super::save::short_hash;
@@ -7,27 +9,32 @@ use super::shelves::Shelf;
 use crate::error::Result;
 use crate::model::VersionId;
 
-#[derive(Debug)]
-pub(crate) struct Verdict {
+/// What a check of the whole store found.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// How many Versions were checked.
     pub checked: usize,
+    /// The Versions that cannot be read, or do not match their hash.
     pub damaged: Vec<VersionId>,
-    /// Damage outside the Versions.
+    /// Damage outside the Versions, in words.
     pub faults: Vec<String>,
 }
 
 impl Store {
     /// `progress` is told how many Versions are done, and of how many.
-    pub(crate) fn verify(&self, progress: impl Fn(usize, usize)) -> Result<Verdict> {
+    pub(crate) fn verify(&self, progress: impl Fn(usize, usize)) -> Result<Verification> {
         self.recent.borrow_mut().0.clear();
         self.tip.take();
         self.read(|catalog| {
-            let mut verdict = Verdict { checked: catalog.versions().count(), damaged: Vec::new(), faults: Vec::new() };
+            let mut verification =
+                Verification { checked: catalog.versions().count(), damaged: Vec::new(), faults: Vec::new() };
             for (done, id) in catalog.versions().enumerate() {
-                progress(done, verdict.checked);
-                verdict.damaged.extend((!self.is_sound(catalog, id)?).then_some(id));
+                progress(done, verification.checked);
+                verification.damaged.extend((!self.is_sound(catalog, id)?).then_some(id));
             }
-            verdict.faults = self.faults(catalog)?;
-            Ok(verdict)
+            verification.faults = self.faults(catalog)?;
+            Ok(verification)
         })
     }
 
