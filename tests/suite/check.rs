@@ -129,6 +129,33 @@ fn the_round_trip_names_what_each_callback_forgot_and_writes_nothing() {
     }
 }
 
+/// Two rows whose names must differ, so that the round trip cannot give one the values of the other.
+fn with_unique_names(key: &str, update: &str) -> Project {
+    let project = adapter(&format!(
+        r#"update = function(ctx, record) {update} end,
+        capture = function(ctx)
+            for _, row in ipairs(ctx.sql("SELECT * FROM t")) do
+                ctx.emit({{ localId = row.id, type = "t", properties = {{ name = row.name }} }})
+            end
+        end"#
+    ));
+    let rows = format!("CREATE TABLE t(id, name {key}); INSERT INTO t VALUES ('1', 'gate'), ('2', 'door')");
+    project.database("world/sv.db").execute_batch(&rows).unwrap();
+    project
+}
+
+#[test]
+fn the_round_trip_excuses_an_update_only_when_the_database_refused_a_duplicate() {
+    let update = r#"ctx.sql("UPDATE t SET name = ? WHERE id = ?", record.properties.name, record.localId)"#;
+    for key in ["UNIQUE", "PRIMARY KEY"] {
+        let result = with_unique_names(key, update).json("check --roundtrip");
+        assert_eq!(result["findings"], json!([]));
+        assert_has(&result["notes"], "no two objects may share their values");
+    }
+    let result = with_unique_names("UNIQUE", r#"error("UNIQUE constraint")"#).exits(1, "check --roundtrip");
+    assert_eq!(pluck(&result["findings"], &["kind"]), ["roundtrip_failed"]);
+}
+
 #[test]
 fn a_new_adapter_passes_the_round_trip_beside_an_earlier_one() {
     let project = Project::empty();

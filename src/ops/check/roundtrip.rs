@@ -8,6 +8,7 @@ use crate::changes::plan::{Op, Outcome, Reading, RestoreOptions, Source, plan_re
 use crate::error::{Error, Result};
 use crate::model::registry::Adapter;
 use crate::model::{Record, RecordBuf, Records, Snapshot, UNREADABLE, Value, id};
+use crate::worlds::saved::SavedWorld;
 use crate::worlds::{Batch, World, Written};
 
 /// Each trial is the states to bring the world to, in turn.
@@ -99,7 +100,7 @@ fn reparent(mut records: Vec<Record>) -> Option<Vec<Record>> {
 }
 
 pub(super) fn run(
-    world: &mut dyn World,
+    world: &mut SavedWorld,
     adapter: &str,
     start: Snapshot,
     states: &[Snapshot],
@@ -119,7 +120,7 @@ pub(super) fn run(
         let Written { mut results, error } = world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });
         let after = match error.map_or_else(|| world.read(&[adapter.to_owned()]), Err) {
             Ok(snapshot) => Reading { snapshot, registry: now.registry.clone() },
-            Err(Error::Adapter(error)) if callback == "update" && error.message.contains("UNIQUE constraint") => {
+            Err(Error::Adapter(_)) if callback == "update" && world.database_refused_duplicate() => {
                 findings
                     .notes
                     .push(format!("{adapter}: `update` was not tried, since no two objects may share their values"));

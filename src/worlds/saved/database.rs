@@ -36,6 +36,8 @@ pub(super) struct Database {
     pub access: Access,
     /// Whether a missing or damaged file gives way to a new one.
     pub may_replace: bool,
+    /// Whether the last query failed because it would have given two rows the same unique key.
+    pub refused_duplicate: bool,
     path: PathBuf,
     connection: Option<Connection>,
     /// Why the file is no use, once that is known.
@@ -92,6 +94,7 @@ impl Database {
             name,
             access: Access::Read,
             may_replace: false,
+            refused_duplicate: false,
             path,
             connection: None,
             defect: None,
@@ -127,7 +130,9 @@ impl Database {
         if let Some(defect) = &self.defect {
             return Ok(Err(format!("the database {} {defect}", self.path.display())));
         }
-        let error = match self.run(query, stop, memory) {
+        let outcome = self.run(query, stop, memory);
+        self.refused_duplicate = outcome.as_ref().is_err_and(is_duplicate_key);
+        let error = match outcome {
             Ok(answer) => return Ok(answer),
             Err(error) => error,
         };
@@ -219,6 +224,13 @@ impl Database {
     pub fn roll_back(&mut self) {
         self.connection = None;
     }
+}
+
+fn is_duplicate_key(error: &rusqlite::Error) -> bool {
+    matches!(
+        error.sqlite_extended_error_code(),
+        Some(ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY | ffi::SQLITE_CONSTRAINT_ROWID)
+    )
 }
 
 pub(super) fn is_damage(error: &rusqlite::Error) -> bool {

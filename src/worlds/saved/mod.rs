@@ -153,6 +153,11 @@ impl SavedWorld {
         self.folder().open_scratch();
     }
 
+    /// Whether the adapters' last query failed because it would have given two rows the same unique key.
+    pub(crate) fn database_refused_duplicate(&self) -> bool {
+        self.folder().database.refused_duplicate
+    }
+
     fn folder(&self) -> MutexGuard<'_, Folder> {
         self.folder.lock().unwrap_or_else(PoisonError::into_inner)
     }
