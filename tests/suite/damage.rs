@@ -98,7 +98,7 @@ fn a_store_cut_to_nothing_is_not_taken_for_a_new_one() {
 #[test]
 fn a_store_from_a_newer_release_is_refused_untouched() {
     let (project, _) = stored();
-    project.database(STORE).execute_batch("PRAGMA user_version = 2").unwrap();
+    project.database(STORE).execute_batch("PRAGMA user_version = 3").unwrap();
     let before = files_in(project.root());
     for command in ["log", "capture", "verify", "prune --drop-damaged --yes"] {
         project.fails(4, "store_too_new", command);

@@ -26,6 +26,7 @@ mod prune;
 mod restore;
 mod schemas;
 mod simulation;
+mod store_format;
 mod transcripts;
 mod untidy;
 mod versions;

@@ -168,7 +168,7 @@ impl Store {
             || (!self.shelves.is_broken()).then_some(()).ok_or(StoreError::Damaged("the file's structure".to_owned()));
         let attempt = || {
             sound()?;
-            self.shelves.execute("BEGIN IMMEDIATE")?;
+            self.shelves.begin_write()?;
             let mut catalog = Catalog::read(&self.shelves)?;
             let value = work(self, &mut catalog)?;
             catalog.write(&self.shelves)?;

@@ -14,8 +14,8 @@ use super::salvage::{self, PAGE_SIZE, Salvaged};
 use crate::error::{Error, IoContext, Result, StoreError};
 use crate::storage::durable;
 
-/// The store's format, kept in SQLite's `user_version`.
-const FORMAT: i64 = 1;
+/// The format that this release writes, kept in SQLite's `user_version`. It reads every earlier one too.
+const FORMAT: i64 = 2;
 /// "mldg".
 const APPLICATION_ID: i64 = 0x6d6c_6467;
 const SEAL_BYTES: usize = 16;
@@ -98,7 +98,7 @@ impl Shelves {
             salvaged: OnceCell::new(),
         };
         match this.survive(this.db.pragma_query_value(None, "user_version", |row| row.get(0)))? {
-            Some(FORMAT) => {}
+            Some(1..=FORMAT) => {}
             Some(format) if format > FORMAT => return Err(StoreError::TooNew(format).into()),
             _ => this.broken.set(true),
         }
@@ -136,6 +136,13 @@ impl Shelves {
 
     pub fn execute(&self, sql: &str) -> Result<()> {
         self.survive(self.db.execute_batch(sql))?.ok_or_else(|| StoreError::Damaged("its structure".to_owned()).into())
+    }
+
+    /// Starts a transaction that also raises the file to this release's format.
+    ///
+    /// An earlier release would drop what it does not know of, so it must be locked out by the same commit.
+    pub fn begin_write(&self) -> Result<()> {
+        self.execute(&format!("BEGIN IMMEDIATE; PRAGMA user_version={FORMAT}"))
     }
 
     /// Runs `read` on one unchanging view of the file.

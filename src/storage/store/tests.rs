@@ -1,12 +1,13 @@
-//! The block codec by itself, past the seal that would stop any damage first.
+//! What no command can reach: the block codec without the seal that would stop any damage first, and a failed write.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
+use super::Store;
 use super::block::Block;
 use super::chain::{Chain, Tip};
-use crate::model::{AdapterStamp, Header, Record, Scope, Snapshot, Table};
+use crate::model::{AdapterStamp, Header, Record, Scope, Snapshot, Table, VersionId};
 
 fn snapshot(numbers: &[f64]) -> Snapshot {
     let mut header = Header::new("m");
@@ -72,4 +73,17 @@ proptest! {
 fn more_key_paths_than_columns_still_come_back() {
     let many = snapshot(&Vec::from_iter((0..3000).map(f64::from)));
     assert_eq!(read(blocks([&many, &many]).iter().map(|stored| Block::decode(stored))), Some(many));
+}
+
+#[test]
+fn a_write_that_fails_does_not_raise_the_format() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("store.db");
+    Store::open(&path).unwrap().save("auto", &snapshot(&[1.0])).unwrap();
+    let database = rusqlite::Connection::open(&path).unwrap();
+    database.pragma_update(None, "user_version", 1).unwrap();
+
+    // The Version is found to be missing only once the transaction has begun.
+    assert!(Store::open(&path).unwrap().set_tag("next", Some(VersionId(2))).is_err());
+    assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(1));
 }
