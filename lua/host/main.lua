@@ -23,6 +23,7 @@ local FORMAT = { metatable = { geometry.metatables.Vector, geometry.metatables.A
 ---@field deliver fun(piece: string)
 ---@field enter fun(adapter: string)
 ---@field is_stopped fun(): boolean
+---@field out_of_memory fun() Ends the request as over its limit. `is_stopped` is true from then on.
 ---@field print fun(line: string)
 ---@field locate fun(): string?
 ---@field read fun(path: string): string?, string?

@@ -7,13 +7,15 @@ local FUNCTIONS = {
   "assert", "error", "getmetatable", "ipairs", "next", "pairs", "rawequal", "rawget", "rawset", "select",
   "setmetatable", "tonumber", "tostring", "unpack", "_VERSION",
 }
-local OUT_OF_MEMORY = "not enough memory"
+-- Inside Lua, this text is all that tells a failed allocation from other errors. Nothing else may depend on it.
+local LUAJIT_OUT_OF_MEMORY = "not enough memory"
 -- Each nested coroutine takes C stack, for which LuaJIT has no limit of its own.
 local MAX_NESTED_COROUTINES = 190
 
 local sandbox = {}
 
 local is_stopped = function() return false end
+local out_of_memory = function() end
 local allowed = {} ---@type string[]
 
 ---@type fun(from: table, into: table?): table
@@ -26,7 +28,8 @@ end
 ---Raises an overrun again, so that no `pcall` can carry on past a limit.
 ---@param problem any What was caught.
 function sandbox.check_limits(problem)
-  if problem == OUT_OF_MEMORY or is_stopped() then error(problem, 0) end
+  if problem == LUAJIT_OUT_OF_MEMORY then out_of_memory() end
+  if is_stopped() then error(problem, 0) end
 end
 
 ---@type fun(worked: boolean, ...: any): boolean, ...
@@ -92,6 +95,7 @@ end
 ---@return table
 function sandbox.new_world(bridge)
   is_stopped = bridge.is_stopped
+  out_of_memory = bridge.out_of_memory
   local world = copy(helpers, copy(clock.globals))
   for _, name in ipairs(FUNCTIONS) do world[name] = _G[name] end
   for _, name in ipairs({ "string", "table", "math", "bit" }) do

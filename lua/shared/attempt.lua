@@ -1,5 +1,11 @@
 -- Runs adapter code so that whatever it raises comes back as a failure that says where it happened.
 
+---Lua keeps an error's position nowhere but in its text. This decides only how a message is worded.
+---@type fun(message: string): boolean
+local function has_position(message)
+  return message:find("^[^\n]-%.lua:%d+:") ~= nil
+end
+
 ---@param problem any
 ---@param place string?
 ---@return mapledger.Failure
@@ -12,7 +18,7 @@ local function describe(problem, place)
   local printable, message = pcall(tostring, problem)
   message = printable and type(message) == "string" and message or "an error that cannot be shown"
   -- Errors from `ctx` and from `error(message, 0)` come with no position of their own.
-  if place and not message:find("^[^\n]-%.lua:%d+:") then message = place .. ": " .. message end
+  if place and not has_position(message) then message = place .. ": " .. message end
   return { kind = "adapter_failed", message = message }
 end
 

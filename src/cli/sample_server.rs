@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::error::{IoContext, Result};
 use crate::storage::durable;
-use crate::worlds::saved::database_trouble;
+use crate::worlds::saved::database_error;
 
 const MAP: &str = "rp_demo_town";
 const BENCH: &str = "props_c17/bench01a";
@@ -66,7 +66,7 @@ impl SampleServer {
             let transaction = database.transaction()?;
             edit(&transaction).and_then(|()| transaction.commit())
         });
-        edited.map_err(|error| database_trouble(&self.path, &error))
+        edited.map_err(|error| database_error(&self.path, &error))
     }
 }
 

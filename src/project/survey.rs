@@ -10,7 +10,7 @@ use crate::advice::Warning;
 use crate::error::{Result, WorldError};
 use crate::model::same_map;
 use crate::worlds::live::Game;
-use crate::worlds::saved::{copy_database, database_trouble};
+use crate::worlds::saved::{copy_database, database_error};
 
 /// Each bundled adapter that reads `sv.db`, what it counts, and the tables that hold its objects' ids.
 const SOURCES: [(&str, &str, &str, &[&str]); 3] = [
@@ -46,7 +46,7 @@ impl Survey {
             return Ok(luanti(folder));
         }
         match [folder.to_owned(), folder.join("garrysmod")].into_iter().find(|folder| folder.join("sv.db").is_file()) {
-            Some(folder) => gmod(&folder).map_err(|error| database_trouble(&folder.join("sv.db"), &error)),
+            Some(folder) => gmod(&folder).map_err(|error| database_error(&folder.join("sv.db"), &error)),
             None => Ok(Self { folder: folder.to_owned(), ..Self::default() }),
         }
     }

@@ -49,25 +49,19 @@ impl Batch<'_> {
             if needs.iter().any(|&needed| written.results[needed].outcome != Outcome::Applied) {
                 continue;
             }
-            let resolved = |mut record: Record| {
-                record.parent = record.parent.map(|parent| present.get(parent.as_str()).cloned().unwrap_or(parent));
-                record
-            };
-            let action = match (step.op, step.record().map(|record| record.unpack())) {
-                (Op::Remove, Some(record)) => Action::Remove(record),
-                (Op::Create, Some(record)) => Action::Create(resolved(record)),
-                (Op::Update, Some(record)) => Action::Update(resolved(record)),
-                _ => Action::Set(step.id.clone(), step.wanted_value().cloned()),
-            };
             let result = &mut written.results[index];
-            match perform(action) {
+            match perform(action(step, &present)) {
                 Ok(id) => {
                     result.outcome = Outcome::Applied;
-                    result.present = step.target().map(|target| id.unwrap_or_else(|| target.id.to_owned()));
-                    present.extend(result.present.clone().map(|id| (step.id.as_str(), id)));
+                    if let Some(target) = step.target() {
+                        let id = id.unwrap_or_else(|| target.id.to_owned());
+                        present.insert(&step.id, id.clone());
+                        result.present = Some(id);
+                    }
                 }
                 Err(error) => {
-                    (result.outcome, result.error) = (Outcome::Failed, Some(error.to_string()));
+                    result.outcome = Outcome::Failed;
+                    result.error = Some(error.to_string());
                     written.error.get_or_insert(error);
                 }
             }
@@ -79,31 +73,58 @@ impl Batch<'_> {
     pub(crate) fn present_ids(&self) -> impl Iterator<Item = (&str, &str)> {
         let creations =
             self.steps.iter().filter(|step| step.op == Op::Create).map(|step| (step.id.as_str(), step.world_id()));
-        self.aliases
-            .iter()
-            .chain(creations.filter(|(recorded, id)| recorded != id || self.aliases.bound(recorded).is_some()))
+        // A creation under the recorded id needs an entry only to override an alias.
+        let new_ids = creations.filter(|(recorded, id)| recorded != id || self.aliases.bound(recorded).is_some());
+        self.aliases.iter().chain(new_ids)
     }
 
-    /// For each step, the earlier ones without which it would break a family or double an object.
+    /// For each step, the indexes of the earlier steps that must have worked before it may run.
     pub(crate) fn needs(&self) -> Vec<Vec<usize>> {
-        let (mut creation_of, mut removal_of) = (HashMap::default(), HashMap::default());
-        let mut children_of: HashMap<&str, Vec<usize>> = HashMap::default();
+        let mut creation_of = HashMap::default();
+        let mut removal_of = HashMap::default();
+        let mut steps_on_children_of: HashMap<&str, Vec<usize>> = HashMap::default();
         let mut all = Vec::with_capacity(self.steps.len());
         for (index, step) in self.steps.iter().enumerate() {
             let mut needs = Vec::new();
-            needs.extend(step.recorded().and_then(|record| creation_of.get(record.parent()?)));
-            needs.extend(step.replaces().and_then(|id| removal_of.get(id)));
+            // A child cannot be attached to a parent that was not created.
+            if let Some(&creation) = step.recorded().and_then(|record| creation_of.get(record.parent()?)) {
+                needs.push(creation);
+            }
+            // Rebuilding an object that was not removed would double it.
+            if let Some(&removal) = step.replaces().and_then(|id| removal_of.get(id)) {
+                needs.push(removal);
+            }
             if step.op == Op::Create {
                 creation_of.insert(step.id.as_str(), index);
             } else if step.op == Op::Remove {
                 removal_of.insert(step.world_id(), index);
-                needs.extend(children_of.remove(step.world_id()).unwrap_or_default());
+                // A parent goes only after its children have been removed or moved away.
+                needs.extend(steps_on_children_of.remove(step.world_id()).unwrap_or_default());
             }
             if let Some(parent) = step.expected().and_then(|object| object.parent()) {
-                children_of.entry(parent).or_default().push(index);
+                steps_on_children_of.entry(parent).or_default().push(index);
             }
             all.push(needs);
         }
         all
     }
+}
+
+/// `present` has the world's id for each recorded id that may differ from it.
+fn action(step: &Step, present: &BTreeMap<&str, String>) -> Action {
+    match (step.op, step.record().map(|record| record.unpack())) {
+        (Op::Remove, Some(record)) => Action::Remove(record),
+        (Op::Create, Some(record)) => Action::Create(with_present_parent(record, present)),
+        (Op::Update, Some(record)) => Action::Update(with_present_parent(record, present)),
+        _ => Action::Set(step.id.clone(), step.wanted_value().cloned()),
+    }
+}
+
+fn with_present_parent(mut record: Record, present: &BTreeMap<&str, String>) -> Record {
+    if let Some(parent) = &mut record.parent
+        && let Some(id) = present.get(parent.as_str())
+    {
+        parent.clone_from(id);
+    }
+    record
 }

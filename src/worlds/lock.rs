@@ -1,3 +1,5 @@
+//! The lock that mapledger's own commands take on a world.
+
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -18,7 +20,10 @@ impl WorldLock {
         }
         let file = lockable(root).when("lock", root)?;
         let locked = wait_for_lock(PATIENCE, || if exclusive { file.try_lock() } else { file.try_lock_shared() });
-        if locked.when("lock", root)? { Ok(Self(file)) } else { Err(WorldError::Busy.into()) }
+        if !locked.when("lock", root)? {
+            return Err(WorldError::Busy.into());
+        }
+        Ok(Self(file))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Where objects really are.
 //!
-//! `world` is the trait that every kind of world shares, and `batch` what it is given to write. `script` is the conversation with Lua adapters, which runs
-//! either in this process (`host`) over a folder of `saved` data, or in a `live` game. `lock` keeps mapledger's own
-//! commands from writing to one world at once.
+//! `world` is the trait that every kind of world shares, and `batch` what it is given to write. `script` is the
+//! conversation with Lua adapters, which run either in this process (`host`) over a folder of `saved` data, or in a
+//! `live` game. `lock` keeps mapledger's own commands from writing to one world at once.
 
 mod batch;
 pub(crate) mod host;

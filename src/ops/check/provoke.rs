@@ -7,7 +7,7 @@ use crate::model::Snapshot;
 use crate::worlds::World;
 use crate::worlds::saved::SavedWorld;
 use crate::worlds::script::require_adapters;
-use crate::worlds::script::wire::Fields;
+use crate::worlds::script::wire::WireTable;
 
 const FIRST_SESSION: &str = "check-1";
 const DAY: f64 = 86_400.0;
@@ -27,8 +27,8 @@ struct Conditions {
 }
 
 impl Conditions {
-    fn encode(self) -> Fields {
-        Fields::from_iter([
+    fn encode(self) -> WireTable {
+        WireTable::from_iter([
             ("clock", self.clock),
             ("random", self.random),
             ("order", self.order),
@@ -84,7 +84,7 @@ impl Checker<'_> {
 
     /// The first capture in a fresh Lua state, in which the fixture and the adapters load under these conditions.
     fn boot(&mut self, session: &str, fixture: Conditions, adapters: Conditions) -> Result<Snapshot> {
-        let conditions = Fields::default().with("fixture", fixture.encode()).with("adapters", adapters.encode());
+        let conditions = WireTable::default().with("fixture", fixture.encode()).with("adapters", adapters.encode());
         self.world.scripts.runtime.setup.conditions = Some(conditions.finish());
         self.world.scripts.header.session = Some(session.to_owned());
         self.world.reset_scratch();

@@ -7,45 +7,76 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use bstr::BString;
 use mlua::chunk::ChunkMode;
-use mlua::{Function, HookTriggers, Lua, LuaOptions, StdLib, Table, Value, Variadic, VmState};
+use mlua::{
+    FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, LuaOptions, StdLib, Table, Value, Variadic, VmState,
+};
 
-use super::{Disk, Message, Parameter, Query, Setup};
+use super::{Disk, DiskError, LuaMessage, Parameter, Query, Setup};
 use crate::worlds::script::{RUNTIME, Script};
 
-pub(super) fn serve(setup: &Setup, inbox: &Receiver<Vec<u8>>, outbox: &SyncSender<Message>, stop: &Arc<AtomicBool>) {
-    let serve = || -> mlua::Result<()> {
-        let libraries = StdLib::STRING | StdLib::TABLE | StdLib::MATH | StdLib::BIT | StdLib::OS | StdLib::JIT;
-        let lua = Lua::new_with(libraries, LuaOptions::default())?;
-        if !setup.is_short_lived {
-            make_stoppable(&lua, stop.clone())?;
-        }
-        let main: Function = require(&lua, "host.main")?;
-        let answer: Function = main.call(bridge(&lua, setup, outbox, stop)?)?;
-        for request in inbox {
-            answer.call::<()>(lua.create_string(request)?)?;
-            drop(outbox.send(Message::Answered));
-        }
-        Ok(())
-    };
-    if let Err(error) = serve() {
-        let text = error.to_string();
-        let cause = text.lines().next().unwrap_or_default().to_owned();
-        drop(outbox.send(if text.contains("not enough memory") {
-            Message::OutOfMemory
-        } else {
-            Message::Crashed(cause)
-        }));
+/// The Lua thread's line to the thread that waits for it.
+#[derive(Clone)]
+pub(super) struct Caller {
+    pub outbox: SyncSender<LuaMessage>,
+    /// Set once the request is given up. From then on no `pcall` catches an error, and the disk is out of reach.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Caller {
+    fn send(&self, message: LuaMessage) -> mlua::Result<()> {
+        self.outbox.send(message).map_err(mlua::Error::runtime)
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    fn stop_for_lack_of_memory(&self) {
+        self.stop.store(true, Ordering::Relaxed);
+        drop(self.send(LuaMessage::OutOfMemory));
     }
 }
 
-/// Compiled loops never call a hook, so the JIT has to go.
-fn make_stoppable(lua: &Lua, stop: Arc<AtomicBool>) -> mlua::Result<()> {
+/// Answers requests until the caller hangs up or Lua fails.
+pub(super) fn serve(setup: &Setup, inbox: &Receiver<Vec<u8>>, caller: &Caller) {
+    let Err(error) = answer_requests(setup, inbox, caller) else { return };
+    if is_out_of_memory(&error) {
+        caller.stop_for_lack_of_memory();
+    } else {
+        // The lines after the first are a traceback.
+        let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
+        drop(caller.send(LuaMessage::Crashed(cause)));
+    }
+}
+
+fn answer_requests(setup: &Setup, inbox: &Receiver<Vec<u8>>, caller: &Caller) -> mlua::Result<()> {
+    let libraries = StdLib::STRING | StdLib::TABLE | StdLib::MATH | StdLib::BIT | StdLib::OS | StdLib::JIT;
+    let lua = Lua::new_with(libraries, LuaOptions::default())?;
+    if !setup.is_short_lived {
+        make_stoppable(&lua, caller.clone())?;
+    }
+    let main = require(&lua, "host.main")?;
+    let answer: Function = main.call(bridge(&lua, setup, caller)?)?;
+    for request in inbox {
+        answer.call::<()>(lua.create_string(request)?)?;
+        caller.send(LuaMessage::Answered)?;
+    }
+    Ok(())
+}
+
+fn is_out_of_memory(error: &mlua::Error) -> bool {
+    match error {
+        mlua::Error::MemoryError(_) => true,
+        mlua::Error::CallbackError { cause, .. } => is_out_of_memory(cause),
+        _ => false,
+    }
+}
+
+/// Has Lua look at the stop flag now and then. Compiled loops never call a hook, so this turns the JIT off.
+fn make_stoppable(lua: &Lua, caller: Caller) -> mlua::Result<()> {
     lua.load("jit.off()").exec()?;
     lua.set_global_hook(HookTriggers::new().every_nth_instruction(10_000), move |_, _| {
-        match stop.load(Ordering::Relaxed) {
-            true => Err(mlua::Error::runtime("stopped")),
-            false => Ok(VmState::Continue),
-        }
+        if caller.is_stopped() { Err(mlua::Error::runtime("stopped")) } else { Ok(VmState::Continue) }
     })
 }
 
@@ -67,40 +98,70 @@ fn require(lua: &Lua, name: &str) -> mlua::Result<Function> {
     require.call(name)
 }
 
-fn bridge(lua: &Lua, setup: &Setup, outbox: &SyncSender<Message>, stop: &Arc<AtomicBool>) -> mlua::Result<Table> {
+/// The table that `lua/host/main.lua` knows as `mapledger.Bridge`.
+fn bridge(lua: &Lua, setup: &Setup, caller: &Caller) -> mlua::Result<Table> {
     let bridge = lua.create_table()?;
-    let compile = |script: &Script| source(lua, script);
-    bridge.set("adapters", setup.adapters.iter().map(compile).collect::<mlua::Result<Vec<_>>>()?)?;
-    bridge.set("map", setup.map.as_str())?;
-    bridge.set("fixture", setup.fixture.as_ref().map(compile).transpose()?)?;
-    bridge.set("conditions", setup.conditions.as_ref().map(|bytes| lua.create_string(bytes)).transpose()?)?;
-
-    let sender = outbox.clone();
-    let deliver =
-        move |_: &Lua, piece: BString| sender.send(Message::Piece(piece.into())).map_err(mlua::Error::runtime);
-    bridge.set("deliver", lua.create_function(deliver)?)?;
-    let (sender, memory) = (outbox.clone(), setup.limits.memory);
-    let enter = move |lua: &Lua, adapter: String| {
-        lua.set_memory_limit(lua.used_memory() + memory)?;
-        sender.send(Message::Entered(adapter)).map_err(mlua::Error::runtime)
-    };
-    bridge.set("enter", lua.create_function(enter)?)?;
-    let stopped = stop.clone();
-    bridge.set("is_stopped", lua.create_function(move |_, ()| Ok(stopped.load(Ordering::Relaxed)))?)?;
-    let printer = setup.printer.clone();
-    let print = move |_: &Lua, line: BString| {
-        printer.iter().for_each(|print| print(&line.to_string()));
-        Ok(())
-    };
-    bridge.set("print", lua.create_function(print)?)?;
-    let files: BTreeSet<String> =
-        setup.adapters.iter().chain(&setup.fixture).map(|script| format!("@{}", script.name)).collect();
-    bridge.set("locate", lua.create_function(move |lua, ()| Ok(locate(lua, &files)))?)?;
-    add_disk(lua, &bridge, &setup.disk, stop)?;
+    add_sources(lua, &bridge, setup)?;
+    add_messages(lua, &bridge, caller, setup.limits.memory)?;
+    add_diagnostics(lua, &bridge, setup)?;
+    add_disk(lua, &bridge, &SharedDisk { disk: setup.disk.clone(), caller: caller.clone() })?;
     Ok(bridge)
 }
 
-fn source(lua: &Lua, script: &Script) -> mlua::Result<Table> {
+fn add_sources(lua: &Lua, bridge: &Table, setup: &Setup) -> mlua::Result<()> {
+    let adapters: Vec<Table> = setup.adapters.iter().map(|script| compile(lua, script)).collect::<mlua::Result<_>>()?;
+    bridge.set("adapters", adapters)?;
+    if let Some(fixture) = &setup.fixture {
+        bridge.set("fixture", compile(lua, fixture)?)?;
+    }
+    if let Some(conditions) = &setup.conditions {
+        bridge.set("conditions", lua.create_string(conditions)?)?;
+    }
+    bridge.set("map", setup.map.as_str())
+}
+
+fn add_messages(lua: &Lua, bridge: &Table, caller: &Caller, memory_limit: usize) -> mlua::Result<()> {
+    add_function(lua, bridge, "deliver", caller, |_, caller, piece: BString| {
+        caller.send(LuaMessage::Piece(piece.into()))
+    })?;
+    add_function(lua, bridge, "enter", caller, move |lua, caller, adapter: String| {
+        // What earlier adapters still hold does not count against this one.
+        lua.set_memory_limit(lua.used_memory() + memory_limit)?;
+        caller.send(LuaMessage::Entered(adapter))
+    })?;
+    add_function(lua, bridge, "is_stopped", caller, |_, caller, ()| Ok(caller.is_stopped()))?;
+    add_function(lua, bridge, "out_of_memory", caller, |_, caller, ()| {
+        caller.stop_for_lack_of_memory();
+        Ok(())
+    })
+}
+
+fn add_diagnostics(lua: &Lua, bridge: &Table, setup: &Setup) -> mlua::Result<()> {
+    add_function(lua, bridge, "print", &setup.printer, |_, printer, line: BString| {
+        if let Some(print) = printer {
+            print(&line.to_string());
+        }
+        Ok(())
+    })?;
+    let files: BTreeSet<String> =
+        setup.adapters.iter().chain(&setup.fixture).map(|script| format!("@{}", script.name)).collect();
+    add_function(lua, bridge, "locate", &files, |lua, files, ()| Ok(locate(lua, files)))
+}
+
+/// Adds a function that has a copy of `state` to itself.
+fn add_function<S: Clone + 'static, A: FromLuaMulti, R: IntoLuaMulti>(
+    lua: &Lua,
+    bridge: &Table,
+    name: &str,
+    state: &S,
+    function: impl Fn(&Lua, &S, A) -> mlua::Result<R> + 'static,
+) -> mlua::Result<()> {
+    let state = state.clone();
+    bridge.set(name, lua.create_function(move |lua, arguments| function(lua, &state, arguments))?)
+}
+
+/// A `mapledger.Source`: the script's chunk, or why it does not compile.
+fn compile(lua: &Lua, script: &Script) -> mlua::Result<Table> {
     let source = lua.create_table_from([("name", script.name.as_str())])?;
     match lua.load(&script.code).set_name(format!("@{}", script.name)).set_mode(ChunkMode::Text).into_function() {
         Ok(chunk) => source.set("chunk", chunk)?,
@@ -112,42 +173,57 @@ fn source(lua: &Lua, script: &Script) -> mlua::Result<Table> {
 
 /// The file and line of the innermost call in one of `files`.
 fn locate(lua: &Lua, files: &BTreeSet<String>) -> Option<String> {
-    let frame = |level| {
-        lua.inspect_stack(level, |frame| {
+    for level in 0..32 {
+        let position = lua.inspect_stack(level, |frame| {
             let file = frame.source().source.filter(|file| files.contains(&**file))?;
             Some(format!("{}:{}", &file[1..], frame.current_line()?))
-        })
-    };
-    (0..32).map_while(frame).flatten().next()
+        })?;
+        if position.is_some() {
+            return position;
+        }
+    }
+    None
 }
 
-/// Each function returns its value, or nil and a message, which Lua raises as a plain string.
-fn add_disk(lua: &Lua, bridge: &Table, disk: &Arc<Mutex<dyn Disk>>, stop: &Arc<AtomicBool>) -> mlua::Result<()> {
-    fn on_disk<T>(
-        shared: &Shared,
-        work: impl FnOnce(&mut dyn Disk) -> Result<T, String>,
-    ) -> mlua::Result<Result<T, String>> {
-        let mut disk = shared.0.lock().unwrap_or_else(PoisonError::into_inner);
-        // A thread that was given up on must not touch what its successor stages.
-        Ok(if shared.1.load(Ordering::Relaxed) { Err("stopped".to_owned()) } else { work(&mut *disk) })
-    }
-    type Shared = (Arc<Mutex<dyn Disk>>, Arc<AtomicBool>);
-    let [reading, listing, writing, querying]: [Shared; 4] = std::array::from_fn(|_| (disk.clone(), stop.clone()));
+#[derive(Clone)]
+struct SharedDisk {
+    disk: Arc<Mutex<dyn Disk>>,
+    caller: Caller,
+}
 
-    let read = move |_: &Lua, path: String| on_disk(&reading, |disk| Ok(disk.read(&path)?.map(BString::from)));
-    bridge.set("read", lua.create_function(read)?)?;
-    bridge.set("list", lua.create_function(move |_, path: String| on_disk(&listing, |disk| disk.list(&path)))?)?;
-    let write = move |_: &Lua, (path, content): (String, Option<BString>)| {
-        on_disk(&writing, |disk| disk.write(&path, content.map(Into::into)))
-    };
-    bridge.set("write", lua.create_function(write)?)?;
-    let sql = move |_: &Lua, (may_write, text, values): (bool, String, Variadic<Value>)| {
-        on_disk(&querying, |disk| {
-            let parameters = values.iter().map(parameter).collect::<Result<_, _>>()?;
-            disk.sql(Query { text: &text, parameters, may_write }, &querying.1).map(BString::from)
-        })
-    };
-    bridge.set("sql", lua.create_function(sql)?)
+impl SharedDisk {
+    /// Lua gets an `Err` as nil and a message, and raises that as a plain string.
+    fn with<T>(&self, work: impl FnOnce(&mut dyn Disk) -> Result<T, DiskError>) -> Result<T, String> {
+        let mut disk = self.disk.lock().unwrap_or_else(PoisonError::into_inner);
+        // A thread that was given up on may still be running. It must not touch what the next one stages.
+        if self.caller.is_stopped() {
+            return Err("stopped".to_owned());
+        }
+        match work(&mut *disk) {
+            Ok(value) => Ok(value),
+            Err(DiskError::Raise(message)) => Err(message),
+            Err(DiskError::OutOfMemory) => {
+                self.caller.stop_for_lack_of_memory();
+                Err("stopped".to_owned())
+            }
+        }
+    }
+}
+
+fn add_disk(lua: &Lua, bridge: &Table, shared: &SharedDisk) -> mlua::Result<()> {
+    add_function(lua, bridge, "read", shared, |_, shared, path: String| {
+        Ok(shared.with(|disk| Ok(disk.read(&path)?.map(BString::from))))
+    })?;
+    add_function(lua, bridge, "list", shared, |_, shared, path: String| Ok(shared.with(|disk| disk.list(&path))))?;
+    add_function(lua, bridge, "write", shared, |_, shared, (path, content): (String, Option<BString>)| {
+        Ok(shared.with(|disk| disk.write(&path, content.map(Into::into))))
+    })?;
+    add_function(lua, bridge, "sql", shared, |_, shared, (may_write, text, values): (bool, String, Variadic<Value>)| {
+        Ok(shared.with(|disk| {
+            let parameters = values.iter().map(parameter).collect::<Result<_, _>>().map_err(DiskError::Raise)?;
+            disk.sql(Query { text: &text, parameters, may_write }, &shared.caller.stop).map(BString::from)
+        }))
+    })
 }
 
 fn parameter(value: &Value) -> Result<Parameter, String> {

@@ -1,3 +1,5 @@
+//! How much time and memory an adapter gets.
+
 use std::time::Duration;
 
 /// What one adapter's capture or apply may use.

@@ -5,29 +5,38 @@
 
 mod bridge;
 mod limits;
+mod meter;
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 pub use limits::Limits;
 
-use crate::error::{AdapterError, AdapterFault, Error, Result};
+use crate::error::{AdapterError, AdapterFault, Result};
 use crate::worlds::script::{Runtime, Script};
+use meter::Meter;
 
 /// Recursion through C functions such as `string.gsub` takes this much before Lua's own limit ends it.
 const STACK_BYTES: usize = 256 << 20;
 
-/// What `ctx.files` and `ctx.sql` reach. An error is raised in the adapter.
+/// What `ctx.files` and `ctx.sql` reach.
 pub(crate) trait Disk: Send {
-    fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, String>;
-    fn list(&mut self, path: &str) -> Result<Vec<String>, String>;
+    fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, DiskError>;
+    fn list(&mut self, path: &str) -> Result<Vec<String>, DiskError>;
     /// Writes a file, or with `None` removes it.
-    fn write(&mut self, path: &str, content: Option<Vec<u8>>) -> Result<(), String>;
+    fn write(&mut self, path: &str, content: Option<Vec<u8>>) -> Result<(), DiskError>;
     /// The rows, encoded for Lua. The query gives up once `stop` is set.
-    fn sql(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, String>;
+    fn sql(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError>;
+}
+
+/// Why a call to the [`Disk`] failed.
+#[derive(Debug)]
+pub(crate) enum DiskError {
+    /// This message is raised in the adapter, which may catch it.
+    Raise(String),
+    /// The call took more than the memory limit. That ends the request, whatever the adapter catches.
+    OutOfMemory,
 }
 
 pub(crate) struct Query<'a> {
@@ -61,10 +70,12 @@ pub(crate) struct Setup {
 }
 
 /// What the Lua thread tells the caller.
-enum Message {
+enum LuaMessage {
     /// This adapter's code runs from now on.
     Entered(String),
+    /// Part of the reply.
     Piece(Vec<u8>),
+    /// The reply is complete.
     Answered,
     OutOfMemory,
     Crashed(String),
@@ -77,7 +88,7 @@ pub(crate) struct Host {
 
 struct LuaThread {
     requests: Sender<Vec<u8>>,
-    messages: Receiver<Message>,
+    messages: Receiver<LuaMessage>,
     stop: Arc<AtomicBool>,
 }
 
@@ -99,12 +110,14 @@ impl Host {
 
     fn spawn(&self) -> Result<LuaThread> {
         let (requests, inbox) = mpsc::channel();
-        let (outbox, messages): (SyncSender<Message>, _) = mpsc::sync_channel(256);
-        let (setup, stop) = (self.setup.clone(), Arc::new(AtomicBool::new(false)));
-        let stopped = stop.clone();
-        let serve = move || bridge::serve(&setup, &inbox, &outbox, &stopped);
-        let spawned = std::thread::Builder::new().name("lua".to_owned()).stack_size(STACK_BYTES).spawn(serve);
-        spawned
+        let (outbox, messages) = mpsc::sync_channel(256);
+        let stop = Arc::new(AtomicBool::new(false));
+        let setup = self.setup.clone();
+        let caller = bridge::Caller { outbox, stop: stop.clone() };
+        std::thread::Builder::new()
+            .name("lua".to_owned())
+            .stack_size(STACK_BYTES)
+            .spawn(move || bridge::serve(&setup, &inbox, &caller))
             .map_err(|error| AdapterError::new(AdapterFault::Raised, "host", format!("cannot start Lua: {error}")))?;
         Ok(LuaThread { requests, messages, stop })
     }
@@ -112,52 +125,32 @@ impl Host {
 
 impl Runtime for Host {
     fn call(&mut self, request: &[u8], receive: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        // After an overrun or a crash the thread is dropped, so the next call starts afresh.
-        let thread = self.thread.take().map_or_else(|| self.spawn(), Ok)?;
+        // The thread is put back only once it has answered. After an overrun or a crash, the next call starts afresh.
+        let thread = match self.thread.take() {
+            Some(thread) => thread,
+            None => self.spawn()?,
+        };
+        // If the thread has ended, its last message says why.
         drop(thread.requests.send(request.to_vec()));
-        let limits = self.setup.limits;
-        let mut spent: BTreeMap<String, (Duration, usize)> = BTreeMap::new();
-        let (mut adapter, mut since, mut received) = ("host".to_owned(), Instant::now(), Ok(()));
+
+        let mut meter = Meter::new(self.setup.limits);
+        let mut received = Ok(());
         loop {
-            let (time, bytes) = spent.entry(adapter.clone()).or_default();
-            let overrun = |message: String| Error::from(AdapterError::new(AdapterFault::Limit, &adapter, message));
-            *time += std::mem::replace(&mut since, Instant::now()).elapsed();
-            let message = match limits.time.checked_sub(*time) {
-                Some(left) => thread.messages.recv_timeout(left),
-                None => Err(RecvTimeoutError::Timeout),
-            };
-            match message {
-                Ok(Message::Entered(next)) => {
-                    *time += std::mem::replace(&mut since, Instant::now()).elapsed();
-                    adapter = next;
+            match meter.next_message(&thread.messages)? {
+                LuaMessage::Entered(adapter) => meter.switch_to(adapter),
+                LuaMessage::Piece(piece) => {
+                    meter.charge_bytes(piece.len())?;
+                    // After a bad record the rest is dropped, but Lua runs to its end so that its state stays whole.
+                    if received.is_ok() {
+                        received = receive(&piece);
+                    }
                 }
-                Ok(Message::Piece(piece)) if *bytes + piece.len() <= limits.memory => {
-                    *bytes += piece.len();
-                    // Lua runs on to its end after a bad record, so that its state stays whole.
-                    received = received.and_then(|()| receive(&piece));
-                }
-                Ok(Message::Answered) => {
+                LuaMessage::Answered => {
                     self.thread = Some(thread);
                     return received;
                 }
-                Ok(Message::Piece(_) | Message::OutOfMemory) => {
-                    return Err(overrun(format!(
-                        "it used more than its limit of {} MB of memory",
-                        limits.memory >> 20
-                    )));
-                }
-                Err(RecvTimeoutError::Timeout) => {
-                    return Err(overrun(format!(
-                        "it ran for longer than its limit of {} s",
-                        limits.time.as_secs_f64()
-                    )));
-                }
-                Ok(Message::Crashed(cause)) => {
-                    return Err(AdapterError::new(AdapterFault::Raised, &adapter, cause).into());
-                }
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(AdapterError::new(AdapterFault::Raised, &adapter, "Lua ended").into());
-                }
+                LuaMessage::OutOfMemory => return Err(meter.out_of_memory()),
+                LuaMessage::Crashed(cause) => return Err(meter.blame(AdapterFault::Raised, cause)),
             }
         }
     }

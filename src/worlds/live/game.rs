@@ -1,3 +1,5 @@
+//! The games that have an agent.
+
 use std::path::{Path, PathBuf};
 
 use crate::changes::plan::UpAxis;

@@ -30,22 +30,35 @@ pub(crate) fn install(root: &Path, game: Game, adapters: &[Script]) -> Result<Pa
         return Err(WorldError::Missing(root.to_owned()).into());
     }
     let folder = game.agent_folder(root);
-    let (layer, entry, modules) = match game {
-        Game::Gmod => ("games/gmod", folder.join("lua/autorun/server/mapledger.lua"), folder.join("lua/mapledger")),
-        Game::Luanti => ("games/luanti", folder.join("init.lua"), folder.clone()),
+    let modules = match game {
+        Game::Gmod => folder.join("lua/mapledger"),
+        Game::Luanti => folder.clone(),
     };
-    let mut files: Vec<(PathBuf, Vec<u8>)> = Vec::new();
     for (path, source) in agent_sources().filter(|(path, _)| !path.starts_with("games/")) {
-        files.push((modules.join(format!("{path}.lua")), source.into()));
+        write_if_changed(&modules.join(format!("{path}.lua")), source.as_bytes())?;
     }
-    files.push((modules.join("installed.lua"), manifest(adapters)));
-    files.extend((game == Game::Luanti).then(|| (folder.join("mod.conf"), MOD_CONF.into())));
-    // Last, so that a server that starts meanwhile never runs half an agent.
-    files.extend(agent_sources().filter(|(path, _)| *path == layer).map(|(_, source)| (entry.clone(), source.into())));
-    for (path, content) in files.iter().filter(|(path, content)| std::fs::read(path).ok().as_ref() != Some(content)) {
-        durable::write(path, content)?;
+    write_if_changed(&modules.join("installed.lua"), &manifest(adapters))?;
+    // The file that the game runs comes last, so that a server that starts meanwhile never runs half an agent.
+    match game {
+        Game::Gmod => write_if_changed(&folder.join("lua/autorun/server/mapledger.lua"), source_of("games/gmod"))?,
+        Game::Luanti => {
+            write_if_changed(&folder.join("mod.conf"), MOD_CONF.as_bytes())?;
+            write_if_changed(&folder.join("init.lua"), source_of("games/luanti"))?;
+        }
     }
     Ok(folder)
+}
+
+fn source_of(module: &str) -> &'static [u8] {
+    let (_, source) = agent_sources().find(|(path, _)| *path == module).expect("each game's module is embedded");
+    source.as_bytes()
+}
+
+fn write_if_changed(path: &Path, content: &[u8]) -> Result<()> {
+    if std::fs::read(path).is_ok_and(|found| found == content) {
+        return Ok(());
+    }
+    durable::write(path, content)
 }
 
 /// All adapters are in one file, so that the agent never sees some of an install without the rest.
@@ -54,15 +67,17 @@ fn manifest(adapters: &[Script]) -> Vec<u8> {
         b"-- Written by `mapledger agent install`. Edit the project's adapters and run that again.\n".to_vec();
     lua.extend(format!("return {{ core = \"{}\", adapters = {{\n", core_hash()).bytes());
     for script in adapters {
-        lua.extend(
-            [b"{ name = ", &long_string(script.name.as_bytes())[..], b", hash = \"", script.hash().as_bytes()].concat(),
-        );
-        lua.extend([b"\", code = ", &long_string(&script.code)[..], b" },\n"].concat());
+        lua.extend(b"{ name = ");
+        lua.extend(long_string(script.name.as_bytes()));
+        lua.extend(format!(", hash = \"{}\", code = ", script.hash()).bytes());
+        lua.extend(long_string(&script.code));
+        lua.extend(b" },\n");
     }
     lua.extend(b"} }\n");
     lua
 }
 
+/// Quotes any text as `[=[ ... ]=]`, with enough `=` that the text cannot close it.
 fn long_string(text: &[u8]) -> Vec<u8> {
     let level = (1..)
         .map(|length| "=".repeat(length))

@@ -35,11 +35,18 @@ pub(crate) struct LiveWorld {
 
 /// Fails if an agent answers in this world.
 pub(crate) fn require_stopped(root: &Path, game: Game) -> Result<()> {
-    let mut spool = Spool::new(root, game, Allowance::default());
-    // An agent of another protocol has answered too.
-    let is_running = game.spool_folder(root).is_dir()
-        && !spool.greet(Duration::from_secs(2)).is_err_and(|error| error.agent_fault() != Some(AgentFault::Protocol));
-    if is_running { Err(Refused::ServerRunning.into()) } else { Ok(()) }
+    if !game.spool_folder(root).is_dir() {
+        return Ok(());
+    }
+    let has_answered = match Spool::new(root, game, Allowance::default()).greet(Duration::from_secs(2)) {
+        Ok(_) => true,
+        // An agent of another protocol is running too.
+        Err(error) => error.agent_fault() == Some(AgentFault::Protocol),
+    };
+    if has_answered {
+        return Err(Refused::ServerRunning.into());
+    }
+    Ok(())
 }
 
 impl spool::Greeting {
@@ -71,13 +78,16 @@ impl LiveWorld {
             return Err(WorldError::Missing(root.to_owned()).into());
         }
         let greeting = spool.greet(spool::ANSWER_TIME)?;
-        let (edited, is_this_release) = (greeting.edited(adapters), greeting.is_this_release());
+        let is_this_release = greeting.is_this_release();
+        let edited = greeting.edited(adapters);
         if !edited.is_empty() {
             let message = format!("the game's adapters differ from the project's: {}", some_of(&edited));
             return Err(Error::agent(AgentFault::Outdated, message, Hint::InstallAdapters));
         }
         if let Some(map) = greeting.map {
-            insist.then(|| require_same_map(&header.map, &map)).transpose()?;
+            if insist {
+                require_same_map(&header.map, &map)?;
+            }
             header.map = map;
         }
         header.session = Some(greeting.session);
@@ -96,7 +106,7 @@ impl World for LiveWorld {
     }
 
     fn read(&mut self, adapters: &[String]) -> Result<Snapshot> {
-        let _lock = self.lock.is_none().then(|| WorldLock::take(&self.root, false)).transpose()?;
+        let _lock = if self.lock.is_none() { Some(WorldLock::take(&self.root, false)?) } else { None };
         let adapters = self.scripts.installed(adapters)?;
         self.scripts.capture(&adapters, self.atomic)
     }

@@ -18,7 +18,7 @@ use crate::storage::durable::{absent_as_none, create_folders};
 use crate::storage::format::text::read_limited;
 use crate::worlds::host::Limits;
 use crate::worlds::saved::unique_name;
-use crate::worlds::script::wire::Fields;
+use crate::worlds::script::wire::WireTable;
 use crate::worlds::script::{Runtime, decode_value};
 
 const PROTOCOL: u32 = 1;
@@ -45,8 +45,39 @@ pub(crate) struct Spool {
     agent: PathBuf,
     allowance: Allowance,
     session: String,
-    /// The agent's clock at the greeting. Leases are in its time, so the two clocks need not agree.
-    clock: (Instant, f64),
+    clock: AgentClock,
+}
+
+/// The agent's time, counted on from its greeting. Leases are in that time, so the two clocks need not agree.
+struct AgentClock {
+    greeted: Instant,
+    seconds_at_greeting: f64,
+}
+
+impl AgentClock {
+    fn starting_at(seconds: f64) -> Self {
+        Self { greeted: Instant::now(), seconds_at_greeting: seconds }
+    }
+
+    fn now(&self) -> f64 {
+        self.seconds_at_greeting + self.greeted.elapsed().as_secs_f64()
+    }
+}
+
+/// One file of a reply.
+#[derive(Debug, PartialEq)]
+struct Frame {
+    /// `more` or `last` for a part of the reply. Any other kind drops the request, and its content says why.
+    kind: String,
+    content: Vec<u8>,
+}
+
+impl Frame {
+    fn into_error(self) -> Error {
+        // A request that was declined never began.
+        let fault = if self.kind == "declined" { AgentFault::Unreachable } else { AgentFault::Lost };
+        Error::agent(fault, format!("the agent dropped the request: {}", self.content.to_str_lossy()), "Try again.")
+    }
 }
 
 pub(crate) struct Greeting {
@@ -69,8 +100,13 @@ fn bad_protocol(message: impl Into<String>) -> Error {
 
 impl Spool {
     pub fn new(root: &Path, game: Game, allowance: Allowance) -> Self {
-        let (folder, agent) = (game.spool_folder(root), game.agent_folder(root));
-        Self { folder, agent, allowance, session: String::new(), clock: (Instant::now(), 0.0) }
+        Self {
+            folder: game.spool_folder(root),
+            agent: game.agent_folder(root),
+            allowance,
+            session: String::new(),
+            clock: AgentClock::starting_at(0.0),
+        }
     }
 
     pub fn greet(&mut self, patience: Duration) -> Result<Greeting> {
@@ -78,7 +114,7 @@ impl Spool {
             return Err(Error::agent(AgentFault::Missing, "this world has no agent", Hint::InstallAgent));
         }
         create_folders(&self.folder).when("create", &self.folder)?;
-        self.sweep();
+        self.remove_abandoned_files();
         let mut answer = Vec::new();
         self.exchange("hello", &[], patience, &mut |piece| {
             answer.extend_from_slice(piece);
@@ -103,11 +139,11 @@ impl Spool {
                 .collect(),
         };
         self.session.clone_from(&greeting.session);
-        self.clock = (Instant::now(), answer.get("time").and_then(Value::as_number).unwrap_or_default());
+        self.clock = AgentClock::starting_at(answer.get("time").and_then(Value::as_number).unwrap_or_default());
         Ok(greeting)
     }
 
-    fn sweep(&self) {
+    fn remove_abandoned_files(&self) {
         let is_old = |time: SystemTime| time.elapsed().is_ok_and(|age| age > ABANDONED);
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             if entry.metadata().and_then(|found| found.modified()).is_ok_and(is_old) {
@@ -116,6 +152,7 @@ impl Spool {
         }
     }
 
+    /// Sends a request and hands over each part of the reply. The agent has `patience` to write the first.
     fn exchange(
         &self,
         kind: &str,
@@ -129,32 +166,29 @@ impl Spool {
             "request",
             &[format!("mapledger {PROTOCOL} {kind} {}\n", payload.len()).as_bytes(), payload].concat(),
         )?;
-        let (mut heard, mut renewed, mut part) = (Instant::now(), Instant::now(), 1);
+        let mut renewed = Instant::now();
+        let mut heard = Instant::now();
+        let mut part = 1;
         loop {
-            if renewed.elapsed() > RENEWAL {
-                // On Windows this fails while the agent reads the file. The lease outlasts several tries.
-                renewed = if exchange.renew_lease().is_ok() { Instant::now() } else { renewed };
+            // On Windows a renewal fails while the agent reads the file. The lease outlasts several tries.
+            if renewed.elapsed() > RENEWAL && exchange.renew_lease().is_ok() {
+                renewed = Instant::now();
             }
-            match exchange.take(part)? {
-                Some((kind, piece)) if kind == "more" || kind == "last" => {
-                    receive(&piece)?;
-                    if kind == "last" {
-                        return Ok(());
-                    }
-                    (heard, part) = (Instant::now(), part + 1);
-                }
-                Some((kind, reason)) => {
-                    let (kind, reason) = (
-                        if kind == "declined" { AgentFault::Unreachable } else { AgentFault::Lost },
-                        reason.to_str_lossy(),
-                    );
-                    return Err(Error::agent(kind, format!("the agent dropped the request: {reason}"), "Try again."));
-                }
-                None if heard.elapsed() > if part == 1 { patience } else { SILENCE_TIME } => {
+            let Some(frame) = exchange.take(part)? else {
+                let allowed_silence = if part == 1 { patience } else { SILENCE_TIME };
+                if heard.elapsed() > allowed_silence {
                     return Err(exchange.give_up(part));
                 }
-                None => std::thread::sleep(POLL),
+                std::thread::sleep(POLL);
+                continue;
+            };
+            match frame.kind.as_str() {
+                "more" => receive(&frame.content)?,
+                "last" => return receive(&frame.content),
+                _ => return Err(frame.into_error()),
             }
+            heard = Instant::now();
+            part += 1;
         }
     }
 }
@@ -162,13 +196,17 @@ impl Spool {
 impl Runtime for Spool {
     fn call(&mut self, request: &[u8], receive: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let Allowance { budget_ms, limits } = self.allowance;
-        let terms = Fields::default().with("session", self.session.as_str()).with("budget", budget_ms / 1000.0);
-        let terms = terms.with("seconds", limits.time.as_secs_f64()).with("memory", limits.memory as f64);
+        let terms = WireTable::default()
+            .with("session", self.session.as_str())
+            .with("budget", budget_ms / 1000.0)
+            .with("seconds", limits.time.as_secs_f64())
+            .with("memory", limits.memory as f64);
         let mut size = 0;
         self.exchange("call", &[&terms.finish(), request].concat(), ANSWER_TIME, &mut |piece| {
             size += piece.len();
             if size > limits.memory {
                 let message = format!("the reply is larger than the limit of {} MB of memory", limits.memory >> 20);
+                // Only the parser of the reply knows which adapter it was, so `Scripts` fills that in.
                 return Err(AdapterError::new(AdapterFault::Limit, "", message).into());
             }
             receive(piece)
@@ -182,17 +220,17 @@ impl Exchange<'_> {
     }
 
     fn put(&self, part: &str, content: &[u8]) -> Result<()> {
-        let (draft, path) = (self.path("draft"), self.path(part));
+        let draft = self.path("draft");
+        let path = self.path(part);
         fs::write(&draft, content).and_then(|()| fs::rename(&draft, &path)).when("write", &path)
     }
 
     fn renew_lease(&self) -> Result<()> {
-        let (greeted, time) = self.spool.clock;
-        self.put("lease", format!("{:.0}\n", time + greeted.elapsed().as_secs_f64() + LEASE_SECONDS).as_bytes())
+        self.put("lease", format!("{:.0}\n", self.spool.clock.now() + LEASE_SECONDS).as_bytes())
     }
 
-    /// The kind and content of a part of the reply, once it is there in full.
-    fn take(&self, part: usize) -> Result<Option<(String, Vec<u8>)>> {
+    /// A part of the reply, once it is there in full.
+    fn take(&self, part: usize) -> Result<Option<Frame>> {
         let path = self.path(part);
         if !path.exists() {
             return Ok(None);
@@ -202,14 +240,17 @@ impl Exchange<'_> {
             Err(Error::Io { .. }) => return Ok(None),
             content => content?,
         };
-        let frame = parse_frame(&content)?.map(|(kind, piece)| (kind.to_owned(), piece.to_vec()));
+        let frame = parse_frame(&content)?;
         if frame.is_some() {
             drop(fs::remove_file(path));
         }
         Ok(frame)
     }
 
-    /// The agent writes its first part and then looks at the lease. This does the reverse, so one sees the other.
+    /// Withdraws the request, and says whether any of it may have run.
+    ///
+    /// The agent writes its first part and then checks the lease. This removes the lease and then checks for that
+    /// part. So if there is none, the agent is sure to find the lease gone, and will not run the request.
     fn give_up(&self, part: usize) -> Error {
         let is_withdrawn = absent_as_none(fs::remove_file(self.path("lease"))).is_ok();
         if part == 1 && is_withdrawn && !self.path(1).exists() {
@@ -235,31 +276,37 @@ impl Drop for Exchange<'_> {
 }
 
 /// A file is `mapledger <protocol> <kind> <length>`, a newline, and that many bytes. `None` while it is shorter.
-fn parse_frame(file: &[u8]) -> Result<Option<(&str, &[u8])>> {
+fn parse_frame(file: &[u8]) -> Result<Option<Frame>> {
     let Some((line, content)) = file.split_once_str(b"\n") else { return Ok(None) };
     let words: Vec<&str> = line.to_str().unwrap_or_default().splitn(5, ' ').collect();
-    match words[..] {
-        ["mapledger", protocol, ..] if protocol.parse() != Ok(PROTOCOL) => {
-            Err(bad_protocol(format!("the agent speaks protocol {protocol:.9}, and this release speaks {PROTOCOL}")))
-        }
-        ["mapledger", _, kind, length]
-            if length.parse().is_ok_and(|length| (content.len()..=MAX_FILE_BYTES as usize).contains(&length)) =>
-        {
-            Ok((length.parse() == Ok(content.len())).then_some((kind, content)))
-        }
-        _ => Err(bad_protocol("a file in the spool is not the agent's")),
+    let foreign = || bad_protocol("a file in the spool is not the agent's");
+    if let ["mapledger", protocol, ..] = words[..]
+        && protocol.parse() != Ok(PROTOCOL)
+    {
+        return Err(bad_protocol(format!(
+            "the agent speaks protocol {protocol:.9}, and this release speaks {PROTOCOL}"
+        )));
     }
+    let ["mapledger", _, kind, length] = words[..] else { return Err(foreign()) };
+    let length: usize = length.parse().map_err(|_| foreign())?;
+    if length < content.len() || length as u64 > MAX_FILE_BYTES {
+        return Err(foreign());
+    }
+    if content.len() < length {
+        return Ok(None);
+    }
+    Ok(Some(Frame { kind: kind.to_owned(), content: content.to_vec() }))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::parse_frame;
+    use super::{Frame, parse_frame};
 
     #[test]
     fn no_prefix_of_a_frame_is_taken_for_a_frame() {
         let frame = b"mapledger 1 last 5\na\nb\0c";
         assert!((0..frame.len()).all(|length| parse_frame(&frame[..length]).unwrap().is_none()));
-        assert_eq!(parse_frame(frame).unwrap(), Some(("last", &b"a\nb\0c"[..])));
+        assert_eq!(parse_frame(frame).unwrap(), Some(Frame { kind: "last".to_owned(), content: b"a\nb\0c".to_vec() }));
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! The game's SQLite file. Reading uses a quick copy, so the game is never locked out while Lua runs.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::fs;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -10,16 +11,19 @@ use std::time::Duration;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
+use serde::{Deserialize, Serialize};
 
-use super::files::Changes;
-use super::sql;
+use super::files::FileChanges;
+use super::sql::{self, SqlError};
 use crate::error::{Error, Result, WorldError};
-use crate::worlds::host::Query;
+use crate::storage::durable::absent_as_none;
+use crate::worlds::host::{DiskError, Query};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
+pub(super) enum DatabaseMode {
+    /// Read-only, on a copy.
     Read,
     /// In a transaction on the real file.
     Write,
@@ -30,10 +34,44 @@ pub(super) enum Access {
 /// A hash of each table's rows, by name.
 pub(super) type Fingerprints = BTreeMap<String, String>;
 
+/// The tables that a transaction writes. From these a later command can tell whether it committed.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "[Fingerprints; 2]", into = "[Fingerprints; 2]")]
+pub(super) struct WrittenTables {
+    pub before: Fingerprints,
+    pub after: Fingerprints,
+}
+
+impl From<[Fingerprints; 2]> for WrittenTables {
+    fn from([before, after]: [Fingerprints; 2]) -> Self {
+        Self { before, after }
+    }
+}
+
+impl From<WrittenTables> for [Fingerprints; 2] {
+    fn from(tables: WrittenTables) -> Self {
+        [tables.before, tables.after]
+    }
+}
+
+/// Whose problem a failed query is.
+pub(super) enum QueryFailure {
+    /// The query or the data is at fault.
+    Adapter(DiskError),
+    /// The machine is, as with a lock or a full disk.
+    System(Error),
+}
+
+impl QueryFailure {
+    fn raise(message: String) -> Self {
+        Self::Adapter(DiskError::Raise(message))
+    }
+}
+
 pub(super) struct Database {
     /// Relative to the world's folder.
     pub name: PathBuf,
-    pub access: Access,
+    pub mode: DatabaseMode,
     /// Whether a missing or damaged file gives way to a new one.
     pub may_replace: bool,
     /// Whether the last query failed because it would have given two rows the same unique key.
@@ -49,36 +87,42 @@ pub(super) struct Database {
 
 pub(super) fn open(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(PATIENCE).map(|()| connection)
+    connection.busy_timeout(PATIENCE)?;
+    Ok(connection)
 }
 
 /// A private copy, which is on disk only if it outgrows its cache.
 pub(crate) fn copy(path: &Path) -> rusqlite::Result<Connection> {
-    let copy_of = |source: Connection| {
-        let mut copy = Connection::open("")?;
-        match Backup::new(&source, &mut copy)?.step(-1)? {
-            StepResult::Done => Ok(()),
-            _ => Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_BUSY), None)),
-        }?;
-        Ok(copy)
-    };
-    match open(path, OpenFlags::SQLITE_OPEN_READ_ONLY).and_then(copy_of) {
-        // A crash left a journal to roll back, or the folder is read-only. Either way the files are copied first.
+    match back_up(path, OpenFlags::SQLITE_OPEN_READ_ONLY) {
+        // A crash left a journal to roll back, or the folder is read-only. SQLite has to write in either case, so it
+        // gets a copy of the files.
         Err(error) if error.sqlite_error_code() == Some(ErrorCode::ReadOnly) => {
-            let copied = tempfile::tempdir().and_then(|folder| {
-                for suffix in ["", "-journal", "-wal"] {
-                    let content = crate::storage::durable::absent_as_none(std::fs::read(beside(path, suffix)))?;
-                    content
-                        .map(|content| std::fs::write(folder.path().join(format!("copy{suffix}")), content))
-                        .transpose()?;
-                }
-                Ok(folder)
-            });
-            let folder = copied.map_err(|_| error)?;
-            open(&folder.path().join("copy"), OpenFlags::SQLITE_OPEN_READ_WRITE).and_then(copy_of)
+            let Ok(folder) = copy_files(path) else { return Err(error) };
+            back_up(&folder.path().join("copy"), OpenFlags::SQLITE_OPEN_READ_WRITE)
         }
         copied => copied,
     }
+}
+
+fn back_up(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
+    let source = open(path, flags)?;
+    let mut copy = Connection::open("")?;
+    let step = Backup::new(&source, &mut copy)?.step(-1)?;
+    match step {
+        StepResult::Done => Ok(copy),
+        _ => Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_BUSY), None)),
+    }
+}
+
+/// A temporary folder with the database as `copy`, and its journals beside it.
+fn copy_files(path: &Path) -> io::Result<tempfile::TempDir> {
+    let folder = tempfile::tempdir()?;
+    for suffix in ["", "-journal", "-wal"] {
+        if let Some(content) = absent_as_none(fs::read(beside(path, suffix)))? {
+            fs::write(folder.path().join(format!("copy{suffix}")), content)?;
+        }
+    }
+    Ok(folder)
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {
@@ -89,17 +133,16 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 
 impl Database {
     pub fn new(name: PathBuf) -> Self {
-        let (path, before) = Default::default();
         Self {
             name,
-            access: Access::Read,
+            mode: DatabaseMode::Read,
             may_replace: false,
             refused_duplicate: false,
-            path,
+            path: PathBuf::new(),
             connection: None,
             defect: None,
             is_replaced: false,
-            before,
+            before: Fingerprints::new(),
         }
     }
 
@@ -107,81 +150,74 @@ impl Database {
         self.connection.is_some()
     }
 
-    /// The outer error is trouble with the machine. The inner one is the adapter's to handle.
+    /// Runs an adapter's query, and gives its rows encoded for Lua.
     pub fn query(
         &mut self,
         root: &Path,
         query: Query<'_>,
         stop: &Arc<AtomicBool>,
         memory: usize,
-    ) -> Result<Result<Vec<u8>, String>> {
+    ) -> Result<Vec<u8>, QueryFailure> {
         self.path = root.join(&self.name);
-        if self.defect.is_none() && self.connection.is_none() && matches!(self.path.try_exists(), Ok(false)) {
-            self.defect = Some("does not exist".to_owned());
-        }
-        // SQLite would take a file that a crash cut to nothing for an empty database.
-        if self.connection.is_none() && self.path.metadata().is_ok_and(|found| found.len() == 0) {
-            self.defect = Some("is an empty file".to_owned());
-        }
-        if self.may_replace && self.defect.take().is_some() {
-            self.connection = Some(Connection::open_in_memory().map_err(|error| self.trouble(&error))?);
-            self.is_replaced = true;
-        }
-        if let Some(defect) = &self.defect {
-            return Ok(Err(format!("the database {} {defect}", self.path.display())));
-        }
-        let outcome = self.run(query, stop, memory);
-        self.refused_duplicate = outcome.as_ref().is_err_and(is_duplicate_key);
-        let error = match outcome {
-            Ok(answer) => return Ok(answer),
-            Err(error) => error,
-        };
-        match error.sqlite_error_code() {
-            _ if is_damage(&error) => {
-                (self.defect, self.connection) = (Some(format!("is damaged: {error}")), None);
-                Ok(Err(format!("the database {} is damaged: {error}", self.path.display())))
+        self.require_usable_file()?;
+        let rows = self.run(query, stop, memory);
+        self.refused_duplicate = matches!(&rows, Err(SqlError::Sqlite(error)) if is_duplicate_key(error));
+        rows.map_err(|error| match error {
+            SqlError::Sqlite(error) => self.classify(&error),
+            SqlError::Misuse(message) => QueryFailure::raise(message.to_owned()),
+            SqlError::OutOfMemory => QueryFailure::Adapter(DiskError::OutOfMemory),
+        })
+    }
+
+    /// Fails if the file is missing or damaged, unless a new database may take its place.
+    fn require_usable_file(&mut self) -> Result<(), QueryFailure> {
+        if self.connection.is_none() {
+            if self.defect.is_none() && matches!(self.path.try_exists(), Ok(false)) {
+                self.defect = Some("does not exist".to_owned());
             }
-            Some(
-                ErrorCode::DatabaseBusy
-                | ErrorCode::CannotOpen
-                | ErrorCode::ReadOnly
-                | ErrorCode::DiskFull
-                | ErrorCode::SystemIoFailure
-                | ErrorCode::PermissionDenied,
-            ) => Err(self.trouble(&error)),
-            // A conflict clause can end the transaction, after which each statement would commit by itself.
-            _ if self.is_in_place() && self.connection.as_ref().is_some_and(Connection::is_autocommit) => {
-                self.defect = Some("had its transaction rolled back".to_owned());
-                Err(self.trouble(&error))
+            // SQLite would take a file that a crash cut to nothing for an empty database.
+            if self.path.metadata().is_ok_and(|found| found.len() == 0) {
+                self.defect = Some("is an empty file".to_owned());
             }
-            _ => Ok(Err(sql::explain(&error))),
         }
+        let Some(defect) = &self.defect else { return Ok(()) };
+        if !self.may_replace {
+            return Err(QueryFailure::raise(format!("the database {} {defect}", self.path.display())));
+        }
+        self.defect = None;
+        self.connection = Some(Connection::open_in_memory().map_err(|error| QueryFailure::System(self.error(&error)))?);
+        self.is_replaced = true;
+        Ok(())
+    }
+
+    /// Decides whose problem an error is, and remembers if it leaves the database unusable.
+    fn classify(&mut self, error: &rusqlite::Error) -> QueryFailure {
+        if is_damage(error) {
+            self.defect = Some(format!("is damaged: {error}"));
+            self.connection = None;
+            return QueryFailure::raise(format!("the database {} is damaged: {error}", self.path.display()));
+        }
+        if is_system_failure(error) {
+            return QueryFailure::System(self.error(error));
+        }
+        // A conflict clause can end the transaction, after which each statement would commit by itself.
+        if self.is_in_place() && self.connection.as_ref().is_some_and(Connection::is_autocommit) {
+            self.defect = Some("had its transaction rolled back".to_owned());
+            return QueryFailure::System(self.error(error));
+        }
+        QueryFailure::raise(sql::explain(error))
     }
 
     /// Whether statements run on the real file.
     fn is_in_place(&self) -> bool {
-        self.access == Access::Write && !self.is_replaced
+        self.mode == DatabaseMode::Write && !self.is_replaced
     }
 
-    fn run(
-        &mut self,
-        query: Query<'_>,
-        stop: &Arc<AtomicBool>,
-        memory: usize,
-    ) -> rusqlite::Result<Result<Vec<u8>, String>> {
+    fn run(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>, memory: usize) -> Result<Vec<u8>, SqlError> {
         let is_in_place = self.is_in_place();
         let connection = match &mut self.connection {
             Some(connection) => connection,
-            unopened => {
-                let connection =
-                    if is_in_place { open(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE)? } else { copy(&self.path)? };
-                // Foreign keys are off in the game too. With no spilling, the file is untouched until the commit.
-                connection.execute_batch("PRAGMA foreign_keys=OFF; PRAGMA synchronous=EXTRA")?;
-                if is_in_place {
-                    connection.execute_batch("PRAGMA cache_spill=OFF; BEGIN IMMEDIATE")?;
-                }
-                unopened.insert(connection)
-            }
+            unopened => unopened.insert(connect(&self.path, is_in_place)?),
         };
         let before = &mut self.before;
         sql::run(connection, query, stop, memory, |connection, table| {
@@ -192,38 +228,80 @@ impl Database {
         })
     }
 
-    fn trouble(&self, error: &rusqlite::Error) -> Error {
-        trouble(&self.path, error)
+    fn error(&self, error: &rusqlite::Error) -> Error {
+        world_error(&self.path, error)
     }
 
-    /// The new file that takes the place of a missing or damaged one, and the end of the old one's journals.
-    pub fn replacement(&mut self) -> Result<Changes> {
-        let Some(mut connection) = self.connection.take_if(|_| self.is_replaced) else { return Ok(Changes::new()) };
-        // An empty database has no pages until something is written.
-        let image =
-            connection.execute_batch("VACUUM").and_then(|()| Ok(connection.serialize(rusqlite::MAIN_DB)?.to_vec()));
-        let leftovers = ["-journal", "-wal", "-shm"].map(|suffix| (beside(&self.name, suffix), None));
-        Ok(leftovers
-            .into_iter()
-            .chain([(self.name.clone(), Some(image.map_err(|error| self.trouble(&error))?))])
-            .collect())
+    /// The new file that takes the place of a missing or damaged one, and the removal of the old one's journals.
+    pub fn replacement(&mut self) -> Result<FileChanges> {
+        let mut changes = FileChanges::new();
+        if self.is_replaced
+            && let Some(connection) = self.connection.take()
+        {
+            let image = file_image(connection).map_err(|error| self.error(&error))?;
+            changes.insert(self.name.clone(), Some(image));
+            for suffix in ["-journal", "-wal", "-shm"] {
+                changes.insert(beside(&self.name, suffix), None);
+            }
+        }
+        Ok(changes)
     }
 
-    /// The written tables before and after the transaction, from which a later command can tell whether it committed.
-    pub fn fingerprints(&self) -> Result<Option<[Fingerprints; 2]>> {
-        let Some(connection) = self.connection.as_ref().filter(|_| !self.before.is_empty()) else { return Ok(None) };
-        let after = fingerprints(connection, &self.before).map_err(|error| self.trouble(&error))?;
-        Ok(Some([self.before.clone(), after]))
+    /// `None` if no transaction has written to the real file.
+    pub fn written_tables(&self) -> Result<Option<WrittenTables>> {
+        match &self.connection {
+            Some(connection) if !self.before.is_empty() => {
+                let after = fingerprints(connection, &self.before).map_err(|error| self.error(&error))?;
+                Ok(Some(WrittenTables { before: self.before.clone(), after }))
+            }
+            _ => Ok(None),
+        }
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        let connection = self.connection.take().filter(|_| !self.before.is_empty());
-        connection.map_or(Ok(()), |connection| connection.execute_batch("COMMIT").map_err(|error| self.trouble(&error)))
+        if let Some(connection) = self.connection.take()
+            && !self.before.is_empty()
+        {
+            connection.execute_batch("COMMIT").map_err(|error| self.error(&error))?;
+        }
+        Ok(())
     }
 
     pub fn roll_back(&mut self) {
         self.connection = None;
     }
+}
+
+/// Opens the real file in a transaction, or else a copy.
+fn connect(path: &Path, is_in_place: bool) -> rusqlite::Result<Connection> {
+    let connection = if is_in_place { open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)? } else { copy(path)? };
+    // Foreign keys are off in the game too.
+    connection.execute_batch("PRAGMA foreign_keys=OFF; PRAGMA synchronous=EXTRA")?;
+    if is_in_place {
+        // With no spilling, the file is untouched until the commit.
+        connection.execute_batch("PRAGMA cache_spill=OFF; BEGIN IMMEDIATE")?;
+    }
+    Ok(connection)
+}
+
+fn file_image(mut connection: Connection) -> rusqlite::Result<Vec<u8>> {
+    // An empty database has no pages until something is written.
+    connection.execute_batch("VACUUM")?;
+    Ok(connection.serialize(rusqlite::MAIN_DB)?.to_vec())
+}
+
+fn is_system_failure(error: &rusqlite::Error) -> bool {
+    matches!(
+        error.sqlite_error_code(),
+        Some(
+            ErrorCode::DatabaseBusy
+                | ErrorCode::CannotOpen
+                | ErrorCode::ReadOnly
+                | ErrorCode::DiskFull
+                | ErrorCode::SystemIoFailure
+                | ErrorCode::PermissionDenied
+        )
+    )
 }
 
 fn is_duplicate_key(error: &rusqlite::Error) -> bool {
@@ -237,7 +315,7 @@ pub(super) fn is_damage(error: &rusqlite::Error) -> bool {
     matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
-pub(crate) fn trouble(path: &Path, error: &rusqlite::Error) -> Error {
+pub(crate) fn world_error(path: &Path, error: &rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy) => WorldError::DatabaseLocked(path.to_owned()).into(),
         _ => WorldError::Database(path.to_owned(), error.to_string()).into(),
@@ -254,8 +332,8 @@ fn fingerprint(connection: &Connection, table: &str) -> rusqlite::Result<String>
         return Ok(String::new());
     }
     let mut select = connection.prepare(&format!(r#"SELECT * FROM main."{}""#, table.replace('"', r#""""#)))?;
-    let (columns, mut hasher) =
-        (select.column_count(), std::io::BufWriter::with_capacity(1 << 16, blake3::Hasher::new()));
+    let columns = select.column_count();
+    let mut hasher = BufWriter::with_capacity(1 << 16, blake3::Hasher::new());
     let mut rows = select.raw_query();
     while let Some(row) = rows.next()? {
         for column in 0..columns {
@@ -265,10 +343,9 @@ fn fingerprint(connection: &Connection, table: &str) -> rusqlite::Result<String>
                 ValueRef::Real(number) => (2, number.to_bits(), &[]),
                 ValueRef::Text(bytes) | ValueRef::Blob(bytes) => (3, bytes.len() as u64, bytes),
             };
-            [&[tag], &number.to_le_bytes()[..], bytes]
-                .into_iter()
-                .try_for_each(|part| hasher.write_all(part))
-                .expect("hashing cannot fail");
+            for part in [&[tag], &number.to_le_bytes()[..], bytes] {
+                hasher.write_all(part).expect("hashing cannot fail");
+            }
         }
     }
     hasher.flush().expect("hashing cannot fail");

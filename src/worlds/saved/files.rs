@@ -8,11 +8,11 @@ use crate::error::{IoContext, Refused, Result};
 use crate::storage::durable::absent_as_none;
 
 /// New content by path, relative to the world's folder. `None` removes the file.
-pub(super) type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
+pub(super) type FileChanges = BTreeMap<PathBuf, Option<Vec<u8>>>;
 
 #[derive(Default)]
-pub(super) struct Files {
-    staged: Changes,
+pub(super) struct StagedFiles {
+    staged: FileChanges,
     staged_bytes: usize,
     /// What each file held when this operation first read it.
     seen: BTreeMap<PathBuf, Option<String>>,
@@ -24,11 +24,13 @@ pub(super) fn hash(content: &[u8]) -> String {
 
 /// `None` if there is no such file.
 pub(super) fn hash_file(path: &Path) -> Result<Option<String>> {
-    let hash = |file| Ok(blake3::Hasher::new().update_reader(file)?.finalize().to_hex().to_string());
-    absent_as_none(fs::File::open(path)).and_then(|file| file.map(hash).transpose()).when("read", path)
+    let Some(file) = absent_as_none(fs::File::open(path)).when("read", path)? else { return Ok(None) };
+    let mut hasher = blake3::Hasher::new();
+    hasher.update_reader(file).when("read", path)?;
+    Ok(Some(hasher.finalize().to_hex().to_string()))
 }
 
-/// Where `path` really leads, relative to `root`. It may not exist yet, but it may not leave.
+/// Where `path` really leads, relative to `root`. It need not exist yet, but it must not lead out of `root`.
 pub(super) fn confine(root: &Path, path: &Path) -> Result<PathBuf, String> {
     let outside = || format!("{} leads outside the world's folder", path.display());
     if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
@@ -39,12 +41,13 @@ pub(super) fn confine(root: &Path, path: &Path) -> Result<PathBuf, String> {
     let existing = full.ancestors().find(|part| part.symlink_metadata().is_ok()).ok_or_else(outside)?;
     let real = dunce::canonicalize(existing)
         .map_err(|_| format!("{} goes through a link that leads nowhere", path.display()))?;
-    let (inside, rest) =
-        (real.strip_prefix(&root).map_err(|_| outside())?, full.strip_prefix(existing).map_err(|_| outside())?);
+    let inside = real.strip_prefix(&root).map_err(|_| outside())?;
+    let rest = full.strip_prefix(existing).map_err(|_| outside())?;
     Ok(inside.components().chain(rest.components()).collect())
 }
 
-impl Files {
+impl StagedFiles {
+    /// With `remember`, the commit checks that no other program has rewritten the file since.
     pub fn read(&mut self, root: &Path, path: &Path, remember: bool) -> io::Result<Option<Vec<u8>>> {
         if let Some(content) = self.staged.get(path) {
             return Ok(content.clone());
@@ -77,7 +80,9 @@ impl Files {
 
     pub fn stage(&mut self, path: PathBuf, content: Option<Vec<u8>>) {
         self.staged_bytes += content.as_ref().map_or(0, Vec::len);
-        self.staged_bytes -= self.staged.insert(path, content).flatten().map_or(0, |old| old.len());
+        if let Some(Some(replaced)) = self.staged.insert(path, content) {
+            self.staged_bytes -= replaced.len();
+        }
     }
 
     pub fn staged_bytes(&self) -> usize {
@@ -85,7 +90,7 @@ impl Files {
     }
 
     /// Fails if another program has rewritten one of the files since it was read.
-    pub fn into_changes(self, root: &Path) -> Result<Changes> {
+    pub fn into_changes(self, root: &Path) -> Result<FileChanges> {
         for (path, seen) in self.seen.iter().filter(|(path, _)| self.staged.contains_key(*path)) {
             if hash_file(&root.join(path))? != *seen {
                 return Err(Refused::StalePlan(format!("another program has just rewritten {}", path.display())).into());

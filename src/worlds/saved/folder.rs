@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::STATE_FOLDER;
-use super::database::{Access, Database};
-use super::files::{Changes, Files, confine};
+use super::database::{Database, DatabaseMode, QueryFailure};
+use super::files::{FileChanges, StagedFiles, confine};
 use super::journal::JournalFolder;
 use crate::error::{Error, IoContext, Result};
-use crate::worlds::host::{Disk, Limits, Query};
+use crate::worlds::host::{Disk, DiskError, Limits, Query};
 
-pub(super) struct Folder {
+pub(super) struct WorldFolder {
     pub root: PathBuf,
     /// Where the journal is kept. Adapters cannot reach it, even inside the world.
     pub state: PathBuf,
@@ -19,46 +19,47 @@ pub(super) struct Folder {
     pub memory_limit: usize,
     /// Whether adapters have read a file or the database since this was last cleared.
     pub was_read: bool,
-    files: Files,
+    files: StagedFiles,
     /// A failure that says nothing about the data, such as a locked database. No adapter may swallow it.
-    trouble: Option<Error>,
+    system_error: Option<Error>,
 }
 
-impl Folder {
+impl WorldFolder {
     pub fn new(root: PathBuf) -> Self {
-        let (state, memory_limit) = (root.join(STATE_FOLDER), Limits::default().memory);
         Self {
+            state: root.join(STATE_FOLDER),
             root,
-            state,
             database: Database::new("sv.db".into()),
-            memory_limit,
+            memory_limit: Limits::default().memory,
             was_read: false,
-            files: Files::default(),
-            trouble: None,
+            files: StagedFiles::default(),
+            system_error: None,
         }
     }
 
     pub fn is_writable(&self) -> bool {
-        self.database.access != Access::Read
+        self.database.mode != DatabaseMode::Read
     }
 
     pub fn open_for_writing(&mut self) {
         self.close();
-        self.database.access = Access::Write;
+        self.database.mode = DatabaseMode::Write;
     }
 
     pub fn open_scratch(&mut self) {
         self.close();
-        self.database.access = Access::Scratch;
+        self.database.mode = DatabaseMode::Scratch;
     }
 
     /// Drops whatever is staged.
     pub fn close(&mut self) {
-        (self.files, self.database, self.trouble) = (Files::default(), Database::new(self.database.name.clone()), None);
+        self.files = StagedFiles::default();
+        self.database = Database::new(self.database.name.clone());
+        self.system_error = None;
     }
 
-    pub fn take_trouble(&mut self) -> Option<Error> {
-        self.trouble.take()
+    pub fn take_system_error(&mut self) -> Option<Error> {
+        self.system_error.take()
     }
 
     /// `reinstated` files take the place of anything staged for them.
@@ -67,7 +68,7 @@ impl Folder {
         journal: &JournalFolder,
         operation: u64,
         keeps_files: bool,
-        reinstated: Changes,
+        reinstated: FileChanges,
     ) -> Result<()> {
         let mut changes = std::mem::take(&mut self.files).into_changes(&self.root)?;
         if reinstated.contains_key(&self.database.name) {
@@ -79,64 +80,78 @@ impl Folder {
     }
 
     /// A path relative to the root, with its links followed.
-    fn resolve(&mut self, path: &str) -> Result<PathBuf, String> {
+    fn resolve(&mut self, path: &str) -> Result<PathBuf, DiskError> {
         self.was_read = true;
-        let resolved = confine(&self.root, path.as_ref())?;
-        let holds = |other: Option<PathBuf>| other.is_some_and(|other| resolved.starts_with(other));
-        let state = dunce::canonicalize(&self.root).ok().zip(dunce::canonicalize(&self.state).ok());
-        if resolved.starts_with(STATE_FOLDER)
-            || holds(state.and_then(|(root, state)| Some(state.strip_prefix(root).ok()?.to_owned())))
+        let resolved = confine(&self.root, path.as_ref()).map_err(DiskError::Raise)?;
+        if resolved.starts_with(STATE_FOLDER) || self.state_in_world().is_some_and(|state| resolved.starts_with(state))
         {
-            return Err(format!("{path} is mapledger's own, and outside the world"));
+            return Err(DiskError::Raise(format!("{path} is mapledger's own, and outside the world")));
         }
-        // Even closing it would drop SQLite's lock.
-        if self.database.is_open() && holds(confine(&self.root, &self.database.name).ok()) {
-            return Err(format!("{path} is the open database; use ctx.sql"));
+        // Closing any handle to the database's file would release the lock that SQLite holds on it.
+        if self.database.is_open()
+            && confine(&self.root, &self.database.name).is_ok_and(|database| resolved.starts_with(database))
+        {
+            return Err(DiskError::Raise(format!("{path} is the open database; use ctx.sql")));
         }
         Ok(resolved)
     }
 
-    fn report<T>(&mut self, result: Result<T>) -> Result<T, String> {
-        result.map_err(|error| self.trouble.get_or_insert(error).to_string())
+    /// The state folder relative to the root, if the project lies inside the world.
+    fn state_in_world(&self) -> Option<PathBuf> {
+        let root = dunce::canonicalize(&self.root).ok()?;
+        let state = dunce::canonicalize(&self.state).ok()?;
+        Some(state.strip_prefix(root).ok()?.to_owned())
+    }
+
+    /// Keeps the first such error for the operation, and raises its text in the adapter.
+    fn fail(&mut self, error: Error) -> DiskError {
+        DiskError::Raise(self.system_error.get_or_insert(error).to_string())
     }
 }
 
-impl Disk for Folder {
-    fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, String> {
+impl Disk for WorldFolder {
+    fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, DiskError> {
         let resolved = self.resolve(path)?;
-        match self.root.join(&resolved).metadata() {
-            Ok(found) if !found.is_file() => return Err(format!("{path} is not a file")),
-            Ok(found) if found.len() > self.memory_limit as u64 => {
-                return Err(format!("{path} is larger than the memory limit"));
+        let full = self.root.join(&resolved);
+        if let Ok(found) = full.metadata() {
+            if !found.is_file() {
+                return Err(DiskError::Raise(format!("{path} is not a file")));
             }
-            _ => {}
+            if found.len() > self.memory_limit as u64 {
+                return Err(DiskError::Raise(format!("{path} is larger than the memory limit")));
+            }
         }
         let remember = self.is_writable();
-        let content = self.files.read(&self.root, &resolved, remember).when("read", &self.root.join(&resolved));
-        self.report(content)
+        self.files.read(&self.root, &resolved, remember).when("read", &full).map_err(|error| self.fail(error))
     }
 
-    fn list(&mut self, path: &str) -> Result<Vec<String>, String> {
+    fn list(&mut self, path: &str) -> Result<Vec<String>, DiskError> {
         let resolved = self.resolve(path)?;
-        if self.root.join(&resolved).is_file() {
-            return Err(format!("{path} is not a folder"));
+        let full = self.root.join(&resolved);
+        if full.is_file() {
+            return Err(DiskError::Raise(format!("{path} is not a folder")));
         }
-        let names = self.files.list(&self.root, &resolved).when("list", &self.root.join(&resolved));
-        Ok(self.report(names)?.into_iter().filter(|name| name != STATE_FOLDER).collect())
+        let names = self.files.list(&self.root, &resolved).when("list", &full).map_err(|error| self.fail(error))?;
+        Ok(names.into_iter().filter(|name| name != STATE_FOLDER).collect())
     }
 
-    fn write(&mut self, path: &str, content: Option<Vec<u8>>) -> Result<(), String> {
+    fn write(&mut self, path: &str, content: Option<Vec<u8>>) -> Result<(), DiskError> {
         let resolved = self.resolve(path)?;
         if self.root.join(&resolved).metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(format!("{path} is not a file"));
+            return Err(DiskError::Raise(format!("{path} is not a file")));
         }
         self.files.stage(resolved, content);
-        if self.files.staged_bytes() > self.memory_limit { Err("not enough memory".to_owned()) } else { Ok(()) }
+        if self.files.staged_bytes() > self.memory_limit {
+            return Err(DiskError::OutOfMemory);
+        }
+        Ok(())
     }
 
-    fn sql(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, String> {
+    fn sql(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError> {
         self.was_read = true;
-        let rows = self.database.query(&self.root, query, stop, self.memory_limit);
-        self.report(rows)?
+        self.database.query(&self.root, query, stop, self.memory_limit).map_err(|failure| match failure {
+            QueryFailure::Adapter(error) => error,
+            QueryFailure::System(error) => self.fail(error),
+        })
     }
 }

@@ -15,14 +15,14 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use database::{copy as copy_database, trouble as database_trouble};
+pub(crate) use database::{copy as copy_database, world_error as database_error};
 
 use crate::error::Result;
 use crate::model::{DEFAULT_WORLD, Header, Table};
 use crate::worlds::host::{Host, Limits, Printer, Setup};
 use crate::worlds::lock::WorldLock;
 use crate::worlds::script::{Script, Scripts};
-use folder::Folder;
+use folder::WorldFolder;
 
 /// The folder, in a project or else in the world, that holds mapledger's own files.
 pub(crate) const STATE_FOLDER: &str = ".mapledger";
@@ -41,11 +41,12 @@ pub(crate) const STATE_FOLDER: &str = ".mapledger";
 /// ```
 pub struct SavedWorld {
     pub(crate) scripts: Scripts<Host>,
-    folder: Arc<Mutex<Folder>>,
+    folder: Arc<Mutex<WorldFolder>>,
     /// Held from `begin` to `end`.
     lock: Option<WorldLock>,
     /// Fails if the world must not be written now.
     precondition: Option<Box<dyn Fn() -> Result<()> + Send>>,
+    /// Whether an adapter whose source is missing or damaged is taken as empty.
     may_recover: bool,
     /// The adapters that were taken as empty.
     recovered: BTreeSet<String>,
@@ -62,15 +63,18 @@ pub(crate) fn unique_name() -> String {
 
 impl SavedWorld {
     /// One map of the world in a folder, with no adapters yet. Nothing is opened until it is used.
+    ///
+    /// It does not check whether a server is running on the folder, and it keeps its journal in the world, under
+    /// `.mapledger`. Open a project through `Workspace`, which makes that check and keeps the journal in the project.
     pub fn new(folder: impl Into<PathBuf>, map: impl Into<String>) -> Self {
-        let folder = Arc::new(Mutex::new(Folder::new(folder.into())));
-        let (limits, map) = (Limits::default(), map.into());
+        let folder = Arc::new(Mutex::new(WorldFolder::new(folder.into())));
+        let map = map.into();
         let setup = Setup {
             map: map.clone(),
             adapters: vec![],
             fixture: None,
             disk: folder.clone(),
-            limits,
+            limits: Limits::default(),
             printer: None,
             conditions: None,
             is_short_lived: false,
@@ -138,6 +142,7 @@ impl SavedWorld {
         self
     }
 
+    /// Keeps the journal in `state_folder`, and lets an operation begin only if `precondition` passes.
     pub(crate) fn in_project(
         self,
         state_folder: PathBuf,
@@ -158,7 +163,7 @@ impl SavedWorld {
         self.folder().database.refused_duplicate
     }
 
-    fn folder(&self) -> MutexGuard<'_, Folder> {
+    fn folder(&self) -> MutexGuard<'_, WorldFolder> {
         self.folder.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

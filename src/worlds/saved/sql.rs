@@ -1,7 +1,8 @@
 //! Runs an adapter's SQL, which may reach nothing but the open database, and may not end its transaction.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc::{self, Receiver};
 
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -10,22 +11,41 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
 use crate::worlds::host::{Parameter, Query};
-use crate::worlds::script::wire::{self, Encode, Fields, List};
+use crate::worlds::script::wire::{self, Encode, List, WireTable};
 
 const DESCRIBING_PRAGMAS: [&str; 7] =
     ["table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list"];
+/// A Lua number holds every integer up to this size. Larger ones reach Lua as text.
 const EXACT_INTEGERS: u64 = 1 << 53;
 
-/// The table that an action writes to.
+/// Why a query gave no rows.
+#[derive(Debug)]
+pub(super) enum SqlError {
+    Sqlite(rusqlite::Error),
+    /// The adapter broke a rule of `ctx.sql`.
+    Misuse(&'static str),
+    /// The rows are larger than the memory limit.
+    OutOfMemory,
+}
+
+impl From<rusqlite::Error> for SqlError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
+}
+
+/// The table of the real database that an action writes to.
 fn written_table<'a>(context: &AuthContext<'a>) -> Option<&'a str> {
     match context.action {
+        _ if context.database_name != Some("main") => None,
         AuthAction::Insert { table_name }
         | AuthAction::Update { table_name, .. }
-        | AuthAction::Delete { table_name } => Some(table_name).filter(|_| context.database_name == Some("main")),
+        | AuthAction::Delete { table_name } => Some(table_name),
         _ => None,
     }
 }
 
+/// `lua/games/gmod.lua` has the same rules for a running game. `tests/rules/sql.toml` tests both.
 fn is_allowed(action: AuthAction<'_>) -> bool {
     match action {
         AuthAction::Attach { .. } | AuthAction::Detach { .. } | AuthAction::Unknown { .. } => false,
@@ -56,45 +76,73 @@ pub(super) fn run(
     query: Query<'_>,
     stop: &Arc<AtomicBool>,
     memory: usize,
-    mut before_write: impl FnMut(&Connection, &str) -> rusqlite::Result<()>,
-) -> rusqlite::Result<Result<Vec<u8>, String>> {
-    let (sender, written) = mpsc::channel();
-    let (stop, may_write) = (stop.clone(), query.may_write);
-    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, memory.try_into().unwrap_or(i32::MAX))?;
-    connection.progress_handler(10_000, Some(move || stop.load(Ordering::Relaxed)))?;
-    connection.authorizer(Some(move |context: AuthContext<'_>| {
-        written_table(&context).into_iter().for_each(|table| drop(sender.send(table.to_owned())));
-        if is_allowed(context.action) { Authorization::Allow } else { Authorization::Deny }
-    }))?;
-    let mut run = || {
-        let (mut statements, mut parameters, mut rows) =
-            (Batch::new(connection, query.text), query.parameters.iter(), None);
-        while let Some(mut statement) = statements.next()? {
-            if !may_write && !statement.readonly() {
-                return Ok(
-                    Err("ctx.sql cannot write here: only create, update, remove, set and finish may".to_owned()),
-                );
-            }
-            let tables: Vec<String> = written.try_iter().filter(|_| !statement.readonly()).collect();
-            tables.iter().try_for_each(|table| before_write(connection, table))?;
-            for index in 1..=statement.parameter_count() {
-                let Some(parameter) = parameters.next() else {
-                    return Ok(Err("ctx.sql has fewer values than `?`s".to_owned()));
-                };
-                statement.raw_bind_parameter(index, bound(parameter))?;
-            }
-            rows = Some(encode_rows(&mut statement, memory)?);
-        }
-        let unused = parameters.next().map(|_| Err("ctx.sql has more values than `?`s".to_owned()));
-        Ok(unused.or(rows).unwrap_or_else(|| Err("ctx.sql was given no statement".to_owned())))
-    };
-    let rows = run();
-    connection.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
-    connection.progress_handler(0, None::<fn() -> bool>)?;
+    before_write: impl FnMut(&Connection, &str) -> rusqlite::Result<()>,
+) -> Result<Vec<u8>, SqlError> {
+    let written_tables = install_guards(connection, stop.clone(), memory)?;
+    let rows = run_statements(connection, query, memory, &written_tables, before_write);
+    remove_guards(connection)?;
     rows
 }
 
-fn bound(parameter: &Parameter) -> ValueRef<'_> {
+/// SQLite asks the authoriser while it prepares a statement, so the tables that it will write arrive before it runs.
+fn install_guards(
+    connection: &mut Connection,
+    stop: Arc<AtomicBool>,
+    memory: usize,
+) -> rusqlite::Result<Receiver<String>> {
+    let (sender, written_tables) = mpsc::channel();
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, memory.try_into().unwrap_or(i32::MAX))?;
+    connection.progress_handler(10_000, Some(move || stop.load(Ordering::Relaxed)))?;
+    connection.authorizer(Some(move |context: AuthContext<'_>| {
+        if let Some(table) = written_table(&context) {
+            drop(sender.send(table.to_owned()));
+        }
+        if is_allowed(context.action) { Authorization::Allow } else { Authorization::Deny }
+    }))?;
+    Ok(written_tables)
+}
+
+/// mapledger's own statements, such as `COMMIT`, use the same connection.
+fn remove_guards(connection: &mut Connection) -> rusqlite::Result<()> {
+    connection.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
+    connection.progress_handler(0, None::<fn() -> bool>)
+}
+
+fn run_statements(
+    connection: &Connection,
+    query: Query<'_>,
+    memory: usize,
+    written_tables: &Receiver<String>,
+    mut before_write: impl FnMut(&Connection, &str) -> rusqlite::Result<()>,
+) -> Result<Vec<u8>, SqlError> {
+    let mut statements = Batch::new(connection, query.text);
+    let mut parameters = query.parameters.iter();
+    let mut last_rows = Err(SqlError::Misuse("ctx.sql was given no statement"));
+    while let Some(mut statement) = statements.next()? {
+        let tables: Vec<String> = written_tables.try_iter().collect();
+        if !statement.readonly() {
+            if !query.may_write {
+                return Err(SqlError::Misuse(
+                    "ctx.sql cannot write here: only create, update, remove, set and finish may",
+                ));
+            }
+            for table in &tables {
+                before_write(connection, table)?;
+            }
+        }
+        for index in 1..=statement.parameter_count() {
+            let parameter = parameters.next().ok_or(SqlError::Misuse("ctx.sql has fewer values than `?`s"))?;
+            statement.raw_bind_parameter(index, sql_value(parameter))?;
+        }
+        last_rows = encode_rows(&mut statement, memory)?.ok_or(SqlError::OutOfMemory);
+    }
+    if parameters.next().is_some() {
+        return Err(SqlError::Misuse("ctx.sql has more values than `?`s"));
+    }
+    last_rows
+}
+
+fn sql_value(parameter: &Parameter) -> ValueRef<'_> {
     match *parameter {
         Parameter::Null => ValueRef::Null,
         Parameter::Number(number) if number.fract() == 0.0 && number.abs() <= EXACT_INTEGERS as f64 => {
@@ -106,9 +154,9 @@ fn bound(parameter: &Parameter) -> ValueRef<'_> {
     }
 }
 
-struct Cell<'a>(ValueRef<'a>);
+struct SqlCell<'a>(ValueRef<'a>);
 
-impl Encode for Cell<'_> {
+impl Encode for SqlCell<'_> {
     fn encode(self, out: &mut Vec<u8>) {
         match self.0 {
             ValueRef::Null => None::<f64>.encode(out),
@@ -122,20 +170,25 @@ impl Encode for Cell<'_> {
     }
 }
 
-fn encode_rows(statement: &mut Statement<'_>, memory: usize) -> rusqlite::Result<Result<Vec<u8>, String>> {
+/// `None` if the rows take more than `memory`.
+fn encode_rows(statement: &mut Statement<'_>, memory: usize) -> rusqlite::Result<Option<Vec<u8>>> {
     let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
     // Of two columns with one name, the later wins.
     let columns: Vec<usize> =
         (0..names.len()).filter(|&column| !names[column + 1..].contains(&names[column])).collect();
-    let (mut rows, mut encoded, mut size) = (statement.raw_query(), Vec::new(), 0);
+    let mut rows = statement.raw_query();
+    let mut encoded = Vec::new();
+    let mut size = 0;
     while let Some(row) = rows.next()? {
-        let cells = columns.iter().map(|&column| Ok((&names[column], Cell(row.get_ref(column)?))));
-        let fields = cells.collect::<rusqlite::Result<Fields>>()?;
-        size += fields.size();
-        if size > memory {
-            return Ok(Err("not enough memory".to_owned()));
+        let mut cells = WireTable::default();
+        for &column in &columns {
+            cells.put(&names[column], SqlCell(row.get_ref(column)?));
         }
-        encoded.push(fields);
+        size += cells.size();
+        if size > memory {
+            return Ok(None);
+        }
+        encoded.push(cells);
     }
-    Ok(Ok(wire::encode(List(encoded.into_iter()))))
+    Ok(Some(wire::encode(List(encoded.into_iter()))))
 }

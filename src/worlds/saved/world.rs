@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::SavedWorld;
-use super::files::Changes;
-use super::journal::JournalFolder;
+use super::files::FileChanges;
+use super::journal::{CommitVerdict, JournalFolder};
 use crate::advice::{Hint, Warning};
 use crate::changes::plan::{Placed, Placement};
 use crate::error::{AdapterError, AdapterFault, Error, Result};
@@ -30,35 +30,43 @@ impl SavedWorld {
         }
         drop(lock);
         let lock = WorldLock::take(&root, true)?;
-        journal.decide()?.into_iter().for_each(|notice| self.scripts.warn(notice));
+        for warning in journal.decide()? {
+            self.scripts.warn(warning);
+        }
         Ok(lock)
     }
 
     /// Starts Lua afresh, so that an adapter that keeps a file in a local cannot answer from that.
     ///
-    /// A world that lives in Lua itself is left alone: in a fixture, in one session's ids, or in no file at all.
+    /// It does not if the objects may exist only in Lua's memory, where a restart would lose them: with a fixture, with
+    /// ids that last one session, or when no adapter has read anything from the disk.
     fn forget_cached_reads(&mut self) {
-        let is_persistent =
-            |registry: Registry| registry.values().all(|adapter| adapter.stamp.scope == Scope::Persistent);
         let was_read = std::mem::take(&mut self.folder().was_read);
-        if was_read && self.scripts.runtime.setup.fixture.is_none() && self.scripts.registry().is_ok_and(is_persistent)
-        {
+        if !was_read || self.scripts.runtime.setup.fixture.is_some() {
+            return;
+        }
+        let Ok(registry) = self.scripts.registry() else { return };
+        if registry.values().all(|adapter| adapter.stamp.scope == Scope::Persistent) {
             self.scripts.runtime.reset();
         }
     }
 
-    /// Trouble with the disk comes before whatever the adapter made of it.
-    fn checked<T>(&self, result: Result<T>) -> Result<T> {
-        self.folder().take_trouble().map_or(result, Err)
+    /// An adapter may have caught a failure of the disk and carried on, so that failure overrides its result.
+    fn unless_disk_failed<T>(&self, result: Result<T>) -> Result<T> {
+        match self.folder().take_system_error() {
+            Some(error) => Err(error),
+            None => result,
+        }
     }
 
+    /// During a recovery, each adapter that fails is taken as empty, and the capture starts again without it.
     fn capture(&mut self, adapters: &[String]) -> Result<Snapshot> {
         let mut empty: BTreeSet<String> = self.recovered.difference(&self.written).cloned().collect();
         let mut was_damaged = false;
         let mut snapshot = loop {
             let readable: Vec<String> = adapters.iter().filter(|id| !empty.contains(*id)).cloned().collect();
             let captured = self.scripts.capture(&readable, false);
-            match self.checked(captured) {
+            match self.unless_disk_failed(captured) {
                 Err(Error::Adapter(error)) if is_bad_source(&error) && !self.written.contains(&error.adapter) => {
                     if !self.may_recover || !empty.insert(error.adapter.clone()) {
                         return Err(error.with_further_hint(Hint::Recover).into());
@@ -70,9 +78,9 @@ impl SavedWorld {
             }
         };
         let registry = self.scripts.registry()?;
-        snapshot.header.adapters.extend(
-            adapters.iter().filter(|id| empty.contains(*id)).map(|id| (id.clone(), registry[id].stamp.clone())),
-        );
+        for id in adapters.iter().filter(|id| empty.contains(*id)) {
+            snapshot.header.adapters.insert(id.clone(), registry[id].stamp.clone());
+        }
         if was_damaged {
             self.recovered.extend(empty);
         }
@@ -107,7 +115,7 @@ impl World for SavedWorld {
         self.folder().database.may_replace = self.may_recover;
         let written = self.scripts.write(batch, &self.recovered);
         self.forget_cached_reads();
-        Written { error: self.folder().take_trouble().or(written.error), ..written }
+        Written { error: self.folder().take_system_error().or(written.error), ..written }
     }
 
     fn is_atomic(&self) -> bool {
@@ -115,7 +123,9 @@ impl World for SavedWorld {
     }
 
     fn begin(&mut self) -> Result<()> {
-        self.precondition.as_ref().map_or(Ok(()), |holds| holds())?;
+        if let Some(precondition) = &self.precondition {
+            precondition()?;
+        }
         self.lock = Some(self.lock(true)?);
         self.forget_cached_reads();
         self.folder().open_for_writing();
@@ -174,7 +184,7 @@ impl Journal for SavedWorld {
         let keeps_files = commit.files_kept_by.is_some() || self.has_rebuilt_source();
         let reinstated = match commit.files_kept_by {
             Some(operation) => journal.kept_files(operation)?,
-            None => Changes::new(),
+            None => FileChanges::new(),
         };
         self.folder().commit(&journal, commit.operation, keeps_files, reinstated)?;
         self.is_committed = true;
@@ -190,7 +200,7 @@ impl Journal for SavedWorld {
             return Ok(());
         }
         let _lock = if self.lock.is_none() { Some(self.lock(true)?) } else { None };
-        if let Some((operation, state)) = journal.verdict()? {
+        if let Some(CommitVerdict { operation, state }) = journal.verdict()? {
             log(operation, state)?;
             if !self.is_committed && state == OperationState::Done {
                 self.scripts.warn(Warning::InterruptedAndLogged);

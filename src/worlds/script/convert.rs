@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::wire::{Class, Head, Reader, Token};
+use super::wire::{Class, Head, Token, WireReader};
 use crate::model::packed::{ANGLE, END, FALSE, NIL, Pack, Packed, TABLE, TRUE, VECTOR};
 use crate::model::{KeyPath, MAX_DEPTH, Value};
 
@@ -24,6 +24,7 @@ pub(super) fn invalid(path: impl ToString, problem: impl Into<String>) -> Box<Fa
     Box::new(Fault::Invalid { path: path.to_string(), problem: problem.into(), hint: None })
 }
 
+/// Takes a read that found no sense in the bytes as [`Fault::Garbled`].
 #[inline]
 pub(super) fn whole<T>(read: Option<T>) -> Converted<T> {
     read.ok_or_else(|| Box::new(Fault::Garbled))
@@ -47,13 +48,14 @@ pub(super) fn type_name(token: Token<'_>) -> &'static str {
 #[derive(Default)]
 pub(super) struct Packer {
     /// The entries of the tables that are open.
-    entries: Vec<Entry>,
+    entries: Vec<PackedEntry>,
     unsorted: Vec<u8>,
 }
 
-struct Entry {
-    /// Sorts as the key does, as far as it goes.
+struct PackedEntry {
+    /// See [`sort_prefix`]. It is 0 for a number, since numbers come before strings.
     prefix: u64,
+    /// Where its packed key and value lie in the output.
     bytes: Range<usize>,
 }
 
@@ -61,7 +63,7 @@ impl Packer {
     #[inline]
     pub fn value(
         &mut self,
-        reader: &mut Reader<'_>,
+        reader: &mut WireReader<'_>,
         token: Token<'_>,
         path: &KeyPath<'_>,
         depth: usize,
@@ -88,7 +90,7 @@ impl Packer {
 
     fn table(
         &mut self,
-        reader: &mut Reader<'_>,
+        reader: &mut WireReader<'_>,
         mut head: Head,
         path: &KeyPath<'_>,
         depth: usize,
@@ -98,21 +100,18 @@ impl Packer {
             return Err(invalid(path.shortened(), format!("is nested more than {MAX_DEPTH} deep")));
         }
         out.push(TABLE);
-        let (first_entry, first_byte) = (self.entries.len(), out.len());
+        let first_entry = self.entries.len();
+        let first_byte = out.len();
         loop {
             let start = out.len();
             let (prefix, path) = match whole(reader.key(&mut head))? {
                 Token::Nil => break,
                 Token::String(name) => {
                     out.string(name);
-                    let leading = name
-                        .iter()
-                        .take(7)
-                        .zip([48, 40, 32, 24, 16, 8, 0])
-                        .map(|(&byte, shift)| u64::from(byte) << shift);
-                    (1 << 56 | leading.sum::<u64>(), KeyPath::Name(path, name))
+                    (sort_prefix(name), KeyPath::Name(path, name))
                 }
                 Token::Number(index) if !index.is_nan() => {
+                    // Adding zero turns -0 into 0, which is the same key to Lua.
                     out.number(index + 0.0);
                     (0, KeyPath::Index(path, index))
                 }
@@ -122,24 +121,28 @@ impl Packer {
             };
             let token = whole(reader.token().filter(|token| !matches!(token, Token::Nil)))?;
             self.value(reader, token, &path, depth, out)?;
-            self.entries.push(Entry { prefix, bytes: start..out.len() });
+            self.entries.push(PackedEntry { prefix, bytes: start..out.len() });
         }
         self.sort(first_entry, first_byte, out)?;
         out.push(END);
         Ok(())
     }
 
+    /// Puts the entries of the table just packed in the order of their keys, so that equal tables have equal bytes.
     fn sort(&mut self, first_entry: usize, first_byte: usize, out: &mut Vec<u8>) -> Converted<()> {
         let entries = &mut self.entries[first_entry..];
-        let key = |entry: &Entry| Packed::take(&mut &out[entry.bytes.start..]);
-        let order = |a: &Entry, b: &Entry| a.prefix.cmp(&b.prefix).then_with(|| key(a).cmp_key(key(b)));
+        let key = |entry: &PackedEntry| Packed::take(&mut &out[entry.bytes.start..]);
+        let order = |a: &PackedEntry, b: &PackedEntry| a.prefix.cmp(&b.prefix).then_with(|| key(a).cmp_key(key(b)));
         if !entries.is_sorted_by(|a, b| order(a, b).is_lt()) {
             entries.sort_unstable_by(order);
-            whole(entries.is_sorted_by(|a, b| order(a, b).is_lt()).then_some(()))?;
+            // Still not ascending means that a key came twice, which no Lua table can hold.
+            if !entries.is_sorted_by(|a, b| order(a, b).is_lt()) {
+                return Err(Box::new(Fault::Garbled));
+            }
             self.unsorted.clear();
             self.unsorted.extend_from_slice(&out[first_byte..]);
             out.truncate(first_byte);
-            for Entry { bytes, .. } in entries {
+            for PackedEntry { bytes, .. } in entries {
                 out.extend_from_slice(&self.unsorted[bytes.start - first_byte..bytes.end - first_byte]);
             }
         }
@@ -148,24 +151,42 @@ impl Packer {
     }
 }
 
+/// A number that orders string keys by their first seven bytes, so that most comparisons need not look at the keys.
+#[inline]
+fn sort_prefix(name: &[u8]) -> u64 {
+    let mut prefix = 1 << 56;
+    for (&byte, shift) in name.iter().zip([48, 40, 32, 24, 16, 8, 0]) {
+        prefix |= u64::from(byte) << shift;
+    }
+    prefix
+}
+
 /// The one value that `bytes` holds.
 pub(crate) fn decode_value(bytes: &[u8]) -> Option<Value> {
-    let (mut reader, mut packed) = (Reader(bytes), Vec::new());
+    let mut reader = WireReader(bytes);
+    let mut packed = Vec::new();
     let token = reader.token()?;
     Packer::default().value(&mut reader, token, &KeyPath::Root(""), 0, &mut packed).ok()?;
-    Packed(&packed).unpack().filter(|_| reader.0.is_empty())
+    if !reader.0.is_empty() {
+        return None;
+    }
+    Packed(&packed).unpack()
 }
 
 /// Three numbers under the keys 1, 2, 3, or x, y, z, or p, y, r.
 #[inline]
-pub(super) fn triple(reader: &mut Reader<'_>, token: Token<'_>, path: &KeyPath<'_>) -> Converted<[f64; 3]> {
+pub(super) fn triple(reader: &mut WireReader<'_>, token: Token<'_>, path: &KeyPath<'_>) -> Converted<[f64; 3]> {
     let wrong = || invalid(path, "must be three numbers: {1, 2, 3}, {x=, y=, z=}, {p=, y=, r=}, a Vector or an Angle");
     let Token::Table(mut head) = token else { return Err(wrong()) };
-    let (mut numbers, mut seen) = ([0.0; 3], 0);
+    // Each key has its own bit in `seen`, so that a mixture such as {x=, y=, r=} is caught.
+    const BY_INDEX: u32 = 0b0000_0111;
+    const XYZ: u32 = 0b0011_1000;
+    const PYR: u32 = 0b1101_0000;
+    let mut numbers = [0.0; 3];
+    let mut seen = 0;
     loop {
-        // One bit for each spelling, so that a mixture is caught.
         let (axis, bit) = match whole(reader.key(&mut head))? {
-            Token::Nil if matches!(seen, 0b111 | 0b111_000 | 0b11_010_000) => return Ok(numbers),
+            Token::Nil if matches!(seen, BY_INDEX | XYZ | PYR) => return Ok(numbers),
             Token::Number(index @ (1.0 | 2.0 | 3.0)) => (index as usize - 1, index as usize - 1),
             Token::String(b"x") => (0, 3),
             Token::String(b"y") => (1, 4),
@@ -175,6 +196,7 @@ pub(super) fn triple(reader: &mut Reader<'_>, token: Token<'_>, path: &KeyPath<'
             _ => return Err(wrong()),
         };
         let Token::Number(number) = whole(reader.token())? else { return Err(wrong()) };
-        (numbers[axis], seen) = (number, seen | 1 << bit);
+        numbers[axis] = number;
+        seen |= 1 << bit;
     }
 }

@@ -5,140 +5,188 @@
 use bstr::ByteSlice;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    /// White space or a comment.
+enum LexemeKind {
+    /// White space, or one of Lua's own comments.
     Space,
     Word,
     /// A string or a number.
     Literal,
     Symbol,
-    LineComment,
-    BlockComment,
+    /// GLua's `//` and `/* */`.
+    CComment,
+}
+
+#[derive(Clone, Copy)]
+struct Lexeme<'a> {
+    kind: LexemeKind,
+    text: &'a [u8],
 }
 
 /// What a `continue` can be inside of.
 #[derive(PartialEq, Eq)]
-enum Block {
+enum OpenBlock {
     /// `for` or `while`, before its `do`.
     LoopHead,
-    /// The index of the token that opens its body, and whether it has a `continue`.
-    Loop(usize, bool),
+    Loop {
+        /// The index of the lexeme that opens its body. It also makes the name of its label unique.
+        start: usize,
+        has_continue: bool,
+    },
     Function,
     Brackets,
     Other,
 }
 
 pub(super) fn translate(source: &[u8]) -> Vec<u8> {
-    let tokens = tokenise(source);
-    let mut pieces: Vec<Vec<u8>> = tokens.iter().map(|&(kind, text)| respell(kind, text)).collect();
-    let code: Vec<usize> = (0..tokens.len())
-        .filter(|&index| matches!(tokens[index].0, Kind::Word | Kind::Literal | Kind::Symbol))
-        .collect();
+    let lexemes = tokenise(source);
+    let mut output: Vec<Vec<u8>> = lexemes.iter().copied().map(respell).collect();
+    replace_continues(&lexemes, &mut output);
+    output.concat()
+}
+
+/// Turns each `continue` into a `goto` to a label at the end of its loop. `output` has one piece for each lexeme.
+fn replace_continues(lexemes: &[Lexeme<'_>], output: &mut [Vec<u8>]) {
+    let mut code = lexemes
+        .iter()
+        .copied()
+        .enumerate()
+        .filter(|(_, lexeme)| !matches!(lexeme.kind, LexemeKind::Space | LexemeKind::CComment))
+        .peekable();
     let mut blocks = Vec::new();
-    for (position, &index) in code.iter().enumerate() {
-        let neighbour =
-            |position: Option<usize>| position.and_then(|position| code.get(position)).map(|&index| tokens[index]);
-        match tokens[index].1 {
-            b"for" | b"while" => blocks.push(Block::LoopHead),
-            b"do" if blocks.pop_if(|block| *block == Block::LoopHead).is_some() => {
-                blocks.push(Block::Loop(index, false))
-            }
-            b"repeat" => blocks.push(Block::Loop(index, false)),
-            b"function" => blocks.push(Block::Function),
-            b"do" | b"if" => blocks.push(Block::Other),
-            b"(" | b"[" | b"{" => blocks.push(Block::Brackets),
-            closer @ (b"end" | b"until" | b")" | b"]" | b"}") => match blocks.pop() {
-                // The body gets a block of its own, so that it may end in `return` and declare locals.
-                Some(Block::Loop(start, true)) if closer == b"end" => {
-                    pieces[start] = b"do do".to_vec();
-                    pieces[index] = format!("end ::continue_{start}:: end").into_bytes();
-                }
-                Some(Block::Loop(start, true)) => pieces[index] = format!("::continue_{start}:: until").into_bytes(),
-                _ => {}
-            },
-            b"continue" if is_statement(neighbour(position.checked_sub(1)), neighbour(Some(position + 1))) => {
-                if let Some(Block::Loop(start, continues)) = blocks.iter_mut().rfind(|block| **block != Block::Other) {
-                    pieces[index] = format!("goto continue_{start}").into_bytes();
-                    *continues = true;
+    let mut previous = None;
+    while let Some((index, lexeme)) = code.next() {
+        let next = code.peek().map(|&(_, next)| next);
+        match lexeme.text {
+            b"end" | b"until" | b")" | b"]" | b"}" => {
+                if let Some(OpenBlock::Loop { start, has_continue: true }) = blocks.pop() {
+                    add_label(output, start, index, lexeme.text);
                 }
             }
-            _ => {}
+            b"continue" if is_statement(previous, next) => {
+                let enclosing = blocks.iter_mut().rfind(|block| **block != OpenBlock::Other);
+                if let Some(OpenBlock::Loop { start, has_continue }) = enclosing {
+                    output[index] = format!("goto continue_{start}").into_bytes();
+                    *has_continue = true;
+                }
+            }
+            text => open_block(&mut blocks, text, index),
         }
+        previous = Some(lexeme);
     }
-    pieces.concat()
+}
+
+/// Pushes the block that `text` opens, if it opens one.
+fn open_block(blocks: &mut Vec<OpenBlock>, text: &[u8], index: usize) {
+    let block = match text {
+        b"for" | b"while" => OpenBlock::LoopHead,
+        b"do" if blocks.last() == Some(&OpenBlock::LoopHead) => {
+            blocks.pop();
+            OpenBlock::Loop { start: index, has_continue: false }
+        }
+        b"repeat" => OpenBlock::Loop { start: index, has_continue: false },
+        b"function" => OpenBlock::Function,
+        b"do" | b"if" => OpenBlock::Other,
+        b"(" | b"[" | b"{" => OpenBlock::Brackets,
+        _ => return,
+    };
+    blocks.push(block);
+}
+
+fn add_label(output: &mut [Vec<u8>], start: usize, end: usize, closer: &[u8]) {
+    if closer == b"end" {
+        // The body gets a block of its own, so that it may end in `return` and declare locals.
+        output[start] = b"do do".to_vec();
+        output[end] = format!("end ::continue_{start}:: end").into_bytes();
+    } else {
+        output[end] = format!("::continue_{start}:: until").into_bytes();
+    }
 }
 
 /// In plain Lua `continue` is a name like any other, so it is the statement only where no name could stand.
-fn is_statement(before: Option<(Kind, &[u8])>, after: Option<(Kind, &[u8])>) -> bool {
+fn is_statement(before: Option<Lexeme<'_>>, after: Option<Lexeme<'_>>) -> bool {
     const BEFORE_A_NAME: [&str; 14] = [
         "and", "elseif", "for", "function", "goto", "if", "in", "local", "not", "or", "return", "until", "while", "::",
     ];
-    let can_start = match before {
-        Some((Kind::Word, word)) => !BEFORE_A_NAME.iter().any(|keyword| keyword.as_bytes() == word),
-        Some((Kind::Symbol, b"::")) => !matches!(after, Some((_, b"::"))),
-        Some((Kind::Symbol, symbol)) => matches!(symbol, b")" | b"]" | b"}" | b";" | b"..."),
+    let Some(after) = after else { return false };
+    let can_start = before.is_none_or(|before| match before.kind {
+        LexemeKind::Word => !BEFORE_A_NAME.iter().any(|keyword| keyword.as_bytes() == before.text),
+        // Between two `::` it is the name of a label.
+        LexemeKind::Symbol if before.text == b"::" => after.text != b"::",
+        LexemeKind::Symbol => matches!(before.text, b")" | b"]" | b"}" | b";" | b"..."),
         _ => true,
-    };
-    can_start && matches!(after, Some((Kind::Word, _) | (Kind::Symbol, b";" | b"::")))
+    });
+    let can_end = after.kind == LexemeKind::Word || matches!(after.text, b";" | b"::");
+    can_start && can_end
 }
 
-fn respell(kind: Kind, text: &[u8]) -> Vec<u8> {
+fn respell(Lexeme { kind, text }: Lexeme<'_>) -> Vec<u8> {
     match (kind, text) {
-        (Kind::Symbol, b"!=") => b"~=".to_vec(),
-        (Kind::Symbol, b"!") => b" not ".to_vec(),
-        (Kind::Symbol, b"&&") => b" and ".to_vec(),
-        (Kind::Symbol, b"||") => b" or ".to_vec(),
-        (Kind::LineComment | Kind::BlockComment, _) => {
+        (LexemeKind::Symbol, b"!=") => b"~=".to_vec(),
+        (LexemeKind::Symbol, b"!") => b" not ".to_vec(),
+        (LexemeKind::Symbol, b"&&") => b" and ".to_vec(),
+        (LexemeKind::Symbol, b"||") => b" or ".to_vec(),
+        // Only its line breaks stay, so that errors name the right lines.
+        (LexemeKind::CComment, _) => {
             [b' '].into_iter().chain(text.iter().copied().filter(|byte| b"\r\n".contains(byte))).collect()
         }
         _ => text.to_vec(),
     }
 }
 
-fn tokenise(mut source: &[u8]) -> Vec<(Kind, &[u8])> {
-    let mut tokens = Vec::new();
-    if source.starts_with(b"#") {
-        tokens.extend(source.split_off(..line_length(source)).map(|line| (Kind::Space, line)));
-    }
+fn tokenise(mut source: &[u8]) -> Vec<Lexeme<'_>> {
+    let mut lexemes = Vec::new();
     while !source.is_empty() {
-        let (kind, length) = next_token(source);
-        tokens.extend(source.split_off(..length.min(source.len())).map(|text| (kind, text)));
+        let is_shebang = lexemes.is_empty() && source.starts_with(b"#");
+        let (kind, length) = if is_shebang { (LexemeKind::Space, line_length(source)) } else { next_lexeme(source) };
+        let (text, rest) = source.split_at(length.min(source.len()));
+        lexemes.push(Lexeme { kind, text });
+        source = rest;
     }
-    tokens
+    lexemes
 }
 
 fn line_length(source: &[u8]) -> usize {
     source.find_byteset(b"\r\n").unwrap_or(source.len())
 }
 
-fn next_token(source: &[u8]) -> (Kind, usize) {
-    let run = |within: &dyn Fn(usize) -> bool| (1..source.len()).find(|&index| !within(index)).unwrap_or(source.len());
-    let in_word =
-        |index: usize| source[index].is_ascii_alphanumeric() || source[index] == b'_' || source[index] >= 0x80;
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80
+}
+
+fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+fn run_length(source: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
+    source.iter().take_while(|&&byte| belongs(byte)).count()
+}
+
+/// The kind and length of what starts `source`. The length of an unclosed string may reach past the end.
+fn next_lexeme(source: &[u8]) -> (LexemeKind, usize) {
     match source {
-        [b'-', b'-', rest @ ..] => (Kind::Space, 2 + long_bracket(rest).unwrap_or_else(|| line_length(rest))),
-        [b'/', b'/', ..] => (Kind::LineComment, line_length(source)),
+        [b'-', b'-', rest @ ..] => (LexemeKind::Space, 2 + long_bracket(rest).unwrap_or_else(|| line_length(rest))),
+        [b'/', b'/', ..] => (LexemeKind::CComment, line_length(source)),
         [b'/', b'*', rest @ ..] => {
-            rest.find(b"*/").map_or((Kind::Symbol, source.len()), |end| (Kind::BlockComment, end + 4))
+            rest.find(b"*/").map_or((LexemeKind::Symbol, source.len()), |end| (LexemeKind::CComment, end + 4))
         }
         [quote @ (b'"' | b'\''), ..] => {
             let mut index = 1;
             while source.get(index).is_some_and(|byte| byte != quote) {
                 index += if source[index] == b'\\' { 2 } else { 1 };
             }
-            (Kind::Literal, index + 1)
+            (LexemeKind::Literal, index + 1)
         }
-        [b'[', ..] => long_bracket(source).map_or((Kind::Symbol, 1), |length| (Kind::Literal, length)),
+        [b'[', ..] => long_bracket(source).map_or((LexemeKind::Symbol, 1), |length| (LexemeKind::Literal, length)),
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
-            (Kind::Literal, run(&|index| in_word(index) || source[index] == b'.'))
+            (LexemeKind::Literal, run_length(source, |byte| is_word_byte(byte) || byte == b'.'))
         }
-        [b'.', b'.', b'.', ..] => (Kind::Symbol, 3),
+        [b'.', b'.', b'.', ..] => (LexemeKind::Symbol, 3),
         [b'.', b'.', ..] | [b':', b':', ..] | [b'!', b'=', ..] | [b'&', b'&', ..] | [b'|', b'|', ..] => {
-            (Kind::Symbol, 2)
+            (LexemeKind::Symbol, 2)
         }
-        [b' ' | b'\t'..=b'\r', ..] => (Kind::Space, run(&|index| matches!(source[index], b' ' | b'\t'..=b'\r'))),
-        _ if in_word(0) => (Kind::Word, run(&in_word)),
-        _ => (Kind::Symbol, 1),
+        [first, ..] if is_space(*first) => (LexemeKind::Space, run_length(source, is_space)),
+        [first, ..] if is_word_byte(*first) => (LexemeKind::Word, run_length(source, is_word_byte)),
+        _ => (LexemeKind::Symbol, 1),
     }
 }
 

@@ -2,8 +2,10 @@
 //!
 //! A [`Runtime`] carries bytes to `lua/shared/runner.lua` and back. `wire` is their encoding, `request` and
 //! `reply` their meaning, `convert` and `record` the one strict way from Lua into the model, and `definition`
-//! judges an adapter's table. `docs/protocol.md` describes the conversation.
+//! judges an adapter's table. `capture` and `write` are the two long requests. `docs/protocol.md` describes the
+//! conversation.
 
+mod capture;
 mod convert;
 mod definition;
 mod glua;
@@ -24,13 +26,13 @@ pub(crate) use source::{BUNDLED, RUNTIME};
 
 use crate::advice::Warning;
 use crate::changes::plan::{Placed, Placement};
-use crate::error::{AdapterError, AdapterFault, Error, Result};
+use crate::error::{AdapterError, Error, Result};
 use crate::model::packed::pack;
 use crate::model::registry::Registry;
 use crate::model::spelling::{nearest, suggest};
-use crate::model::{Bounds, Header, Record, Records, RecordsBuilder, Snapshot, UNREADABLE, Value, id};
-use reply::Event;
-use wire::Fields;
+use crate::model::{Header, Record, Records, Value};
+use reply::ReplyEvent;
+use wire::WireTable;
 
 /// Somewhere that the shared runner runs.
 pub(crate) trait Runtime {
@@ -66,17 +68,17 @@ pub(crate) struct Scripts<R> {
     warnings: Vec<Warning>,
     /// How many of them have been taken.
     taken_warnings: usize,
+    /// What adapters have passed to `ctx.warn`. There may be one for each object, too many to search a list for.
     adapter_warnings: BTreeSet<String>,
 }
 
 impl<R: Runtime> Scripts<R> {
     pub fn new(runtime: R, header: Header, is_live: bool) -> Self {
-        let (options, hashes) = Default::default();
         Self {
             runtime,
             header,
-            options,
-            hashes,
+            options: BTreeMap::new(),
+            hashes: BTreeMap::new(),
             is_live,
             progress: None,
             declared: None,
@@ -97,16 +99,17 @@ impl<R: Runtime> Scripts<R> {
         self.warnings[first_new..].to_vec()
     }
 
-    fn request(&self, op: &str) -> Fields {
+    fn request(&self, op: &str) -> WireTable {
         request::base(op, &self.header, &self.options)
     }
 
     /// Sends a request and passes on each event of the reply. A failure in it becomes the error.
-    fn converse(&mut self, request: Fields, mut on_event: impl FnMut(Event<'_>) -> Result<()>) -> Result<()> {
-        let (mut parser, mut warnings) = (reply::Parser::default(), Vec::new());
+    fn converse(&mut self, request: WireTable, mut on_event: impl FnMut(ReplyEvent<'_>) -> Result<()>) -> Result<()> {
+        let mut parser = reply::Parser::default();
+        let mut warnings = Vec::new();
         let called = self.runtime.call(&request.finish(), &mut |piece| {
             parser.feed(piece, &mut |event| match event {
-                Event::Warning(warning) => {
+                ReplyEvent::Warning(warning) => {
                     warnings.push(warning);
                     Ok(())
                 }
@@ -114,13 +117,12 @@ impl<R: Runtime> Scripts<R> {
             })
         });
         for text in warnings {
-            // There may be one for each object, which is too many to search a list for.
             if self.adapter_warnings.insert(text.clone()) {
                 self.warnings.push(Warning::Text(text));
             }
         }
         match called {
-            // A runtime that only sees bytes cannot tell whose they were.
+            // The spool cannot tell which adapter made a reply too large, but the parser can.
             Err(Error::Adapter(error)) if error.adapter.is_empty() => {
                 Err(AdapterError { adapter: parser.adapter, ..*error }.into())
             }
@@ -133,7 +135,7 @@ impl<R: Runtime> Scripts<R> {
         if self.declared.is_none() {
             let mut declared = Registry::new();
             self.converse(self.request("describe"), |event| match event {
-                Event::Definition(definition) => definition::register(&definition, &mut declared),
+                ReplyEvent::Definition(definition) => definition::register(&definition, &mut declared),
                 _ => Ok(()),
             })?;
             for (id, adapter) in &mut declared {
@@ -148,10 +150,12 @@ impl<R: Runtime> Scripts<R> {
     }
 
     fn check_options(&self, declared: &Registry) -> Result<()> {
-        let without_options = || declared.keys().filter(|id| !self.options.contains_key(*id)).map(String::as_str);
         // Options that resemble no adapter belong to one that was taken out, and do no harm.
         for name in self.options.keys().filter(|name| !declared.contains_key(*name)) {
-            if let Some(meant) = nearest(name, without_options()).filter(|meant| strsim::jaro(name, meant) > 0.9) {
+            let without_options = declared.keys().filter(|id| !self.options.contains_key(*id)).map(String::as_str);
+            if let Some(meant) = nearest(name, without_options)
+                && strsim::jaro(name, meant) > 0.9
+            {
                 return Err(Error::project(
                     format!("there are options for `{name}`, which is no adapter"),
                     format!("Did you mean `{meant}`?"),
@@ -172,56 +176,8 @@ impl<R: Runtime> Scripts<R> {
         Ok(self.registry()?.into_keys().filter(|id| wanted.is_empty() || wanted.contains(id)).collect())
     }
 
-    /// Captures exactly these adapters.
-    pub fn capture(&mut self, adapters: &[String], atomic: bool) -> Result<Snapshot> {
-        let registry = self.registry()?;
-        let mut header = self.header.clone();
-        header.adapters = adapters.iter().map(|id| (id.clone(), registry[id].stamp.clone())).collect();
-        let (mut records, mut unreadable) = (RecordsBuilder::default(), Vec::new());
-        let mut request = self.request("capture");
-        request.put("adapters", adapters).put("atomic", atomic);
-        let progress = self.progress.clone();
-        self.converse(request, |event| {
-            let stray = |adapter: &str| reply::garbled(&format!("data of adapter {adapter}, which was not asked"));
-            match event {
-                Event::Record(record) if header.flaw_in(record.id).is_some() => return Err(stray(record.adapter())),
-                Event::Record(record) => {
-                    unreadable.extend((record.kind() == UNREADABLE).then(|| record.id.to_owned()));
-                    if let Some(report) = progress.as_ref().filter(|_| records.len() % 512 == 0) {
-                        report(Progress::Reading(records.len()));
-                    }
-                    records.push(record);
-                }
-                Event::Cover(adapter, boxes) => {
-                    header.adapters.get_mut(adapter).ok_or_else(|| stray(adapter))?.cover = Some(tidy(boxes))
-                }
-                Event::Resource(id, value) => {
-                    let declared =
-                        registry.get(id::adapter(&id)).and_then(|adapter| adapter.resources.get(id::local(&id)));
-                    let is_kernel = declared
-                        .filter(|_| header.flaw_in(&id).is_none())
-                        .ok_or_else(|| stray(id::adapter(&id)))?
-                        .kernel;
-                    (if is_kernel { &mut header.kernel } else { &mut header.resources }).insert(id, value);
-                }
-                Event::Sliced => header.sliced = true,
-                _ => {}
-            }
-            Ok(())
-        })?;
-        if !unreadable.is_empty() {
-            unreadable.sort();
-            self.warn(Warning::Unreadable(unreadable));
-        }
-        let records = records.finish().map_err(|id| {
-            let error = AdapterError::new(AdapterFault::DuplicateId, id::adapter(&id), "two records have this id");
-            AdapterError { callback: Some("capture".to_owned()), id: Some(id), ..error }
-        })?;
-        Ok(Snapshot { header, records })
-    }
-
     /// Sets how the clock, the generator and `pairs` behave from now on, and perhaps runs the fixture's timers.
-    pub fn provoke(&mut self, conditions: Fields, timers: bool) -> Result<()> {
+    pub fn provoke(&mut self, conditions: WireTable, timers: bool) -> Result<()> {
         self.converse(self.request("provoke").with("conditions", conditions).with("timers", timers), |_| Ok(()))
     }
 
@@ -237,30 +193,23 @@ impl<R: Runtime> Scripts<R> {
         self.rewrite(request, adapter, records)
     }
 
-    fn rewrite(&mut self, mut request: Fields, adapter: &str, records: &Records) -> Result<Vec<Placed>> {
+    /// Sends records through one of an adapter's callbacks, which gives back or refuses each.
+    fn rewrite(&mut self, mut request: WireTable, adapter: &str, records: &Records) -> Result<Vec<Placed>> {
         request.put("adapter", adapter).put("records", wire::List(records.packed().map(request::record)));
         let mut rewritten = Vec::new();
         self.converse(request, |event| {
             match event {
-                Event::Record(record) => rewritten.push(Ok(record.unpack())),
-                Event::Refused(reason) => rewritten.push(Err(reason)),
+                ReplyEvent::Record(record) => rewritten.push(Ok(record.unpack())),
+                ReplyEvent::Refused(reason) => rewritten.push(Err(reason)),
                 _ => {}
             }
             Ok(())
         })?;
-        if rewritten.len() == records.len() {
-            Ok(rewritten)
-        } else {
-            Err(reply::garbled("the wrong number of records"))
+        if rewritten.len() != records.len() {
+            return Err(reply::garbled("the wrong number of records"));
         }
+        Ok(rewritten)
     }
-}
-
-/// The same cover always gives the same bytes, in whatever order its boxes were named.
-fn tidy(mut boxes: Vec<Bounds>) -> Vec<Bounds> {
-    boxes.sort_by(|a, b| (a.min, a.max).partial_cmp(&(b.min, b.max)).expect("corners are finite"));
-    boxes.dedup();
-    boxes
 }
 
 /// Fails unless each of `wanted` is one of `known`.

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::convert::{Converted, Fault, Packer, invalid, triple, type_name, whole};
-use super::wire::{Head, Reader, Token};
+use super::wire::{Head, Token, WireReader};
 use crate::model::packed::{ANGLE, NIL, NUMBER, Pack, Packed, VECTOR};
 use crate::model::spelling::suggest;
 use crate::model::{KeyPath, RecordRef};
@@ -21,7 +21,7 @@ pub(super) struct RecordPacker {
 }
 
 impl RecordPacker {
-    pub fn record(&mut self, adapter: &str, reader: &mut Reader<'_>, mut head: Head) -> Converted<RecordRef<'_>> {
+    pub fn record(&mut self, adapter: &str, reader: &mut WireReader<'_>, mut head: Head) -> Converted<RecordRef<'_>> {
         let Self { values, id, parent, properties, extra, body } = self;
         [&mut *id, &mut *parent].into_iter().for_each(String::clear);
         [&mut *properties, &mut *extra, &mut *body].into_iter().for_each(Vec::clear);
@@ -64,7 +64,7 @@ impl RecordPacker {
 }
 
 /// The id of a record that could not be converted, if it has one.
-pub(super) fn id_of(adapter: &str, mut reader: Reader<'_>, mut head: Head) -> Option<String> {
+pub(super) fn id_of(adapter: &str, mut reader: WireReader<'_>, mut head: Head) -> Option<String> {
     loop {
         let key = reader.key(&mut head).filter(|key| !matches!(key, Token::Nil))?;
         reader.skip(key)?;
@@ -124,7 +124,7 @@ fn full_id(adapter: &str, token: Token<'_>, name: &str, id: &mut String) -> Conv
 
 fn named_values(
     packer: &mut Packer,
-    reader: &mut Reader<'_>,
+    reader: &mut WireReader<'_>,
     token: Token<'_>,
     name: &str,
     out: &mut Vec<u8>,
@@ -140,7 +140,12 @@ fn named_values(
 
 /// A table of two optional, finite triples.
 #[inline]
-fn points(reader: &mut Reader<'_>, token: Token<'_>, name: &str, keys: [&str; 2]) -> Converted<[Option<[f64; 3]>; 2]> {
+fn points(
+    reader: &mut WireReader<'_>,
+    token: Token<'_>,
+    name: &str,
+    keys: [&str; 2],
+) -> Converted<[Option<[f64; 3]>; 2]> {
     let wrong = || invalid(name, format!("must be a table with {} and {}", keys[0], keys[1]));
     let (Token::Table(mut head @ Head { class: None, .. }), root) = (token, KeyPath::Root(name)) else {
         return Err(wrong());
@@ -166,7 +171,7 @@ fn points(reader: &mut Reader<'_>, token: Token<'_>, name: &str, keys: [&str; 2]
     }
 }
 
-pub(super) fn corners(reader: &mut Reader<'_>, token: Token<'_>, name: &str) -> Converted<[[f64; 3]; 2]> {
+pub(super) fn corners(reader: &mut WireReader<'_>, token: Token<'_>, name: &str) -> Converted<[[f64; 3]; 2]> {
     let [min, max] = points(reader, token, name, ["min", "max"])?;
     min.zip(max).map(Into::into).ok_or_else(|| invalid(name, "needs both min and max"))
 }

@@ -4,14 +4,15 @@ use bstr::ByteSlice;
 
 use super::convert::{Converted, Fault, whole};
 use super::record::{RecordPacker, corners, id_of};
-use super::wire::{Head, Reader, Token};
+use super::wire::{Head, Token, WireReader};
 use crate::advice::Hint;
 use crate::error::{AdapterError, AdapterFault, AgentFault, Error, Result};
 use crate::model::packed::Packed;
 use crate::model::{Bounds, KeyPath, RecordRef, Value, id};
 
-pub(crate) enum Event<'a> {
+pub(crate) enum ReplyEvent<'a> {
     Record(RecordRef<'a>),
+    /// The boxes that an adapter looked in.
     Cover(&'a str, Vec<Bounds>),
     Resource(String, Value),
     Definition(Value),
@@ -20,13 +21,17 @@ pub(crate) enum Event<'a> {
     Refused(String),
     /// A step ended, or with no index an adapter's `finish`.
     Ended(Box<Ending>),
+    /// The capture took more than one server step.
     Sliced,
 }
 
+/// How a step or a `finish` ended.
 pub(crate) struct Ending {
     pub adapter: String,
     pub index: Option<usize>,
+    /// The id that the step's object has now.
     pub present: Option<String>,
+    /// The bound ids that the callback asked `ctx.resolve` for.
     pub resolved: Vec<String>,
     pub failure: Option<AdapterError>,
 }
@@ -37,7 +42,7 @@ pub(super) struct Parser {
     /// Whose records these are.
     pub adapter: String,
     /// The event whose payload comes next, perhaps in the next piece.
-    named: Option<Vec<u8>>,
+    pending_event: Option<Vec<u8>>,
     is_done: bool,
 }
 
@@ -50,20 +55,27 @@ fn nonsense() -> Error {
 }
 
 fn text(value: &Value, key: &str) -> Option<String> {
-    if let Value::String(bytes) = value.get(key)? { Some(bytes.to_str_lossy().into_owned()) } else { None }
+    as_text(value.get(key)?)
+}
+
+fn as_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(bytes) => Some(bytes.to_str_lossy().into_owned()),
+        _ => None,
+    }
 }
 
 impl Parser {
-    pub fn feed(&mut self, piece: &[u8], on_event: &mut dyn FnMut(Event<'_>) -> Result<()>) -> Result<()> {
-        let mut reader = Reader(piece);
+    pub fn feed(&mut self, piece: &[u8], on_event: &mut dyn FnMut(ReplyEvent<'_>) -> Result<()>) -> Result<()> {
+        let mut reader = WireReader(piece);
         while !reader.0.is_empty() {
-            match (reader.token().ok_or_else(nonsense)?, self.named.take()) {
+            match (reader.token().ok_or_else(nonsense)?, self.pending_event.take()) {
                 (token, Some(name)) => self.event(&name, &mut reader, token, on_event)?,
-                (Token::String(name), None) => self.named = Some(name.to_vec()),
+                (Token::String(name), None) => self.pending_event = Some(name.to_vec()),
                 (Token::Table(head), None) => {
                     let start = reader.clone();
                     match self.packer.record(&self.adapter, &mut reader, head) {
-                        Ok(record) => on_event(Event::Record(record))?,
+                        Ok(record) => on_event(ReplyEvent::Record(record))?,
                         Err(fault) => return Err(self.refuse(*fault, id_of(&self.adapter, start, head))),
                     }
                 }
@@ -74,7 +86,10 @@ impl Parser {
     }
 
     pub fn finish(self) -> Result<()> {
-        if self.is_done { Ok(()) } else { Err(garbled("no end")) }
+        if !self.is_done {
+            return Err(garbled("no end"));
+        }
+        Ok(())
     }
 
     fn refuse(&self, fault: Fault, id: Option<String>) -> Error {
@@ -86,7 +101,7 @@ impl Parser {
         AdapterError { id, path: Some(path), ..error }.into()
     }
 
-    fn value(&mut self, reader: &mut Reader<'_>, token: Token<'_>) -> Converted<Option<Value>> {
+    fn value(&mut self, reader: &mut WireReader<'_>, token: Token<'_>) -> Converted<Option<Value>> {
         let mut packed = Vec::new();
         self.packer.values.value(reader, token, &KeyPath::Root(""), 0, &mut packed)?;
         Ok(Packed(&packed).unpack())
@@ -95,38 +110,39 @@ impl Parser {
     fn event(
         &mut self,
         name: &[u8],
-        reader: &mut Reader<'_>,
+        reader: &mut WireReader<'_>,
         token: Token<'_>,
-        on_event: &mut dyn FnMut(Event<'_>) -> Result<()>,
+        on_event: &mut dyn FnMut(ReplyEvent<'_>) -> Result<()>,
     ) -> Result<()> {
-        if let (b"cover", Token::Table(head)) = (name, token) {
+        if name == b"cover"
+            && let Token::Table(head) = token
+        {
             let boxes = boxes(reader, head).map_err(|fault| self.refuse(*fault, None))?;
-            return on_event(Event::Cover(&self.adapter, boxes));
+            return on_event(ReplyEvent::Cover(&self.adapter, boxes));
         }
         // A resource's value is the whole payload, so that it may be as deep as a property table.
         let resource = name.strip_prefix(b"resource ").map(|name| id::join(&self.adapter, &name.to_str_lossy()));
         let payload =
             self.value(reader, token).map_err(|fault| self.refuse(*fault, resource.clone()))?.ok_or_else(nonsense)?;
-        let as_text = || {
-            if let Value::String(bytes) = &payload { Ok(bytes.to_str_lossy().into_owned()) } else { Err(nonsense()) }
-        };
-        match (name, resource) {
-            (_, Some(id)) => on_event(Event::Resource(id, payload))?,
-            (b"adapter", _) => self.adapter = as_text()?,
-            (b"definition", _) => on_event(Event::Definition(payload))?,
-            (b"warning", _) => on_event(Event::Warning(as_text()?))?,
-            (b"refused", _) => on_event(Event::Refused(as_text()?))?,
-            (b"sliced", _) => on_event(Event::Sliced)?,
-            (b"step" | b"finished", _) => on_event(Event::Ended(Box::new(ending(&payload).ok_or_else(nonsense)?)))?,
-            (b"failed", _) => return Err(failure(&payload).into()),
-            (b"done", _) => self.is_done = true,
+        if let Some(id) = resource {
+            return on_event(ReplyEvent::Resource(id, payload));
+        }
+        match name {
+            b"adapter" => self.adapter = as_text(&payload).ok_or_else(nonsense)?,
+            b"definition" => on_event(ReplyEvent::Definition(payload))?,
+            b"warning" => on_event(ReplyEvent::Warning(as_text(&payload).ok_or_else(nonsense)?))?,
+            b"refused" => on_event(ReplyEvent::Refused(as_text(&payload).ok_or_else(nonsense)?))?,
+            b"sliced" => on_event(ReplyEvent::Sliced)?,
+            b"step" | b"finished" => on_event(ReplyEvent::Ended(Box::new(ending(&payload).ok_or_else(nonsense)?)))?,
+            b"failed" => return Err(failure(&payload).into()),
+            b"done" => self.is_done = true,
             _ => return Err(nonsense()),
         }
         Ok(())
     }
 }
 
-fn boxes(reader: &mut Reader<'_>, mut head: Head) -> Converted<Vec<Bounds>> {
+fn boxes(reader: &mut WireReader<'_>, mut head: Head) -> Converted<Vec<Bounds>> {
     let mut boxes = Vec::new();
     while let Token::Number(_) = whole(reader.key(&mut head))? {
         let token = whole(reader.token())?;
@@ -149,8 +165,10 @@ fn ending(payload: &Value) -> Option<Ending> {
 }
 
 fn failure(payload: &Value) -> AdapterError {
-    let (adapter, callback) = (text(payload, "adapter").unwrap_or_default(), text(payload, "callback"));
-    let (kind, message) = (text(payload, "kind").unwrap_or_default(), text(payload, "message").unwrap_or_default());
+    let adapter = text(payload, "adapter").unwrap_or_default();
+    let callback = text(payload, "callback");
+    let kind = text(payload, "kind").unwrap_or_default();
+    let message = text(payload, "message").unwrap_or_default();
     let fault = match kind.as_str() {
         "limit_exceeded" => AdapterFault::Limit,
         _ if callback.as_deref() == Some("load") => AdapterFault::Invalid,
@@ -159,11 +177,10 @@ fn failure(payload: &Value) -> AdapterError {
         "stale_object" => AdapterFault::Stale,
         _ => AdapterFault::Raised,
     };
-    let (id, path) = (text(payload, "id").map(|local| id::join(&adapter, &local)), text(payload, "path"));
     let error = AdapterError {
         callback,
-        id,
-        path: path.filter(|path| !path.is_empty()),
+        id: text(payload, "id").map(|local| id::join(&adapter, &local)),
+        path: text(payload, "path").filter(|path| !path.is_empty()),
         ..AdapterError::new(fault, &adapter, message)
     };
     if kind == "returned_records" {

@@ -2,35 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use super::wire::{Fields, List};
+use super::wire::{List, WireTable};
 use crate::changes::plan::{Destination, Placement, Step};
 use crate::model::{Header, RecordRef, Value, id};
 
-pub(super) fn base(op: &str, header: &Header, options: &BTreeMap<String, Value>) -> Fields {
-    let request = Fields::default().with("op", op).with("map", header.map.as_str());
-    request.with("session", header.session.as_deref()).with("options", options.iter().collect::<Fields>())
+pub(super) fn base(op: &str, header: &Header, options: &BTreeMap<String, Value>) -> WireTable {
+    WireTable::default()
+        .with("op", op)
+        .with("map", header.map.as_str())
+        .with("session", header.session.as_deref())
+        .with("options", options.iter().collect::<WireTable>())
 }
 
-pub(super) fn record(record: RecordRef<'_>) -> Fields {
+pub(super) fn record(record: RecordRef<'_>) -> WireTable {
     let fields = record.fields();
     let (properties, extra) = fields.properties_and_extra();
-    let pair = |names: [&str; 2], values: [_; 2]| names.into_iter().zip(values).collect::<Fields>();
-    Fields::default()
+    let transform = if fields.pos.is_nil() && fields.ang.is_nil() {
+        None
+    } else {
+        Some(WireTable::default().with("pos", fields.pos).with("ang", fields.ang))
+    };
+    let bounds = if fields.bounds().is_some() {
+        Some(WireTable::default().with("min", fields.min).with("max", fields.max))
+    } else {
+        None
+    };
+    WireTable::default()
         .with("localId", id::local(record.id))
         .with("type", fields.kind)
         .with("parent", record.parent().map(id::local))
-        .with(
-            "transform",
-            (!fields.pos.is_nil() || !fields.ang.is_nil()).then(|| pair(["pos", "ang"], [fields.pos, fields.ang])),
-        )
+        .with("transform", transform)
         .with("label", fields.label)
-        .with("bounds", fields.bounds().map(|_| pair(["min", "max"], [fields.min, fields.max])))
+        .with("bounds", bounds)
         .with("properties", properties)
         .with("extra", extra)
 }
 
-pub(super) fn step((step, needs): (&Step, Vec<usize>)) -> Fields {
-    Fields::default()
+pub(super) fn step(step: &Step, needs: Vec<usize>) -> WireTable {
+    WireTable::default()
         .with("op", step.op.name())
         .with("adapter", step.adapter())
         .with("id", id::local(&step.id))
@@ -40,10 +49,10 @@ pub(super) fn step((step, needs): (&Step, Vec<usize>)) -> Fields {
         .with("needs", List(needs.into_iter().map(|index| index as f64 + 1.0)))
 }
 
-pub(super) fn placement(placement: &Placement) -> Fields {
+pub(super) fn placement(placement: &Placement) -> WireTable {
     let offset = match placement.destination {
         Destination::Offset(offset) => Some(Value::Vector(offset)),
         Destination::At(_) => None,
     };
-    Fields::default().with("yaw", placement.yaw).with("offset", offset.as_ref())
+    WireTable::default().with("yaw", placement.yaw).with("offset", offset.as_ref())
 }

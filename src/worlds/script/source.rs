@@ -50,13 +50,10 @@ impl Script {
 
     /// One of the adapters that come with mapledger, such as `permaprops`.
     pub fn bundled(name: &str) -> Result<Self> {
-        let unknown = || {
-            Error::project(
-                format!("there is no bundled adapter `{name}`"),
-                suggest(name, BUNDLED.iter().map(|entry| entry.0)),
-            )
+        let Some((_, source)) = BUNDLED.iter().find(|(known, _)| *known == name) else {
+            let hint = suggest(name, BUNDLED.iter().map(|(known, _)| *known));
+            return Err(Error::project(format!("there is no bundled adapter `{name}`"), hint));
         };
-        let (_, source) = BUNDLED.iter().find(|(known, _)| *known == name).ok_or_else(unknown)?;
         Ok(Self::from_source(format!("{name}.lua"), source))
     }
 

@@ -33,20 +33,32 @@ pub(super) enum Token<'a> {
     Foreign,
 }
 
-/// What is left of a table.
+impl Token<'_> {
+    /// How many keys and values follow as the direct members of this one.
+    fn member_count(self) -> u64 {
+        match self {
+            Token::Table(head) => u64::from(head.array_end.saturating_sub(head.index)) + 2 * u64::from(head.pairs),
+            _ => 0,
+        }
+    }
+}
+
+/// The start of a table, and how much of it is still to be read.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Head {
     pub class: Option<Class>,
+    /// The next index of its array part.
     index: u32,
     array_end: u32,
+    /// How many pairs of its hash part are left.
     pairs: u32,
 }
 
 /// Every method gives `None` for bytes that are cut short or make no sense.
 #[derive(Clone)]
-pub(super) struct Reader<'a>(pub &'a [u8]);
+pub(super) struct WireReader<'a>(pub &'a [u8]);
 
-impl<'a> Reader<'a> {
+impl<'a> WireReader<'a> {
     #[inline]
     fn bytes<const N: usize>(&mut self) -> Option<[u8; N]> {
         let (bytes, rest) = self.0.split_first_chunk()?;
@@ -54,6 +66,7 @@ impl<'a> Reader<'a> {
         Some(*bytes)
     }
 
+    /// A number in one byte below 0xe0, in two below 0x1fe0, and otherwise in the four after 0xff.
     #[inline]
     fn count(&mut self) -> Option<u32> {
         match self.bytes()? {
@@ -80,6 +93,7 @@ impl<'a> Reader<'a> {
                 let [tag] = self.bytes()?;
                 Token::Table(Head { class: Some(class), ..self.head(tag)? })
             }
+            // Light userdata, 64-bit integers and complex numbers.
             3..=5 | 0x10..=0x12 => Token::Foreign,
             tag => Token::Table(self.head(tag)?),
         })
@@ -112,13 +126,9 @@ impl<'a> Reader<'a> {
 
     /// Passes over the rest of the value that `token` opens.
     pub fn skip(&mut self, token: Token<'_>) -> Option<()> {
-        let members = |token| match token {
-            Token::Table(head) => u64::from(head.array_end.saturating_sub(head.index)) + 2 * u64::from(head.pairs),
-            _ => 0,
-        };
-        let mut left = members(token);
+        let mut left = token.member_count();
         while left > 0 {
-            left = (left - 1).checked_add(members(self.token()?))?;
+            left = (left - 1).checked_add(self.token()?.member_count())?;
         }
         Some(())
     }
@@ -129,7 +139,7 @@ pub(crate) trait Encode {
     fn encode(self, out: &mut Vec<u8>);
 }
 
-fn count(out: &mut Vec<u8>, count: usize) {
+fn encode_count(out: &mut Vec<u8>, count: usize) {
     match count {
         ..0xe0 => out.push(count as u8),
         0xe0..0x1fe0 => out.extend([0xe0 | ((count - 0xe0) >> 8) as u8, (count - 0xe0) as u8]),
@@ -142,12 +152,12 @@ pub(crate) struct List<I>(pub I);
 
 /// A table with string keys, built up key by key.
 #[derive(Default)]
-pub(crate) struct Fields {
+pub(crate) struct WireTable {
     pairs: usize,
     bytes: Vec<u8>,
 }
 
-impl Fields {
+impl WireTable {
     /// A nil value is left out.
     pub fn put(&mut self, key: &str, value: impl Encode) -> &mut Self {
         let start = self.bytes.len();
@@ -155,9 +165,9 @@ impl Fields {
         let value_start = self.bytes.len();
         value.encode(&mut self.bytes);
         if self.bytes[value_start] == NIL {
-            self.bytes.truncate(start)
+            self.bytes.truncate(start);
         } else {
-            self.pairs += 1
+            self.pairs += 1;
         }
         self
     }
@@ -183,16 +193,20 @@ pub(crate) fn encode(value: impl Encode) -> Vec<u8> {
     bytes
 }
 
-impl<K: AsRef<str>, V: Encode> FromIterator<(K, V)> for Fields {
+impl<K: AsRef<str>, V: Encode> FromIterator<(K, V)> for WireTable {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        entries.into_iter().fold(Self::default(), |fields, (key, value)| fields.with(key.as_ref(), value))
+        let mut table = Self::default();
+        for (key, value) in entries {
+            table.put(key.as_ref(), value);
+        }
+        table
     }
 }
 
-impl Encode for Fields {
+impl Encode for WireTable {
     fn encode(self, out: &mut Vec<u8>) {
         out.push(TABLE + 1);
-        count(out, self.pairs);
+        encode_count(out, self.pairs);
         out.extend_from_slice(&self.bytes);
     }
 }
@@ -200,8 +214,10 @@ impl Encode for Fields {
 impl<I: ExactSizeIterator<Item: Encode>> Encode for List<I> {
     fn encode(self, out: &mut Vec<u8>) {
         out.push(TABLE + 4);
-        count(out, self.0.len() + 1);
-        self.0.for_each(|member| member.encode(out));
+        encode_count(out, self.0.len() + 1);
+        for member in self.0 {
+            member.encode(out);
+        }
     }
 }
 
@@ -213,7 +229,7 @@ impl Encode for &[String] {
 
 impl Encode for &[u8] {
     fn encode(self, out: &mut Vec<u8>) {
-        count(out, STRING as usize + self.len());
+        encode_count(out, STRING as usize + self.len());
         out.extend_from_slice(self);
     }
 }
@@ -254,13 +270,9 @@ impl Encode for &Value {
 
 impl Encode for Packed<'_> {
     fn encode(self, out: &mut Vec<u8>) {
-        let mut triple = |class: Class, keys: [&str; 3], numbers: [f64; 3]| {
-            out.extend([METATABLE, class as u8]);
-            keys.into_iter().zip(numbers).collect::<Fields>().encode(out);
-        };
         match self.view() {
-            View::Vector(numbers) => triple(Class::Vector, ["x", "y", "z"], numbers),
-            View::Angle(numbers) => triple(Class::Angle, ["p", "y", "r"], numbers),
+            View::Vector(numbers) => encode_triple(out, Class::Vector, ["x", "y", "z"], numbers),
+            View::Angle(numbers) => encode_triple(out, Class::Angle, ["p", "y", "r"], numbers),
             View::Nil => out.push(NIL),
             View::Bool(truth) => truth.encode(out),
             View::Number(number) => number.encode(out),
@@ -270,9 +282,17 @@ impl Encode for Packed<'_> {
             }
             View::Table(entries) => {
                 out.push(TABLE + 1);
-                count(out, entries.count());
-                entries.flat_map(|(key, value)| [key, value]).for_each(|member| member.encode(out));
+                encode_count(out, entries.count());
+                for (key, value) in entries {
+                    key.encode(out);
+                    value.encode(out);
+                }
             }
         }
     }
+}
+
+fn encode_triple(out: &mut Vec<u8>, class: Class, keys: [&str; 3], numbers: [f64; 3]) {
+    out.extend([METATABLE, class as u8]);
+    keys.into_iter().zip(numbers).collect::<WireTable>().encode(out);
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::reply::{Ending, Event, garbled};
-use super::wire::{Fields, List};
+use super::reply::{Ending, ReplyEvent, garbled};
+use super::wire::{List, WireTable};
 use super::{Progress, Runtime, Scripts, request};
-use crate::changes::plan::{Outcome, StepResult};
+use crate::changes::plan::{Outcome, Step, StepResult};
 use crate::error::{AdapterFault, AgentFault, Result};
 use crate::model::id;
 use crate::model::tolerance::TOLERANCE;
@@ -14,37 +14,99 @@ use crate::worlds::{Batch, Written};
 impl<R: Runtime> Scripts<R> {
     /// `recovered` are the adapters that were taken as empty.
     pub fn write(&mut self, batch: &Batch<'_>, recovered: &BTreeSet<String>) -> Written {
-        let mut present: BTreeMap<&str, BTreeMap<&str, &str>> = BTreeMap::new();
-        for (recorded, now) in batch.present_ids() {
-            present.entry(id::adapter(recorded)).or_default().insert(id::local(recorded), id::local(now));
-        }
-        let mut request = self.request("apply");
-        request
-            .put("steps", List(batch.steps.iter().zip(batch.needs()).map(request::step)))
-            .put(
-                "present",
-                present.into_iter().map(|(adapter, ids)| (adapter, Fields::from_iter(ids))).collect::<Fields>(),
-            )
-            .put("recover", recovered.iter().map(|adapter| (adapter, true)).collect::<Fields>())
-            .put("tolerance", TOLERANCE);
+        let request = self
+            .request("apply")
+            .with("steps", List(batch.steps.iter().zip(batch.needs()).map(|(step, needs)| request::step(step, needs))))
+            .with("present", present_ids(batch))
+            .with("recover", recovered.iter().map(|adapter| (adapter, true)).collect::<WireTable>())
+            .with("tolerance", TOLERANCE);
 
-        let unknown = StepResult { outcome: Outcome::Unknown, ..StepResult::default() };
-        let mut written = Written { results: vec![unknown; batch.steps.len()], error: None };
-        let mut ran = vec![false; batch.steps.len()];
+        let mut tally = StepTally::new(batch.steps);
         let progress = self.progress.clone();
-        let reply = self.converse(request, |event| match event {
-            Event::Ended(ending) => {
-                if let Some((report, index)) = progress.as_ref().zip(ending.index) {
-                    report(Progress::Writing(index, batch.steps.len()));
-                }
-                take_in(*ending, batch, &mut ran, &mut written)
+        let reply = self.converse(request, |event| {
+            let ReplyEvent::Ended(ending) = event else { return Ok(()) };
+            if let Some(report) = &progress
+                && let Some(index) = ending.index
+            {
+                report(Progress::Writing(index, batch.steps.len()));
             }
-            _ => Ok(()),
+            tally.add(*ending)
         });
+        tally.finish(reply)
+    }
+}
+
+/// For each adapter, a table from recorded local ids to the world's.
+fn present_ids(batch: &Batch<'_>) -> WireTable {
+    let mut present: BTreeMap<&str, BTreeMap<&str, &str>> = BTreeMap::new();
+    for (recorded, now) in batch.present_ids() {
+        present.entry(id::adapter(recorded)).or_default().insert(id::local(recorded), id::local(now));
+    }
+    present.into_iter().map(|(adapter, ids)| (adapter, WireTable::from_iter(ids))).collect()
+}
+
+/// What is known of each step so far. All are unknown at first, since the reply may break off anywhere.
+struct StepTally<'a> {
+    steps: &'a [Step],
+    written: Written,
+    /// For each step, whether its callback returned without an error.
+    ran: Vec<bool>,
+}
+
+impl<'a> StepTally<'a> {
+    fn new(steps: &'a [Step]) -> Self {
+        let unknown = StepResult { outcome: Outcome::Unknown, ..StepResult::default() };
+        let written = Written { results: vec![unknown; steps.len()], error: None };
+        Self { steps, written, ran: vec![false; steps.len()] }
+    }
+
+    fn add(&mut self, ending: Ending) -> Result<()> {
+        let failure = ending.failure.clone();
+        match ending.index {
+            Some(index) => self.step_ended(index, ending)?,
+            None => self.adapter_finished(&ending),
+        }
+        if self.written.error.is_none() {
+            self.written.error = failure.map(Into::into);
+        }
+        Ok(())
+    }
+
+    fn step_ended(&mut self, index: usize, ending: Ending) -> Result<()> {
+        let Ending { present, resolved, failure, .. } = ending;
+        let result = self.written.results.get_mut(index).ok_or_else(|| garbled("a step that was not sent"))?;
+        self.ran[index] = failure.is_none();
+        *result = StepResult {
+            // An adapter may save nothing until its `finish`, so a step that ran is not yet applied.
+            outcome: if failure.is_none() { Outcome::Unknown } else { Outcome::Failed },
+            present,
+            error: failure.as_ref().map(ToString::to_string),
+            resolved,
+            was_stale: failure.is_some_and(|failure| failure.fault == AdapterFault::Stale),
+        };
+        Ok(())
+    }
+
+    /// The adapter's steps that ran stand or fall with its `finish`.
+    fn adapter_finished(&mut self, ending: &Ending) {
+        let error = ending.failure.as_ref().map(ToString::to_string);
+        for (index, result) in self.written.results.iter_mut().enumerate() {
+            if self.ran[index] && self.steps[index].adapter() == ending.adapter {
+                result.outcome = if error.is_none() { Outcome::Applied } else { Outcome::Failed };
+                result.error.clone_from(&error);
+                result.resolved.extend_from_slice(&ending.resolved);
+            }
+        }
+    }
+
+    fn finish(self, reply: Result<()>) -> Written {
+        let mut written = self.written;
         match reply {
+            // The reply is whole, so a step that it does not settle was skipped.
             Ok(()) => {
-                let unreported = written.results.iter_mut().filter(|result| result.outcome == Outcome::Unknown);
-                unreported.for_each(|result| result.outcome = Outcome::Skipped);
+                for result in written.results.iter_mut().filter(|result| result.outcome == Outcome::Unknown) {
+                    result.outcome = Outcome::Skipped;
+                }
             }
             Err(error) => {
                 // An agent that never took the request up ran none of it.
@@ -56,36 +118,4 @@ impl<R: Runtime> Scripts<R> {
         }
         written
     }
-}
-
-fn take_in(ending: Ending, batch: &Batch<'_>, ran: &mut [bool], written: &mut Written) -> Result<()> {
-    let Ending { adapter, index, present, resolved, failure } = ending;
-    let error = failure.as_ref().map(ToString::to_string);
-    if let Some(index) = index {
-        let result = written.results.get_mut(index).ok_or_else(|| garbled("a step that was not sent"))?;
-        ran[index] = error.is_none();
-        let was_stale = failure.as_ref().is_some_and(|failure| failure.fault == AdapterFault::Stale);
-        // It counts as applied only once its adapter has finished.
-        *result = StepResult {
-            outcome: if ran[index] { Outcome::Unknown } else { Outcome::Failed },
-            present,
-            error,
-            resolved,
-            was_stale,
-        };
-    } else {
-        let own = batch
-            .steps
-            .iter()
-            .zip(&mut written.results)
-            .zip(ran)
-            .filter(|((step, _), ran)| **ran && step.adapter() == adapter);
-        for ((_, result), _) in own {
-            result.outcome = if error.is_none() { Outcome::Applied } else { Outcome::Failed };
-            result.error.clone_from(&error);
-            result.resolved.extend_from_slice(&resolved);
-        }
-    }
-    written.error = written.error.take().or(failure.map(Into::into));
-    Ok(())
 }
