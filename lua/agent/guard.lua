@@ -1,6 +1,6 @@
 -- Checks, in the server step of a write, that its object is still as the plan saw it.
 --
--- The rules are those of the diff, with the tolerance that the host sends.
+-- The rules are those of the diff, with the tolerance that the host sends. tests/rules/tolerance.toml tests both.
 
 local context = require("shared.context")
 local kind_of = require("shared.geometry").type
@@ -15,7 +15,11 @@ end
 ---@type fun(a: number, b: number, tolerance: number, wraps: boolean?): boolean
 local function same_number(a, b, tolerance, wraps)
   local gap = math.abs(a - b)
-  if wraps then gap = math.min(gap % 360, -gap % 360) end
+  if wraps then
+    -- Lua's `%` rounds, and would take a huge angle for a whole number of turns.
+    local turn = math.fmod(gap, 360)
+    gap = math.min(turn, 360 - turn)
+  end
   return a == b or gap <= tolerance or (a ~= a and b ~= b)
 end
 
