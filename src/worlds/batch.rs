@@ -44,18 +44,23 @@ impl Batch<'_> {
     pub fn run(&self, mut perform: impl FnMut(Action) -> Result<Option<String>>) -> Written {
         let mut present: BTreeMap<&str, String> =
             self.present_ids().map(|(recorded, id)| (recorded, id.to_owned())).collect();
+        // From the id that an object had when the plan was made to the one that an update gave it.
+        let mut renamed = BTreeMap::new();
         let mut written = Written { results: vec![StepResult::default(); self.steps.len()], error: None };
         for (index, (step, needs)) in self.steps.iter().zip(self.needs()).enumerate() {
             if needs.iter().any(|&needed| written.results[needed].outcome != Outcome::Applied) {
                 continue;
             }
             let result = &mut written.results[index];
-            match perform(action(step, &present)) {
+            match perform(action(step, &present, &renamed)) {
                 Ok(id) => {
                     result.outcome = Outcome::Applied;
                     if let Some(target) = step.target() {
                         let id = id.unwrap_or_else(|| target.id.to_owned());
                         present.insert(&step.id, id.clone());
+                        if let Some(expected) = step.expected() {
+                            renamed.insert(expected.id, id.clone());
+                        }
                         result.present = Some(id);
                     }
                 }
@@ -110,19 +115,20 @@ impl Batch<'_> {
     }
 }
 
-/// `present` has the world's id for each recorded id that may differ from it.
-fn action(step: &Step, present: &BTreeMap<&str, String>) -> Action {
+/// A state to reach names its parent by a recorded id, which `present` translates. An object to remove names it by
+/// the id that it had in the world, which `renamed` translates.
+fn action(step: &Step, present: &BTreeMap<&str, String>, renamed: &BTreeMap<&str, String>) -> Action {
     match (step.op, step.record().map(|record| record.unpack())) {
-        (Op::Remove, Some(record)) => Action::Remove(record),
+        (Op::Remove, Some(record)) => Action::Remove(with_present_parent(record, renamed)),
         (Op::Create, Some(record)) => Action::Create(with_present_parent(record, present)),
         (Op::Update, Some(record)) => Action::Update(with_present_parent(record, present)),
         _ => Action::Set(step.id.clone(), step.wanted_value().cloned()),
     }
 }
 
-fn with_present_parent(mut record: Record, present: &BTreeMap<&str, String>) -> Record {
+fn with_present_parent(mut record: Record, ids: &BTreeMap<&str, String>) -> Record {
     if let Some(parent) = &mut record.parent
-        && let Some(id) = present.get(parent.as_str())
+        && let Some(id) = ids.get(parent.as_str())
     {
         parent.clone_from(id);
     }
