@@ -88,36 +88,75 @@ end
 local FORBIDDEN = set_of("attach begin commit detach end release rollback savepoint vacuum")
 local READING = set_of("pragma select values with")
 local PRAGMAS = set_of("table_info table_xinfo table_list index_list index_info index_xinfo foreign_key_list")
+local FORBIDDEN_FUNCTIONS = { "fts3_tokenizer", "load_extension" }
+local BYTE_ORDER_MARK = "\239\187\191"
 local CLOSERS = { ["'"] = "'", ['"'] = '"', ["`"] = "`", ["["] = "]", ["--"] = "\n", ["/*"] = "*/" }
 
----A query's words and punctuation in lower case, with a space around each. Comments and quoted text are left out.
+---The token that starts at `at`, and where the next one does. White space and comments are no token.
+---
+---Quoted text may be a name. A single word becomes `"word"`, so that it is never a keyword; more becomes `""`.
+---@type fun(query: string, at: integer): string?, integer
+local function next_token(query, at)
+  -- SQLite takes this for white space.
+  if query:sub(at, at + 2) == BYTE_ORDER_MARK then return nil, at + 3 end
+  local opener = CLOSERS[query:sub(at, at + 1)] and query:sub(at, at + 1) or query:sub(at, at)
+  if not CLOSERS[opener] then
+    local word = query:match("^[%w_$\128-\255]+", at) or opener
+    return word:match("%S+"), at + #word
+  end
+  local last = select(2, query:find(CLOSERS[opener], at + #opener, true)) or #query
+  if opener == "--" or opener == "/*" then return nil, last + 1 end
+  return '"' .. (query:sub(at + 1, last - 1):match("^[%w_]+$") or "") .. '"', last + 1
+end
+
+---A query's tokens in lower case, with a space around each.
 ---@type fun(query: string): string
 local function words_of(query)
   local words, at = {}, 1
   while at <= #query do
-    local opener = CLOSERS[query:sub(at, at + 1)] and query:sub(at, at + 1) or query:sub(at, at)
-    if CLOSERS[opener] then
-      at = (select(2, query:find(CLOSERS[opener], at + #opener, true)) or #query) + 1
-    else
-      local word = query:match("^[%w_]+", at) or opener
-      words[#words + 1], at = word:match("%S+"), at + #word
-    end
+    local token, next_at = next_token(query, at)
+    words[#words + 1] = token
+    at = next_at
   end
   return " " .. table.concat(words, " "):lower() .. " "
 end
 
+---@type fun(words: string): boolean
+local function is_allowed_pragma(words)
+  -- What follows `pragma` and the name of a database, if there is one.
+  local rest = words:gsub('"', ""):gsub("^ pragma %S+ %. ", " pragma "):sub(#" pragma " + 1)
+  return PRAGMAS[rest:match("^%S*")] or rest:find("^user_version [; ]*$") ~= nil
+end
+
+---@type fun(words: string): boolean
+local function calls_forbidden_function(words)
+  for _, name in ipairs(FORBIDDEN_FUNCTIONS) do
+    if words:find('[ "]' .. name .. '"? %(') then return true end
+  end
+  return false
+end
+
+---@type fun(words: string): boolean
+local function has_second_statement(words)
+  -- The statements in a trigger's body are part of the one that creates it.
+  local is_trigger = words:find("^ create trigger ") or words:find("^ create temp%a* trigger ")
+  local rest = is_trigger and words:match(" ; end( .*)") or words
+  return rest:find(";.*[^; ]") ~= nil
+end
+
 ---Holds adapters to the host's rules. With no authoriser to ask, it goes by the statement's words.
+---tests/rules/sql.toml tests both, and lists where they differ.
 ---@type fun(writable: boolean, query: string)
 local function check_statement(writable, query)
-  local words = words_of(query)
-  local verb, subject = words:match("(%a+) (%S*)")
-  if FORBIDDEN[verb] or verb == "pragma" and not (PRAGMAS[subject] or words:find("^ pragma user_version [; ]*$")) then
+  -- The host judges `EXPLAIN` by what it explains, since even preparing a pragma can set it.
+  local words = words_of(query):gsub("^[; ]*", " "):gsub("^ explain query plan ", " "):gsub("^ explain ", " ")
+  local verb = words:match("^ (%S+)")
+  if not verb then error("ctx.sql was given no statement", 0) end
+  if FORBIDDEN[verb] or verb == "pragma" and not is_allowed_pragma(words) or calls_forbidden_function(words) then
     error("SQL not allowed: no transaction, other file or setting is in an adapter's reach", 0)
   end
-  -- The game would run the first and drop the rest. A trigger's body is part of its statement.
-  if words:gsub("( trigger .- begin ).-; end ", "%1"):find(";.*%w") then
-    error("in a running game, ctx.sql takes one statement at a time", 0)
-  end
+  -- The game would run the first and drop the rest.
+  if has_second_statement(words) then error("in a running game, ctx.sql takes one statement at a time", 0) end
   local writes = words:find(" insert ") or words:find(" update ") or words:find(" delete ") or words:find(" into ")
   if not writable and (writes or not READING[verb]) then
     error("ctx.sql cannot write here: only create, update, remove, set and finish may", 0)
