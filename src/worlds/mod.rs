@@ -10,6 +10,8 @@ pub(crate) mod live;
 mod lock;
 pub(crate) mod saved;
 pub(crate) mod script;
+#[cfg(test)]
+mod tests;
 mod world;
 
 pub use batch::{Action, Batch, Written};
