@@ -32,6 +32,7 @@ mod untidy;
 mod versions;
 #[cfg(unix)]
 mod watch;
+mod wrapping;
 
 #[test]
 fn every_test_file_is_listed() {

@@ -281,6 +281,14 @@ impl JournalFolder {
         Ok(())
     }
 
+    /// As [`Self::close`], but a commit that has yet to be completed or rolled back keeps its journal.
+    pub fn close_if_decided(&self) -> Result<()> {
+        if self.exists() && !self.is_undecided() {
+            self.close()?;
+        }
+        Ok(())
+    }
+
     fn move_to(&self, kept: &Path) -> std::io::Result<()> {
         let parent = durable::folder_of(kept);
         durable::create_folders(parent)?;

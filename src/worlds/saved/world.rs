@@ -132,8 +132,17 @@ impl World for SavedWorld {
         Ok(())
     }
 
+    /// An operation commits this way only through a wrapper that hides the journal. Nobody will close it then.
     fn commit(&mut self) -> Result<()> {
-        self.commit_operation(Commit::default())
+        let journal = self.journal_folder();
+        // `begin` has settled any commit that a crash interrupted, but its verdict must not pass for this one's.
+        journal.close_if_decided()?;
+        let committed = self.commit_operation(Commit::default());
+        // A journal that cannot be closed now is closed by the next commit.
+        drop(journal.close_if_decided());
+        // This fails, as it should, unless the journal was all that the folder held.
+        drop(std::fs::remove_dir(&self.folder().state));
+        committed
     }
 
     fn end(&mut self) {
