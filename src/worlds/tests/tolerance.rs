@@ -11,15 +11,15 @@ use crate::worlds::script::wire::WireTable;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ToleranceTable {
-    number: Vec<Comparison<f64>>,
-    position: Vec<Comparison<[f64; 3]>>,
-    angle: Vec<Comparison<[f64; 3]>>,
-    orientation: Vec<Comparison<[f64; 3]>>,
+    number: Vec<ToleranceCase<f64>>,
+    position: Vec<ToleranceCase<[f64; 3]>>,
+    angle: Vec<ToleranceCase<[f64; 3]>>,
+    orientation: Vec<ToleranceCase<[f64; 3]>>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Comparison<T> {
+struct ToleranceCase<T> {
     a: T,
     b: T,
     same: bool,
@@ -54,7 +54,7 @@ fn same_in_rust(old: &Record, new: &Record, orientation: bool) -> bool {
 }
 
 /// `record` puts one side of a case into a record.
-fn check<T: Copy + std::fmt::Debug>(cases: &[Comparison<T>], orientation: bool, record: impl Fn(T) -> Record) {
+fn check<T: Copy + std::fmt::Debug>(cases: &[ToleranceCase<T>], orientation: bool, record: impl Fn(T) -> Record) {
     let lua = agent_lua();
     for case in cases {
         for (old, new) in [(record(case.a), record(case.b)), (record(case.b), record(case.a))] {
