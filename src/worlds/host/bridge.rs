@@ -11,7 +11,7 @@ use mlua::{
     FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, LuaOptions, StdLib, Table, Value, Variadic, VmState,
 };
 
-use super::{Disk, DiskError, LuaMessage, Parameter, Query, Setup};
+use super::{Disk, DiskError, LuaMessage, Parameter, Setup, SqlQuery};
 use crate::worlds::script::{RUNTIME, Script};
 
 /// The Lua thread's line to the thread that waits for it.
@@ -221,7 +221,7 @@ fn add_disk(lua: &Lua, bridge: &Table, shared: &SharedDisk) -> mlua::Result<()> 
     add_function(lua, bridge, "sql", shared, |_, shared, (may_write, text, values): (bool, String, Variadic<Value>)| {
         Ok(shared.with(|disk| {
             let parameters = values.iter().map(parameter).collect::<Result<_, _>>().map_err(DiskError::Raise)?;
-            disk.sql(Query { text: &text, parameters, may_write }, &shared.caller.stop).map(BString::from)
+            disk.sql(SqlQuery { text: &text, parameters, may_write }, &shared.caller.stop).map(BString::from)
         }))
     })
 }

@@ -27,7 +27,7 @@ pub(crate) trait Disk: Send {
     /// Writes a file, or with `None` removes it.
     fn write(&mut self, path: &str, content: Option<Vec<u8>>) -> Result<(), DiskError>;
     /// The rows, encoded for Lua. The query gives up once `stop` is set.
-    fn sql(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError>;
+    fn sql(&mut self, query: SqlQuery<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError>;
 }
 
 /// Why a call to the [`Disk`] failed.
@@ -39,7 +39,7 @@ pub(crate) enum DiskError {
     OutOfMemory,
 }
 
-pub(crate) struct Query<'a> {
+pub(crate) struct SqlQuery<'a> {
     pub text: &'a str,
     pub parameters: Vec<Parameter>,
     pub may_write: bool,

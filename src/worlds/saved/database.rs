@@ -17,7 +17,7 @@ use super::files::FileChanges;
 use super::sql::{self, SqlError};
 use crate::error::{Error, Result, WorldError};
 use crate::storage::durable::absent_as_none;
-use crate::worlds::host::{DiskError, Query};
+use crate::worlds::host::{DiskError, SqlQuery};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -154,7 +154,7 @@ impl Database {
     pub fn query(
         &mut self,
         root: &Path,
-        query: Query<'_>,
+        query: SqlQuery<'_>,
         stop: &Arc<AtomicBool>,
         memory: usize,
     ) -> Result<Vec<u8>, QueryFailure> {
@@ -213,7 +213,7 @@ impl Database {
         self.mode == DatabaseMode::Write && !self.is_replaced
     }
 
-    fn run(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>, memory: usize) -> Result<Vec<u8>, SqlError> {
+    fn run(&mut self, query: SqlQuery<'_>, stop: &Arc<AtomicBool>, memory: usize) -> Result<Vec<u8>, SqlError> {
         let is_in_place = self.is_in_place();
         let connection = match &mut self.connection {
             Some(connection) => connection,

@@ -9,7 +9,7 @@ use super::database::{Database, DatabaseMode, QueryFailure};
 use super::files::{FileChanges, StagedFiles, confine};
 use super::journal::JournalFolder;
 use crate::error::{Error, IoContext, Result};
-use crate::worlds::host::{Disk, DiskError, Limits, Query};
+use crate::worlds::host::{Disk, DiskError, Limits, SqlQuery};
 
 pub(super) struct WorldFolder {
     pub root: PathBuf,
@@ -147,7 +147,7 @@ impl Disk for WorldFolder {
         Ok(())
     }
 
-    fn sql(&mut self, query: Query<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError> {
+    fn sql(&mut self, query: SqlQuery<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError> {
         self.was_read = true;
         self.database.query(&self.root, query, stop, self.memory_limit).map_err(|failure| match failure {
             QueryFailure::Adapter(error) => error,

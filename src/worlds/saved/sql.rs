@@ -10,7 +10,7 @@ use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
-use crate::worlds::host::{Parameter, Query};
+use crate::worlds::host::{Parameter, SqlQuery};
 use crate::worlds::script::wire::{self, Encode, List, WireTable};
 
 const DESCRIBING_PRAGMAS: [&str; 7] =
@@ -73,7 +73,7 @@ pub(super) fn explain(error: &rusqlite::Error) -> String {
 /// Runs each statement of the query, and gives the rows of the last. `before_write` is told each table first.
 pub(super) fn run(
     connection: &mut Connection,
-    query: Query<'_>,
+    query: SqlQuery<'_>,
     stop: &Arc<AtomicBool>,
     memory: usize,
     before_write: impl FnMut(&Connection, &str) -> rusqlite::Result<()>,
@@ -110,7 +110,7 @@ fn remove_guards(connection: &mut Connection) -> rusqlite::Result<()> {
 
 fn run_statements(
     connection: &Connection,
-    query: Query<'_>,
+    query: SqlQuery<'_>,
     memory: usize,
     written_tables: &Receiver<String>,
     mut before_write: impl FnMut(&Connection, &str) -> rusqlite::Result<()>,

@@ -6,7 +6,7 @@ use rusqlite::fallible_iterator::FallibleIterator;
 use serde::Deserialize;
 
 use super::source;
-use crate::worlds::host::Query;
+use crate::worlds::host::SqlQuery;
 use crate::worlds::saved::SavedWorld;
 
 #[derive(Deserialize)]
@@ -85,7 +85,7 @@ fn saved_data_follows_the_table() {
         |text, may_write| {
             world.reset_scratch();
             let mut disk = world.scripts.runtime.setup.disk.lock().unwrap();
-            disk.sql(Query { text, parameters: Vec::new(), may_write }, &Arc::default()).is_ok()
+            disk.sql(SqlQuery { text, parameters: Vec::new(), may_write }, &Arc::default()).is_ok()
         },
     );
 }
