@@ -5,13 +5,13 @@ use mlua::Function;
 use serde::Deserialize;
 
 use super::{agent_lua, persistent, snapshot};
-use crate::changes::plan::{Plan, RestoreOptions, StepResult};
+use crate::changes::diff::Aliases;
+use crate::changes::plan::{Plan, Reading, RestoreOptions, Source, StepResult, plan_restore};
 use crate::error::{Result, WorldError};
 use crate::model::registry::{Adapter, Registry};
-use crate::model::{Header, Record, Scope, Snapshot, id};
-use crate::storage::store::Store;
+use crate::model::{Header, Record, Scope, id};
 use crate::worlds::script::{Runtime, Scripts};
-use crate::worlds::{Action, Batch, World, Written};
+use crate::worlds::{Action, Batch, Written};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,28 +60,15 @@ fn parse_object(text: &str) -> Record {
     Record { parent: ids.next(), ..record }
 }
 
-/// A world that is only planned for.
-struct StillWorld(Snapshot);
-
-impl World for StillWorld {
-    fn adapters(&mut self) -> Result<Registry> {
-        Ok(Registry::from([("a".to_owned(), Adapter::new(Scope::Persistent))]))
-    }
-
-    fn read(&mut self, _adapters: &[String]) -> Result<Snapshot> {
-        Ok(self.0.clone())
-    }
-
-    fn write(&mut self, _batch: &Batch<'_>) -> Written {
-        unreachable!("planning writes nothing")
-    }
-}
-
 fn plan(case: &StepsCase) -> Plan {
-    let mut world = StillWorld(snapshot(persistent(), case.world.iter().map(|text| parse_object(text))));
+    let world = Reading {
+        snapshot: snapshot(persistent(), case.world.iter().map(|text| parse_object(text))),
+        registry: Registry::from([("a".to_owned(), Adapter::new(Scope::Persistent))]),
+    };
     let target = snapshot(persistent(), case.target.iter().map(|text| parse_object(text)));
+    let source = Source { place: target.header.place(), version: None, placement: None };
     let options = RestoreOptions::default().rebuild(case.rebuild);
-    crate::plan(&mut world, &mut Store::in_memory().unwrap(), &target, &options).unwrap()
+    plan_restore(&target, source, &world, Aliases::default(), &options).unwrap()
 }
 
 fn run_in_rust(case: &StepsCase, batch: &Batch<'_>) -> ObservedRun {
