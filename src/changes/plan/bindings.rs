@@ -11,6 +11,7 @@ use crate::model::{Place, Scope, Snapshot, VersionId, id};
 
 /// Where a plan's records come from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Source {
     pub place: Place,
     /// The Version that they are from. Records of unknown age count as older than every binding.
@@ -105,12 +106,8 @@ impl Bindings {
         };
         let mut moved: HashMap<&str, &str> = HashMap::default();
         for (step, present, _) in written() {
-            let old = if is_undo {
-                Some(&step.id)
-            } else {
-                step.expected.as_ref().map(|record| &record.id).or(step.replaces.as_ref())
-            };
-            moved.extend(old.map(|old| (old.as_str(), present)));
+            let old = if is_undo { Some(step.id.as_str()) } else { step.former_id() };
+            moved.extend(old.map(|old| (old, present)));
         }
         if is_undo {
             plan.aliases.iter().for_each(|(old, present)| {

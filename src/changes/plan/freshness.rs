@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Bindings, Op, Plan, Reading, Step, tree};
+use super::{Bindings, Op, Plan, Reading, Step, StepData, tree};
 use crate::changes::Refused;
 use crate::changes::diff::{Aliases, Comparer, same_value};
-use crate::model::{Records, Scope, Snapshot, id};
+use crate::model::{Records, Scope, Snapshot};
 
 impl Plan {
     /// Checks what each step expects, and brings it up to date in what is no change, such as `extra`.
@@ -30,8 +30,7 @@ impl Plan {
             creations().filter_map(|step| Some((step.id.as_str(), step.recorded()?))).collect();
         let created = Snapshot { header: world.header.clone(), records: Records::of(recorded.into_values()) };
         let aliases = bindings.aliases(&self.source, &created, world);
-        match creations().find(|step| aliases.bound(&step.id).is_some_and(|now| Some(now) != step.replaces.as_deref()))
-        {
+        match creations().find(|step| aliases.bound(&step.id).is_some_and(|now| Some(now) != step.replaces())) {
             Some(step) => Err(Refused::StalePlan(format!("{} is back, under another id", step.id))),
             None => Ok(()),
         }
@@ -58,29 +57,31 @@ impl Plan {
     }
 }
 
+/// The error completes a sentence that starts with the object's id.
 fn refresh_step(step: &mut Step, world: &Reading) -> Result<(), String> {
-    let (header, no_aliases) = (&world.snapshot.header, Aliases::default());
+    let header = &world.snapshot.header;
     let found = world.snapshot.records.find(step.world_id());
-    match (&mut step.expected, found) {
-        _ if step.op == Op::Set => {
-            let declared =
-                world.registry.get(step.adapter()).and_then(|adapter| adapter.resources.get(id::local(&step.id)));
+    match &mut step.data {
+        StepData::Remove { expected } | StepData::Update { expected, .. } => {
+            let found = found.ok_or("is gone")?;
+            let changes = Comparer::new(header, header, &Aliases::default()).fields(expected.as_ref(), found);
+            if let Some(field) = changes.first() {
+                return Err(format!("has changed in {}", field.path));
+            }
+            *expected = found.to_buf();
+        }
+        StepData::Create { replaces, .. } => {
+            if found.is_some_and(|found| replaces.as_deref() != Some(found.id)) {
+                return Err("has appeared".to_owned());
+            }
+        }
+        StepData::Set { expected, .. } => {
+            let resource = world.resource(&step.id).ok_or("is no resource")?;
             // A clock never stands still, so kernel state is set whatever it has become.
-            if !declared.ok_or("is no resource")?.kernel
-                && !same_value(step.values[0].as_ref(), header.resources.get(&step.id))
-            {
+            if !resource.kernel && !same_value(expected.as_ref(), header.resources.get(&step.id)) {
                 return Err("has changed".to_owned());
             }
         }
-        (Some(expected), Some(found)) => {
-            match Comparer::new(header, header, &no_aliases).fields(expected.as_ref(), found).first() {
-                Some(field) => return Err(format!("has changed in {}", field.path)),
-                None => *expected = found.to_buf(),
-            }
-        }
-        (Some(_), None) => return Err("is gone".to_owned()),
-        (None, Some(found)) if step.replaces.as_deref() != Some(found.id) => return Err("has appeared".to_owned()),
-        (None, _) => {}
     }
     Ok(())
 }

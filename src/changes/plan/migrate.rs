@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::free_ids::FreeIds;
 use super::placement::extent;
-use super::{Op, Plan, Reading, Refusal, RefusalReason, RestoreOptions, Source, Step};
+use super::{Plan, Reading, Refusal, RefusalReason, RestoreOptions, Source, Step, StepData};
 use crate::advice::Warning;
 use crate::changes::diff::Aliases;
 use crate::model::{Bounds, Record, RecordBuf, RecordRef, Records, UNREADABLE};
@@ -35,7 +35,7 @@ pub(crate) fn plan_migration(
             Ok(target)
         });
         match target {
-            Ok(target) => steps.push(Step { target: Some(target), ..Step::new(Op::Create, record.id) }),
+            Ok(target) => steps.push(Step::new(record.id, StepData::Create { target, replaces: None })),
             Err(refusal) => refused.push(refusal),
         }
     }

@@ -27,13 +27,14 @@ pub(crate) use placement::UpAxis;
 pub use placement::{Destination, Placement};
 pub use restore::RestoreOptions;
 pub(crate) use restore::{PlanError, plan_restore};
+pub(crate) use step::StepData;
 pub use step::{Op, Refusal, RefusalReason, Step};
 
 use crate::advice::Warning;
 use crate::changes::diff::Aliases;
 use crate::model::filter::Filter;
-use crate::model::registry::Registry;
-use crate::model::{Place, RecordBuf, Snapshot, id};
+use crate::model::registry::{Registry, Resource};
+use crate::model::{Place, Snapshot, id};
 
 /// What would make a world match a snapshot. The same inputs give the same plan.
 #[derive(Debug, Clone)]
@@ -54,6 +55,7 @@ pub struct Plan {
 
 /// The world that a plan was made for.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct PlannedFor {
     pub place: Place,
     pub session: Option<String>,
@@ -75,10 +77,13 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    pub fn is_kernel(&self, resource: &str) -> bool {
-        let declared =
-            self.registry.get(id::adapter(resource)).and_then(|adapter| adapter.resources.get(id::local(resource)));
-        declared.is_some_and(|declared| declared.kernel)
+    /// What its adapter declares of the resource with this id.
+    fn resource(&self, id: &str) -> Option<&Resource> {
+        self.registry.get(id::adapter(id))?.resources.get(id::local(id))
+    }
+
+    pub fn is_kernel(&self, id: &str) -> bool {
+        self.resource(id).is_some_and(|resource| resource.kernel)
     }
 }
 
@@ -92,7 +97,7 @@ impl Plan {
     pub(crate) fn narrow(&mut self, filter: &Filter) {
         self.steps.retain(|step| match step.op {
             Op::Set => filter.selects_resource(&step.id),
-            _ => filter.selects([step.recorded(), step.expected.as_ref().map(RecordBuf::as_ref)]),
+            _ => filter.selects([step.recorded(), step.expected()]),
         });
     }
 

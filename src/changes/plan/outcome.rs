@@ -89,10 +89,9 @@ pub(crate) fn verify(plan: &Plan, results: &mut [StepResult], before: &Snapshot,
         let whole = |message: &str| vec![(String::new(), message.to_owned())];
         let problems = match (step.op, step.recorded(), records.find(present)) {
             (Op::Set, ..) if after.is_kernel(&step.id) => Vec::new(),
-            (Op::Set, ..) => value_changes("", step.values[1].as_ref(), header.resources.get(&step.id))
-                .iter()
-                .map(mismatch)
-                .collect(),
+            (Op::Set, ..) => {
+                value_changes("", step.wanted_value(), header.resources.get(&step.id)).iter().map(mismatch).collect()
+            }
             (_, None, Some(_)) if !aliases.is_claimed(present) => whole("is still there after its removal"),
             (_, None, _) => Vec::new(),
             (_, Some(_), None) => whole(&format!("is not there after its {}", step.op.name())),
@@ -121,7 +120,7 @@ fn fail(step: &Step, result: &mut StepResult, path: String, message: String, iss
 fn taken_ids(plan: &Plan, results: &mut [StepResult], before: &Snapshot) -> Vec<Issue> {
     let (mut freed, mut claimed, mut issues) = (HashSet::default(), HashSet::default(), Vec::new());
     for (step, result) in plan.steps.iter().zip(results).filter(|(_, result)| result.outcome == Outcome::Applied) {
-        freed.extend(step.expected.as_ref().map(|record| record.id.as_str()));
+        freed.extend(step.expected().map(|record| record.id));
         let Some(present) = result.present.clone() else { continue };
         if before.records.contains(&present) && !freed.contains(present.as_str()) || !claimed.insert(present.clone()) {
             let message = format!("was given the id {present}, which another object has");

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::free_ids::FreeIds;
-use super::{Op, Plan, Reading, Refusal, RefusalReason, Source, Step};
+use super::{Plan, Reading, Refusal, RefusalReason, Source, Step, StepData};
 use crate::changes::Refused;
 use crate::changes::diff::{
     Aliases, Comparer, FieldChange, Pair, UnmatchedReason, adapter_doubt, is_replacement, pairs, require_same_map,
@@ -183,31 +183,26 @@ impl<'a> Planner<'a> {
             };
             if !fields.is_empty() || needs_exact {
                 needs(adapter.can_update, "update", record)?;
-                self.steps.push(Step {
-                    fields: fields.into_iter().map(FieldChange::reversed).collect(),
-                    target: Some(RecordBuf { id: object.id.to_owned(), body: record.body.to_vec() }),
-                    expected: Some(object.to_buf()),
-                    ..Step::new(Op::Update, record.id)
-                });
+                let fields = fields.into_iter().map(FieldChange::reversed).collect();
+                let target = RecordBuf { id: object.id.to_owned(), body: record.body.to_vec() };
+                let data = StepData::Update { expected: object.to_buf(), target };
+                self.steps.push(Step { fields, ..Step::new(record.id, data) });
             }
         }
         Ok(())
     }
 
     fn remove(&mut self, adapter: &Adapter, id: &str, object: RecordRef<'_>) {
-        self.steps.push(Step {
-            irreversible: !adapter.can_create,
-            expected: Some(object.to_buf()),
-            ..Step::new(Op::Remove, id)
-        });
+        let data = StepData::Remove { expected: object.to_buf() };
+        self.steps.push(Step { irreversible: !adapter.can_create, ..Step::new(id, data) });
     }
 
     fn create(&mut self, record: RecordRef<'_>, replaces: Option<&str>) {
         // With its own id, the adapter would write over the bound object that holds it now.
         let is_taken = replaces != Some(record.id) && self.world.snapshot.records.contains(record.id);
         let id = if is_taken { self.free_ids.like(record.id) } else { record.id.to_owned() };
-        let target = Some(RecordBuf { id, body: record.body.to_vec() });
-        self.steps.push(Step { target, replaces: replaces.map(str::to_owned), ..Step::new(Op::Create, record.id) });
+        let target = RecordBuf { id, body: record.body.to_vec() };
+        self.steps.push(Step::new(record.id, StepData::Create { target, replaces: replaces.map(str::to_owned) }));
     }
 
     fn resources(&mut self) {
@@ -268,7 +263,8 @@ impl<'a> Planner<'a> {
                 "the adapter has no set for it",
             ));
         }
-        self.steps.push(Step { fields, values: [found.cloned(), wanted.cloned()], ..Step::new(Op::Set, id) });
+        let data = StepData::Set { expected: found.cloned(), wanted: wanted.cloned() };
+        self.steps.push(Step { fields, ..Step::new(id, data) });
     }
 }
 

@@ -1,3 +1,5 @@
+//! One write of a plan, and the refusal that stands in for a write that cannot be made.
+
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +22,12 @@ pub enum Op {
 
 impl Op {
     pub(crate) fn name(self) -> &'static str {
-        ["remove", "create", "update", "set"][self as usize]
+        match self {
+            Self::Remove => "remove",
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Set => "set",
+        }
     }
 }
 
@@ -36,29 +43,43 @@ pub struct Step {
     pub fields: Vec<FieldChange>,
     /// Whether it is a removal that an undo could not put back.
     pub irreversible: bool,
-    /// The state to reach, under the id that the adapter is given. Its parent is a recorded id.
-    pub(crate) target: Option<RecordBuf>,
-    /// The object as the world has it.
-    pub(crate) expected: Option<RecordBuf>,
-    /// For a creation that is half of a rebuild, the world's id of the object that the other half removes.
-    pub(crate) replaces: Option<String>,
-    /// For a set: the value expected, and the one to reach.
-    pub(crate) values: [Option<Value>; 2],
+    pub(crate) data: StepData,
+}
+
+/// What each kind of step works with.
+///
+/// `expected` is the state that the world had when the plan was made. `target` is the state to reach, under the id
+/// that the adapter is given; its parent is still an id of the snapshot.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum StepData {
+    Remove {
+        expected: RecordBuf,
+    },
+    Create {
+        target: RecordBuf,
+        /// A rebuild is a removal and a creation. This is the world's id of the object that its removal takes away.
+        replaces: Option<String>,
+    },
+    Update {
+        expected: RecordBuf,
+        target: RecordBuf,
+    },
+    /// `None` is a resource with no value.
+    Set {
+        expected: Option<Value>,
+        wanted: Option<Value>,
+    },
 }
 
 impl Step {
-    pub(crate) fn new(op: Op, id: &str) -> Self {
-        let id = id.to_owned();
-        Self {
-            op,
-            id,
-            fields: Vec::new(),
-            irreversible: false,
-            target: None,
-            expected: None,
-            replaces: None,
-            values: [None, None],
-        }
+    pub(crate) fn new(id: &str, data: StepData) -> Self {
+        let op = match data {
+            StepData::Remove { .. } => Op::Remove,
+            StepData::Create { .. } => Op::Create,
+            StepData::Update { .. } => Op::Update,
+            StepData::Set { .. } => Op::Set,
+        };
+        Self { op, id: id.to_owned(), fields: Vec::new(), irreversible: false, data }
     }
 
     pub(crate) fn adapter(&self) -> &str {
@@ -67,42 +88,54 @@ impl Step {
 
     /// The id that the world has the object under, or is asked to give it.
     pub(crate) fn world_id(&self) -> &str {
-        self.expected.as_ref().or(self.target.as_ref()).map_or(&self.id, |record| &record.id)
+        self.expected().or(self.target()).map_or(&self.id, |record| record.id)
     }
 
     /// The object as it is to be, or for a removal as it is.
     pub(crate) fn record(&self) -> Option<RecordRef<'_>> {
-        self.target.as_ref().or(self.expected.as_ref()).map(RecordBuf::as_ref)
+        self.target().or(self.expected())
     }
 
     /// The state to reach, under the id that the adapter is given.
     pub(crate) fn target(&self) -> Option<RecordRef<'_>> {
-        self.target.as_ref().map(RecordBuf::as_ref)
+        match &self.data {
+            StepData::Create { target, .. } | StepData::Update { target, .. } => Some(target.as_ref()),
+            StepData::Remove { .. } | StepData::Set { .. } => None,
+        }
     }
 
     /// The object as the world has it.
     pub(crate) fn expected(&self) -> Option<RecordRef<'_>> {
-        self.expected.as_ref().map(RecordBuf::as_ref)
+        match &self.data {
+            StepData::Remove { expected } | StepData::Update { expected, .. } => Some(expected.as_ref()),
+            StepData::Create { .. } | StepData::Set { .. } => None,
+        }
     }
 
     /// For a creation that is half of a rebuild, the world's id of the object that the other half removes.
     pub(crate) fn replaces(&self) -> Option<&str> {
-        self.replaces.as_deref()
+        match &self.data {
+            StepData::Create { replaces, .. } => replaces.as_deref(),
+            _ => None,
+        }
     }
 
     /// For a set, the value to reach.
     pub(crate) fn wanted_value(&self) -> Option<&Value> {
-        self.values[1].as_ref()
+        match &self.data {
+            StepData::Set { wanted, .. } => wanted.as_ref(),
+            _ => None,
+        }
     }
 
     /// The id that the world had the object under before this plan.
     pub(crate) fn former_id(&self) -> Option<&str> {
-        self.expected.as_ref().map(|record| record.id.as_str()).or(self.replaces.as_deref())
+        self.expected().map(|record| record.id).or(self.replaces())
     }
 
     /// The state to reach, under its recorded id.
     pub(crate) fn recorded(&self) -> Option<RecordRef<'_>> {
-        self.target.as_ref().map(|target| RecordRef { id: &self.id, body: &target.body })
+        self.target().map(|target| RecordRef { id: &self.id, body: target.body })
     }
 }
 

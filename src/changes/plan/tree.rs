@@ -87,7 +87,7 @@ impl Tree {
         let mut created = HashMap::default();
         let mut node_of_step = Vec::with_capacity(steps.len());
         for step in steps {
-            let existing = step.expected.as_ref().map(|record| &record.id).or(step.replaces.as_ref());
+            let existing = step.former_id();
             let mut node = existing.and_then(|id| world.index_of(id));
             if step.op == Op::Create {
                 let index = *node.get_or_insert(nodes.len());

@@ -1,44 +1,84 @@
 //! Plan files. Each step holds the state that it expects and the one to reach, so applying needs no Version.
 
 use std::io::{self, Write};
+use std::ops::Not;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::tree::{Json, Parsed};
 use super::{FORMAT, malformed, records, take_preamble, text, values, write_json};
 use crate::changes::diff::{Aliases, Comparer, FieldChange, value_changes};
-use crate::changes::plan::{Op, Plan, PlannedFor, Refusal, Source, Step};
+use crate::changes::plan::{Plan, PlannedFor, Refusal, Source, Step, StepData};
 use crate::error::Result;
-use crate::model::{Header, MAX_DEPTH, RecordBuf, Value, id};
+use crate::model::{Header, MAX_DEPTH, RecordBuf, RecordRef, Value};
 
 #[derive(Serialize)]
-struct PlanFile<'a> {
+struct PlanFile {
     mapledger: u32,
     kind: &'static str,
-    source: &'a Source,
-    basis: &'a PlannedFor,
-    bindings: Vec<(&'a str, &'a str)>,
-    steps: Vec<StepEntry<'a>>,
-    refused: &'a [Refusal],
+    #[serde(flatten)]
+    body: PlanBody,
 }
 
-#[derive(Serialize)]
-struct StepEntry<'a> {
-    op: Op,
-    id: &'a str,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    irreversible: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    replaces: &'a Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    expected: &'a Option<RecordBuf>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    record: &'a Option<RecordBuf>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    before: &'a Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    after: &'a Option<Value>,
+/// What follows the two keys that every file starts with.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PlanBody {
+    source: Source,
+    #[serde(rename = "basis")]
+    made_for: PlannedFor,
+    /// Each is a recorded id, and the id that the world has the object under.
+    bindings: Vec<(String, String)>,
+    #[serde(default)]
+    steps: Vec<StepEntry>,
+    refused: Vec<Refusal>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
+enum StepEntry {
+    Remove {
+        id: String,
+        #[serde(default, skip_serializing_if = "Not::not")]
+        irreversible: bool,
+        #[serde(deserialize_with = "read_record")]
+        expected: RecordBuf,
+    },
+    Create {
+        id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        replaces: Option<String>,
+        #[serde(deserialize_with = "read_record")]
+        record: RecordBuf,
+    },
+    Update {
+        id: String,
+        #[serde(deserialize_with = "read_record")]
+        expected: RecordBuf,
+        #[serde(deserialize_with = "read_record")]
+        record: RecordBuf,
+    },
+    Set {
+        id: String,
+        #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "read_value")]
+        before: Option<Value>,
+        #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "read_value")]
+        after: Option<Value>,
+    },
+}
+
+fn read_record<'de, D: Deserializer<'de>>(parser: D) -> Result<RecordBuf, D::Error> {
+    records::record(Json::deserialize(parser)?, "a step's record").map_err(de::Error::custom)
+}
+
+fn read_value<'de, D: Deserializer<'de>>(parser: D) -> Result<Option<Value>, D::Error> {
+    let Some(json) = Option::<Json<'de>>::deserialize(parser)? else { return Ok(None) };
+    let value = values::value(json, "a step's value").map_err(de::Error::custom)?;
+    if value.depth() > MAX_DEPTH {
+        return Err(de::Error::custom(format!("a step's value is nested more than {MAX_DEPTH} deep")));
+    }
+    Ok(Some(value))
 }
 
 impl Plan {
@@ -47,81 +87,79 @@ impl Plan {
         let name = path.as_ref().display().to_string();
         let content = text::decode(&name, text::read_limited(path.as_ref(), text::MAX_DATA_BYTES)?)?;
         let json = Json::parse(&content).map_err(|(line, problem)| malformed(&name, Some(line), problem))?;
-        Ok(plan(json).map_err(|problem| malformed(&name, None, problem))?)
+        Ok(read_plan(json).map_err(|problem| malformed(&name, None, problem))?)
     }
 
     /// Writes it as a plan file.
     pub fn write(&self, out: impl Write) -> io::Result<()> {
-        let steps = self.steps.iter().map(|step| StepEntry {
-            op: step.op,
-            id: &step.id,
-            irreversible: step.irreversible,
-            replaces: &step.replaces,
-            expected: &step.expected,
-            record: &step.target,
-            before: &step.values[0],
-            after: &step.values[1],
-        });
-        let (source, basis, refused) = (&self.source, &self.made_for, &self.refused);
-        let bindings = self.aliases.iter().collect();
-        let file =
-            PlanFile { mapledger: FORMAT, kind: "plan", source, basis, bindings, steps: steps.collect(), refused };
+        let body = PlanBody {
+            source: self.source.clone(),
+            made_for: self.made_for.clone(),
+            bindings: self.aliases.iter().map(|(recorded, present)| (recorded.into(), present.into())).collect(),
+            steps: self.steps.iter().map(StepEntry::new).collect(),
+            refused: self.refused.clone(),
+        };
         let mut out = io::BufWriter::new(out);
-        write_json(&mut out, &file)?;
+        write_json(&mut out, &PlanFile { mapledger: FORMAT, kind: "plan", body })?;
         out.flush()
     }
 }
 
-fn plan(json: Json<'_>) -> Parsed<Plan> {
+fn read_plan(json: Json<'_>) -> Parsed<Plan> {
     let mut object = json.object("a plan")?;
     take_preamble(&mut object, "plan")
         .map_err(|problem| format!("{problem}; `mapledger plan V --out FILE` writes one"))?;
+    let PlanBody { source, made_for, bindings, steps, refused } = object.deserialize_rest()?;
+
     let mut aliases = Aliases::default();
-    for (recorded, present) in object.required("bindings", Json::plain::<Vec<(String, String)>>)? {
-        aliases.bind(&recorded, &present);
+    for (recorded, present) in &bindings {
+        aliases.bind(recorded, present);
     }
-    let basis: PlannedFor = object.required("basis", Json::plain)?;
-    let plan = Plan {
-        steps: object.each("steps", |json| step(json, &aliases, &basis))?,
-        refused: object.required("refused", Json::plain)?,
-        warnings: Vec::new(),
-        typed_warnings: Vec::new(),
-        source: object.required("source", Json::plain)?,
-        made_for: basis,
-        aliases,
-    };
-    object.finish().map(|()| plan)
+    let steps: Vec<Step> = steps.into_iter().map(|entry| entry.into_step(&aliases)).collect();
+    for (step, number) in steps.iter().zip(1..) {
+        if !has_checked_adapter(step, &made_for) {
+            let op = step.op.name();
+            return Err(format!("entry {number} of steps: the {op} of {} is not as mapledger wrote it", step.id));
+        }
+    }
+    Ok(Plan { steps, refused, warnings: Vec::new(), typed_warnings: Vec::new(), aliases, source, made_for })
 }
 
-fn step(json: Json<'_>, aliases: &Aliases, basis: &PlannedFor) -> Parsed<Step> {
-    let mut object = json.object("a step")?;
-    let mut step = Step {
-        irreversible: object.plain("irreversible")?.unwrap_or_default(),
-        replaces: object.plain("replaces")?,
-        expected: object.optional("expected", records::record)?,
-        target: object.optional("record", records::record)?,
-        values: [object.optional("before", values::value)?, object.optional("after", values::value)?],
-        ..Step::new(object.required("op", Json::plain)?, &object.required("id", Json::text)?)
-    };
-    object.finish()?;
-    let has_its_parts = (step.expected.is_some(), step.target.is_some())
-        == (matches!(step.op, Op::Remove | Op::Update), matches!(step.op, Op::Create | Op::Update));
-    let is_one_adapter =
-        step.expected.iter().chain(&step.target).all(|record| id::adapter(&record.id) == step.adapter());
-    let is_too_deep = step.values.iter().flatten().any(|value| value.depth() > MAX_DEPTH);
-    if !has_its_parts || !is_one_adapter || is_too_deep || !basis.adapters.contains_key(step.adapter()) {
-        return Err(format!("the {} of {} is not as mapledger wrote it", step.op.name(), step.id));
-    }
-    step.fields = match (step.recorded(), &step.expected) {
-        (Some(wanted), Some(found)) => {
-            let header = Header::default();
-            Comparer::new(&header, &header, aliases)
-                .fields(wanted, found.as_ref())
-                .into_iter()
-                .map(FieldChange::reversed)
-                .collect()
+/// Whether the step's records are all of one adapter, whose fingerprint the file holds for `apply` to check.
+fn has_checked_adapter(step: &Step, made_for: &PlannedFor) -> bool {
+    let mut records = step.expected().into_iter().chain(step.target());
+    made_for.adapters.contains_key(step.adapter()) && records.all(|record| record.adapter() == step.adapter())
+}
+
+impl StepEntry {
+    fn new(step: &Step) -> Self {
+        let Step { id, irreversible, data, .. } = step.clone();
+        match data {
+            StepData::Remove { expected } => Self::Remove { id, irreversible, expected },
+            StepData::Create { target, replaces } => Self::Create { id, replaces, record: target },
+            StepData::Update { expected, target } => Self::Update { id, expected, record: target },
+            StepData::Set { expected, wanted } => Self::Set { id, before: expected, after: wanted },
         }
-        _ => value_changes("value", step.values[0].as_ref(), step.values[1].as_ref()),
-    };
-    Ok(step)
+    }
+
+    /// The file does not list the fields that a step changes, so they are worked out again.
+    fn into_step(self, aliases: &Aliases) -> Step {
+        match self {
+            Self::Remove { id, irreversible, expected } => {
+                Step { irreversible, ..Step::new(&id, StepData::Remove { expected }) }
+            }
+            Self::Create { id, replaces, record } => Step::new(&id, StepData::Create { target: record, replaces }),
+            Self::Update { id, expected, record } => {
+                let header = Header::default();
+                let recorded = RecordRef { id: &id, body: &record.body };
+                let changes = Comparer::new(&header, &header, aliases).fields(recorded, expected.as_ref());
+                let fields = changes.into_iter().map(FieldChange::reversed).collect();
+                Step { fields, ..Step::new(&id, StepData::Update { expected, target: record }) }
+            }
+            Self::Set { id, before, after } => {
+                let fields = value_changes("value", before.as_ref(), after.as_ref());
+                Step { fields, ..Step::new(&id, StepData::Set { expected: before, wanted: after }) }
+            }
+        }
+    }
 }

@@ -118,6 +118,11 @@ impl<'a> Object<'a> {
             .collect()
     }
 
+    /// Hands the keys that have not been taken to serde.
+    pub fn deserialize_rest<T: DeserializeOwned>(self) -> Parsed<T> {
+        T::deserialize(Json::Object(self.members).into_plain()).map_err(|error| error.to_string())
+    }
+
     pub fn finish(self) -> Parsed<()> {
         self.members
             .first()
@@ -141,6 +146,12 @@ fn whole<'a, E: de::Error>(integer: i128) -> Result<Json<'a>, E> {
         return Ok(Json::Number(number));
     }
     Err(E::custom(format!("{integer} has more digits than a number holds; write it as a string")))
+}
+
+impl<'a> de::Deserialize<'a> for Json<'a> {
+    fn deserialize<D: de::Deserializer<'a>>(parser: D) -> Result<Self, D::Error> {
+        Nesting(0).deserialize(parser)
+    }
 }
 
 impl<'a> DeserializeSeed<'a> for Nesting {
