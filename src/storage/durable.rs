@@ -1,17 +1,24 @@
 //! Writes that survive a crash, and locks that end with their process.
 
+use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use tempfile::NamedTempFile;
+
 use crate::error::{IoContext, Result};
+
+/// New content waits beside its file in a *draft*, named `.<file>.<random>.mapledger-new`.
+const DRAFT_SUFFIX: &str = ".mapledger-new";
 
 /// Makes a folder's entries durable. Windows cannot open a folder, and journals its renames by itself.
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
+/// The folder that holds `path`, which for a bare name is `.`.
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
@@ -23,15 +30,25 @@ pub(crate) fn create_folders(folder: &Path) -> io::Result<()> {
     }
     let parent = folder_of(folder);
     create_folders(parent)?;
-    match fs::create_dir(folder) {
-        Err(error) if !folder.is_dir() => return Err(error),
-        _ => drop(give(folder, &fs::metadata(parent)?)),
+    // Another process may have made it in the meantime.
+    if let Err(error) = fs::create_dir(folder)
+        && !folder.is_dir()
+    {
+        return Err(error);
     }
+    inherit_owner(folder)?;
     sync_folder(parent)
 }
 
+/// Gives a new file or folder the owner of the folder that it is in, so that root leaves nothing that the game
+/// cannot write. Other users may not give files away, and for them it stays their own.
+fn inherit_owner(path: &Path) -> io::Result<()> {
+    let _ = set_owner(path, &fs::metadata(folder_of(path))?);
+    Ok(())
+}
+
 #[cfg(unix)]
-fn give(path: &Path, like: &fs::Metadata) -> io::Result<()> {
+fn set_owner(path: &Path, like: &fs::Metadata) -> io::Result<()> {
     use std::os::unix::fs::MetadataExt;
     let now = fs::metadata(path)?;
     if (now.uid(), now.gid()) == (like.uid(), like.gid()) {
@@ -41,49 +58,88 @@ fn give(path: &Path, like: &fs::Metadata) -> io::Result<()> {
 }
 
 #[cfg(not(unix))]
-fn give(_: &Path, _: &fs::Metadata) -> io::Result<()> {
+fn set_owner(_: &Path, _: &fs::Metadata) -> io::Result<()> {
     Ok(())
 }
 
-/// Where new content waits beside `path`. The name is fixed, so that the next command can find it after a crash.
-pub(crate) fn draft_of(path: &Path) -> PathBuf {
-    let mut name = std::ffi::OsString::from(".");
-    name.push(path.file_name().unwrap_or_default());
-    name.push(".mapledger-new");
-    path.with_file_name(name)
+fn draft_prefix(path: &Path) -> OsString {
+    let mut prefix = OsString::from(".");
+    prefix.push(path.file_name().unwrap_or_default());
+    prefix.push(".");
+    prefix
+}
+
+/// Creates a draft for `path`. It is locked for as long as it is open, which tells it from a dead writer's.
+fn create_draft(path: &Path) -> io::Result<NamedTempFile> {
+    let prefix = draft_prefix(path);
+    tempfile::Builder::new().prefix(&prefix).suffix(DRAFT_SUFFIX).make_in(folder_of(path), |draft| {
+        let file = File::create_new(draft)?;
+        // On a file system with no locks, nobody else can lock the draft to remove it either.
+        let _ = file.lock();
+        if !draft.try_exists()? {
+            // Another writer took it for a leftover just before the lock. This makes `tempfile` try a new name.
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
+        Ok(file)
+    })
+}
+
+/// Removes the drafts of `path` that killed commands left, as far as it can. Those still being written stay.
+pub(crate) fn remove_leftover_drafts(path: &Path) {
+    let prefix = draft_prefix(path);
+    let Ok(entries) = fs::read_dir(folder_of(path)) else { return };
+    for entry in entries.flatten() {
+        let name = entry.file_name();
+        let name = name.as_encoded_bytes();
+        let is_draft = name.starts_with(prefix.as_encoded_bytes()) && name.ends_with(DRAFT_SUFFIX.as_bytes());
+        if is_draft
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(draft) = File::open(entry.path())
+            && draft.try_lock_shared().is_ok()
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Replaces or creates a file. After a crash it is whole, either as it was or as `fill` wrote it.
 ///
 /// It keeps its permissions and owner. A new file takes its folder's owner where this user may give it away.
 pub(crate) fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-    replace_like(path, fs::metadata(path).ok(), fill)
+    replace_like(path, fs::metadata(path).ok(), fill).when("write", path)
 }
 
 /// Copies a file as [`replace`] writes one, but with the permissions and owner of the original.
 pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
     let mut original = File::open(from).when("read", from)?;
-    replace_like(to, original.metadata().ok(), |file| io::copy(&mut original, file).map(drop))
+    replace_like(to, original.metadata().ok(), |file| io::copy(&mut original, file).map(drop)).when("write", to)
 }
 
-fn replace_like(path: &Path, old: Option<fs::Metadata>, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-    let draft = draft_of(path);
-    let write = || {
-        remove_if_there(&draft)?;
-        let mut file = File::create_new(&draft)?;
-        match &old {
-            Some(old) => give(&draft, old).and_then(|()| file.set_permissions(old.permissions()))?,
-            None => drop(give(&draft, &fs::metadata(folder_of(path))?)),
+/// The file gets the owner and permissions of `like`. With none, it gets those of any new file in its folder.
+fn replace_like(
+    path: &Path,
+    like: Option<fs::Metadata>,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    remove_leftover_drafts(path);
+    let mut draft = create_draft(path)?;
+    match like {
+        Some(like) => {
+            set_owner(draft.path(), &like)?;
+            draft.as_file().set_permissions(like.permissions())?;
         }
-        fill(&mut file)?;
-        file.sync_all()?;
-        drop(file);
-        fs::rename(&draft, path)?;
-        sync_folder(folder_of(path))
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&draft))).when("write", path)
+        None => inherit_owner(draft.path())?,
+    }
+    fill(draft.as_file_mut())?;
+    draft.as_file().sync_all()?;
+    // `persist` would go around libc, where the crash tests make a rename fail.
+    fs::rename(draft.path(), path)?;
+    draft.disable_cleanup(true);
+    drop(draft);
+    sync_folder(folder_of(path))
 }
 
+/// [`replace`] with these bytes, in a folder that is created if need be.
 pub(crate) fn write(path: &Path, content: &[u8]) -> Result<()> {
     create_folders(folder_of(path)).when("create", folder_of(path))?;
     replace(path, |file| file.write_all(content))
@@ -111,5 +167,67 @@ pub(crate) fn wait_for_lock(patience: Duration, lock: impl Fn() -> Result<(), Tr
             Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(false),
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names_in(folder: &Path) -> Vec<OsString> {
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name()).collect()
+    }
+
+    #[test]
+    fn two_writers_of_one_file_each_have_their_own_draft() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out");
+        replace(&path, |slow| {
+            slow.write_all(b"the slow ")?;
+            write(&path, b"the quick writer").unwrap();
+            assert_eq!(fs::read(&path)?, b"the quick writer");
+            slow.write_all(b"writer")
+        })
+        .unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"the slow writer");
+        assert_eq!(names_in(folder.path()), ["out"]);
+    }
+
+    #[test]
+    fn a_write_removes_the_drafts_that_killed_commands_left() {
+        let folder = tempfile::tempdir().unwrap();
+        // The second is the name that the first release gave every draft.
+        for leftover in [".out.a1B2c3.mapledger-new", ".out.mapledger-new"] {
+            fs::write(folder.path().join(leftover), "half").unwrap();
+        }
+        write(&folder.path().join("out"), b"whole").unwrap();
+        assert_eq!(names_in(folder.path()), ["out"]);
+    }
+
+    #[test]
+    fn a_failed_write_leaves_the_old_file_and_no_draft() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out");
+        write(&path, b"old").unwrap();
+        replace(&path, |_| Err(io::ErrorKind::StorageFull.into())).unwrap_err();
+        assert_eq!(fs::read(&path).unwrap(), b"old");
+        assert_eq!(names_in(folder.path()), ["out"]);
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_new_file_gets_the_usual_mode_and_an_old_one_keeps_its_own() {
+        use std::os::unix::fs::PermissionsExt;
+        let folder = tempfile::tempdir().unwrap();
+        let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+        let usual = folder.path().join("usual");
+        fs::write(&usual, "").unwrap();
+        let path = folder.path().join("out");
+        write(&path, b"new").unwrap();
+        assert_eq!(mode(&path), mode(&usual));
+
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o640)).unwrap();
+        write(&path, b"newer").unwrap();
+        assert_eq!(mode(&path), 0o640);
     }
 }

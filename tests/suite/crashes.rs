@@ -97,6 +97,23 @@ fn a_capture_or_an_import_is_stored_whole_or_not_at_all() {
 }
 
 #[test]
+fn killed_exports_leave_one_draft_at_most_and_the_next_export_none() {
+    let project = captured(json!({ "a": {} }));
+    let drafts = || {
+        let files = files_in(project.root());
+        files.keys().filter(|name| name.extension().is_some_and(|ending| ending == "mapledger-new")).count()
+    };
+    let mut most_drafts = 0;
+    for point in 1..=10 {
+        let settings = [("FAULT", "kill"), ("FAULT_AT", &point.to_string()), ("FAULT_MARK", "reached")];
+        Run::of(project.command("export 1 -o v.jsonl").env("LD_PRELOAD", &*SHIM).envs(settings));
+        most_drafts = most_drafts.max(drafts());
+    }
+    project.ok("export 1 -o v.jsonl");
+    assert_eq!((most_drafts, drafts()), (1, 0));
+}
+
+#[test]
 fn the_first_capture_leaves_a_store_that_works() {
     at_every_point(&things(json!({ "a": {} })), "capture", &ALL_FAULTS, |project, run| {
         let version = project.json("capture")["version"].take();

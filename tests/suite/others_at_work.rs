@@ -63,3 +63,18 @@ fn the_game_can_write_while_a_capture_runs_lua() {
     assert_eq!(ids(&project.json("show 1")["objects"]), ["a:0"]);
     assert_eq!(std::fs::read(project.path("world/sv.db")).unwrap(), bytes);
 }
+
+#[test]
+fn exports_to_one_file_at_once_all_succeed_and_leave_it_whole() {
+    let objects: serde_json::Map<_, _> = (0..2000).map(|number| (number.to_string(), json!({}))).collect();
+    let project = captured(objects.into());
+    let whole = project.ok("export 1");
+    std::fs::create_dir(project.path("out")).unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| project.ok("export 1 -o out/v.jsonl"));
+        }
+    });
+    assert_eq!(project.read("out/v.jsonl"), whole);
+    assert_eq!(files_in(&project.path("out")).len(), 1);
+}

@@ -229,7 +229,7 @@ impl JournalFolder {
         let mut rewritten = Vec::new();
         for (index, file) in intent.files.iter().enumerate() {
             let path = self.root.join(&file.path);
-            drop(fs::remove_file(durable::draft_of(&path)));
+            durable::remove_leftover_drafts(&path);
             let now = hash_file(&path)?;
             if now == file.old {
                 continue;
