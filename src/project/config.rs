@@ -1,13 +1,16 @@
 //! The content of `mapledger.toml`. `docs/reference.md` lists its keys.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Range;
 use std::path::{Component, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+use serde::de::value::MapDeserializer;
 use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeTable;
 
 use super::PROJECT_FILE;
 use crate::advice::Hint;
@@ -18,12 +21,11 @@ use crate::storage::format::text::line_at;
 use crate::worlds::host::Limits;
 use crate::worlds::live::Game;
 
-const WORLD_KEYS: [&str; 10] =
-    ["path", "map", "adapters", "database", "game", "live", "fixture", "session", "options", "budget_ms"];
 const BACKSLASH_HINT: &str = r"Write paths with /, or in single quotes: 'server\garrysmod'.";
 
 #[derive(Deserialize)]
-struct File {
+#[serde(deny_unknown_fields)]
+struct ProjectFile {
     #[serde(default)]
     worlds: BTreeMap<String, Spanned<WorldConfig>>,
     #[serde(default)]
@@ -31,13 +33,15 @@ struct File {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct LimitsConfig {
     seconds: Option<Positive>,
     memory_mb: Option<Positive>,
 }
 
+/// One `[worlds.NAME]` table.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct WorldConfig {
     #[serde(skip)]
     pub name: String,
@@ -50,7 +54,7 @@ pub(crate) struct WorldConfig {
     pub live: bool,
     pub fixture: Option<ConfigPath>,
     pub session: Option<String>,
-    pub options: BTreeMap<String, Options>,
+    pub options: BTreeMap<String, AdapterOptions>,
     pub budget_ms: Option<Positive>,
 }
 
@@ -66,22 +70,24 @@ pub(crate) enum Maps {
 #[serde(try_from = "String")]
 pub(crate) struct ConfigPath(pub String);
 
+/// A number above 0, and small enough to become a duration or a size.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "f64")]
 pub(crate) struct Positive(pub f64);
 
+/// One adapter's options, as the Lua table that it is given.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "toml::Table")]
-pub(crate) struct Options(pub Table);
+pub(crate) struct AdapterOptions(pub Table);
 
 impl TryFrom<String> for ConfigPath {
     type Error = String;
 
     fn try_from(path: String) -> Result<Self, String> {
-        match path.contains(char::is_control) {
-            true => Err(format!("a backslash in double quotes made a control character of the path {path:?}")),
-            false => Ok(Self(path.replace('\\', "/"))),
+        if path.contains(char::is_control) {
+            return Err(format!("a backslash in double quotes made a control character of the path {path:?}"));
         }
+        Ok(Self(path.replace('\\', "/")))
     }
 }
 
@@ -89,23 +95,27 @@ impl TryFrom<f64> for Positive {
     type Error = &'static str;
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        (number > 0.0 && number <= 1e9)
-            .then_some(Self(number))
-            .ok_or("expected a number above 0, and at most a billion")
+        if number > 0.0 && number <= 1e9 {
+            Ok(Self(number))
+        } else {
+            Err("expected a number above 0, and at most a billion")
+        }
     }
 }
 
-impl TryFrom<toml::Table> for Options {
+impl TryFrom<toml::Table> for AdapterOptions {
     type Error = String;
 
-    fn try_from(table: toml::Table) -> Result<Self, String> {
-        let table: Table =
-            table.into_iter().map(|(key, value)| Ok((key, option(value)?))).collect::<Result<_, String>>()?;
+    fn try_from(options: toml::Table) -> Result<Self, String> {
+        let mut table = Table::new();
+        for (key, value) in options {
+            table.insert(key, lua_value(value)?);
+        }
         if table.depth() > 32 { Err("options are nested more than 32 deep".to_owned()) } else { Ok(Self(table)) }
     }
 }
 
-fn option(value: toml::Value) -> Result<Value, String> {
+fn lua_value(value: toml::Value) -> Result<Value, String> {
     Ok(match value {
         toml::Value::String(text) => text.into(),
         toml::Value::Integer(number) if number.unsigned_abs() > 1 << 53 => {
@@ -115,18 +125,18 @@ fn option(value: toml::Value) -> Result<Value, String> {
         toml::Value::Float(number) => number.into(),
         toml::Value::Boolean(truth) => truth.into(),
         toml::Value::Datetime(time) => time.to_string().into(),
-        toml::Value::Array(list) => Table::list(list.into_iter().map(option).collect::<Result<Vec<_>, _>>()?).into(),
-        toml::Value::Table(table) => Options::try_from(table)?.0.into(),
+        toml::Value::Array(list) => Table::list(list.into_iter().map(lua_value).collect::<Result<Vec<_>, _>>()?).into(),
+        toml::Value::Table(table) => AdapterOptions::try_from(table)?.0.into(),
     })
 }
 
 fn inside_path<'de, D: Deserializer<'de>>(parser: D) -> Result<Option<PathBuf>, D::Error> {
     let path = PathBuf::from(ConfigPath::deserialize(parser)?.0);
-    let parts = || path.components().filter(|part| *part != Component::CurDir);
-    let is_inside = parts().count() > 0 && parts().all(|part| matches!(part, Component::Normal(_)));
-    is_inside
-        .then(|| Some(parts().collect()))
-        .ok_or_else(|| de::Error::custom("the database must be a file inside the world's `path`"))
+    let parts: Vec<Component<'_>> = path.components().filter(|part| *part != Component::CurDir).collect();
+    if parts.is_empty() || !parts.iter().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(de::Error::custom("the database must be a file inside the world's `path`"));
+    }
+    Ok(Some(parts.into_iter().collect()))
 }
 
 impl WorldConfig {
@@ -144,59 +154,117 @@ impl WorldConfig {
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<(Vec<WorldConfig>, Limits)> {
-    let at = |span: Option<Range<usize>>, problem: &str, hint: Hint| {
-        let line = span.map(|span| format!(", line {}", line_at(text.as_bytes(), span.start))).unwrap_or_default();
-        Error::project(format!("{PROJECT_FILE}{line}: {problem}"), hint)
-    };
-    let invalid = |error: toml::de::Error| {
-        let line = error.span().and_then(|span| text.lines().nth(line_at(text.as_bytes(), span.start) - 1));
-        let hint = if line.is_some_and(|line| line.contains('\\')) { BACKSLASH_HINT } else { "Mend that line." };
-        at(error.span(), error.message(), hint.into())
-    };
-    if let Some((key, known)) = unknown_key(DeTable::parse(text).map_err(invalid)?.get_ref()) {
-        return Err(at(
-            Some(key.span()),
-            &format!("unknown key `{}`", key.get_ref()),
-            suggest(key.get_ref(), known.iter().copied()).into(),
-        ));
-    }
-    let file: File = toml::from_str(text).map_err(invalid)?;
-    let mut worlds: Vec<_> = file.worlds.into_iter().collect();
-    worlds.sort_by_key(|(_, world)| world.span().start);
-    if worlds.is_empty() {
-        return Err(at(None, "it names no world", Hint::AddWorld));
-    }
-    let named = |(name, world): (String, Spanned<WorldConfig>)| {
-        let (span, maps) = (world.span(), world.get_ref().maps());
-        match (1..maps.len()).find(|&index| maps[..index].iter().any(|earlier| same_map(earlier, &maps[index]))) {
-            Some(index) => Err(at(
-                Some(span),
-                &format!("the map {} is listed twice", maps[index]),
-                "Letter case does not tell maps apart.".into(),
-            )),
-            None => Ok(WorldConfig { name, ..world.into_inner() }),
+impl LimitsConfig {
+    fn into_limits(self) -> Limits {
+        let mut limits = Limits::default();
+        if let Some(Positive(seconds)) = self.seconds {
+            limits = limits.time(Duration::from_secs_f64(seconds));
         }
-    };
-    let mut limits = Limits::default();
-    limits = file.limits.seconds.map_or(limits, |seconds| limits.time(Duration::from_secs_f64(seconds.0)));
-    limits = file.limits.memory_mb.map_or(limits, |megabytes| limits.memory_mb(megabytes.0.ceil() as usize));
-    Ok((worlds.into_iter().map(named).collect::<Result<_>>()?, limits))
+        if let Some(Positive(megabytes)) = self.memory_mb {
+            limits = limits.memory_mb(megabytes.ceil() as usize);
+        }
+        limits
+    }
 }
 
-/// The first unknown key, with the keys that could stand in its place.
-fn unknown_key(file: &DeTable<'_>) -> Option<(Spanned<String>, &'static [&'static str])> {
-    fn inner<'a, 'b>(value: &'a Spanned<DeValue<'b>>) -> Option<&'a DeTable<'b>> {
-        value.get_ref().as_table()
+/// Gives the worlds in the order of the file, and the limits.
+pub(super) fn parse(text: &str) -> Result<(Vec<WorldConfig>, Limits)> {
+    let file: ProjectFile = toml::from_str(text).map_err(|error| explain(text, &error))?;
+    let mut tables: Vec<_> = file.worlds.into_iter().collect();
+    tables.sort_by_key(|(_, world)| world.span().start);
+    if tables.is_empty() {
+        return Err(error_at(text, None, "it names no world", Hint::AddWorld));
     }
-    let worlds = file.get("worlds").and_then(inner).into_iter().flat_map(|worlds| worlds.values()).filter_map(inner);
-    let limits = file.get("limits").and_then(inner).map(|limits| (limits, &["seconds", "memory_mb"][..]));
-    let mut tables = [(file, &["worlds", "limits"][..])]
-        .into_iter()
-        .chain(limits)
-        .chain(worlds.map(|world| (world, &WORLD_KEYS[..])));
-    tables.find_map(|(table, known)| {
-        let key = table.keys().find(|key| !known.contains(&key.get_ref().as_ref()))?;
-        Some((Spanned::new(key.span(), key.get_ref().to_string()), known))
-    })
+    let mut worlds = Vec::new();
+    for (name, world) in tables {
+        if let Some(map) = repeated_map(world.get_ref().maps()) {
+            let problem = format!("the map {map} is listed twice");
+            return Err(error_at(text, Some(world.span()), &problem, "Letter case does not tell maps apart.".into()));
+        }
+        worlds.push(WorldConfig { name, ..world.into_inner() });
+    }
+    Ok((worlds, file.limits.into_limits()))
+}
+
+fn repeated_map(maps: &[String]) -> Option<&String> {
+    let index = (1..maps.len()).find(|&index| maps[..index].iter().any(|earlier| same_map(earlier, &maps[index])))?;
+    Some(&maps[index])
+}
+
+fn error_at(text: &str, span: Option<Range<usize>>, problem: &str, hint: Hint) -> Error {
+    let line = span.map(|span| format!(", line {}", line_at(text.as_bytes(), span.start))).unwrap_or_default();
+    Error::project(format!("{PROJECT_FILE}{line}: {problem}"), hint)
+}
+
+/// Adds a next step to what the parser says. A misspelt key is the likeliest cause, so it is looked for first.
+fn explain(text: &str, error: &toml::de::Error) -> Error {
+    if let Some(misspelt) = misspelt_key(text) {
+        return misspelt;
+    }
+    let line = error.span().and_then(|span| text.lines().nth(line_at(text.as_bytes(), span.start) - 1));
+    let hint = if line.is_some_and(|line| line.contains('\\')) { BACKSLASH_HINT } else { "Mend that line." };
+    error_at(text, error.span(), error.message(), hint.into())
+}
+
+/// The error for the file's first unknown key, with a near match.
+fn misspelt_key(text: &str) -> Option<Error> {
+    let file = DeTable::parse(text).ok()?.into_inner();
+    if let Some(error) = misspelt_key_of::<ProjectFile>(text, &file) {
+        return Some(error);
+    }
+    if let Some(limits) = file.get("limits").and_then(|limits| limits.get_ref().as_table())
+        && let Some(error) = misspelt_key_of::<LimitsConfig>(text, limits)
+    {
+        return Some(error);
+    }
+    let mut worlds = file.get("worlds")?.get_ref().as_table()?.values();
+    worlds.find_map(|world| misspelt_key_of::<WorldConfig>(text, world.get_ref().as_table()?))
+}
+
+fn misspelt_key_of<T: DeserializeOwned>(text: &str, table: &DeTable<'_>) -> Option<Error> {
+    let KnownKeys(known) = KnownKeys::of::<T>();
+    let key = table.keys().find(|key| !known.contains(&key.get_ref().as_ref()))?;
+    let hint = suggest(key.get_ref(), known.iter().copied());
+    Some(error_at(text, Some(key.span()), &format!("unknown key `{}`", key.get_ref()), hint.into()))
+}
+
+/// The keys that a struct's derive accepts.
+///
+/// Serde gives them only to the error for an unknown key, and `toml`'s error turns them into text. So this is an
+/// error type that keeps them.
+#[derive(Debug, thiserror::Error)]
+#[error("the known keys are {0:?}")]
+struct KnownKeys(&'static [&'static str]);
+
+impl KnownKeys {
+    fn of<T: DeserializeOwned>() -> Self {
+        let with_unknown_key = MapDeserializer::new(std::iter::once(("", ())));
+        T::deserialize(with_unknown_key).err().expect("the struct denies unknown fields")
+    }
+}
+
+impl de::Error for KnownKeys {
+    fn custom<T: fmt::Display>(_: T) -> Self {
+        Self(&[])
+    }
+
+    fn unknown_field(_: &str, expected: &'static [&'static str]) -> Self {
+        Self(expected)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_key_in_any_table_gets_its_line() {
+        for (text, message) in [
+            ("[world.main]", "line 1: unknown key `world`"),
+            ("[worlds.main]\n[limits]\nsecond = 1", "line 3: unknown key `second`"),
+            ("[worlds.main]\n[worlds.other]\nname = 'x'", "line 3: unknown key `name`"),
+        ] {
+            assert_eq!(parse(text).unwrap_err().to_string(), format!("{PROJECT_FILE}, {message}"));
+        }
+    }
 }
