@@ -42,6 +42,32 @@ fn every_kind_of_file_gives_the_same_result_untidy() {
 }
 
 #[test]
+fn utf_16_without_a_byte_order_mark_is_refused_with_the_cause_and_a_next_step() {
+    let project = captured(json!({ "a": {} }));
+    for command in ["export 1 -o v.jsonl", "delta create 1 1 -o d.json", "plan 1 --out p.json"] {
+        project.ok(command);
+    }
+    for (file, command) in [
+        ("mapledger.toml", "status 1"),
+        ("things.lua", "status 1"),
+        ("v.jsonl", "show v.jsonl"),
+        ("d.json", "delta apply 1 d.json"),
+        ("p.json", "apply p.json --dry-run"),
+    ] {
+        let clean = project.read(file);
+        for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            project.write(file, clean.encode_utf16().flat_map(to_bytes).collect::<Vec<u8>>());
+            let run = project.run(command);
+            assert_eq!(run.code, 4, "{run:#?}");
+            for part in [file, "UTF-16 without a byte-order mark", "save it as UTF-8"] {
+                assert_has(&run.stderr, part);
+            }
+        }
+        project.write(file, clean);
+    }
+}
+
+#[test]
 fn paths_may_have_backslashes_spaces_and_accents() {
     let project = Project::new("[worlds.main]\npath = 'mon serveur\\été'\nmap = 'm'\nadapters = ['mes adaptateurs\\']");
     project.write("mes adaptateurs/thé.LUA", THINGS.replace("\"things.json\"", "'data\\\\things.json'"));

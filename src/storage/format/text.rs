@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 
 use super::malformed;
 use crate::error::{IoContext, Result, SnapshotError};
@@ -14,6 +14,8 @@ use crate::error::{IoContext, Result, SnapshotError};
 pub(crate) const MAX_DATA_BYTES: u64 = 2 << 30;
 /// The most that a project file, an adapter or a fixture may hold.
 pub(crate) const MAX_SOURCE_BYTES: u64 = 16 << 20;
+
+const UTF_8_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// Reads a file, or a pipe, of at most `limit` bytes.
 pub(crate) fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -31,24 +33,26 @@ pub(crate) fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Drops a byte-order mark and turns UTF-16 into UTF-8. Other bytes pass, as Lua's strings may hold any.
+/// Drops a byte-order mark, and turns UTF-16 that has one into UTF-8. Other bytes pass, as Lua's strings may hold any.
 pub(crate) fn tidy(file: &str, mut bytes: Vec<u8>) -> Result<Vec<u8>, SnapshotError> {
-    let (encoding, mark) = match (Encoding::for_bom(&bytes), bytes.as_slice()) {
-        (Some(found), _) => found,
-        (None, [1..=127, 0, ..]) => (UTF_16LE, 0),
-        (None, [0, 1..=127, ..]) => (UTF_16BE, 0),
-        (None, _) => return Ok(bytes),
-    };
-    if encoding == encoding_rs::UTF_8 {
-        bytes.drain(..mark);
-        return Ok(bytes);
+    // This reads UTF-16 instead if a byte-order mark says so.
+    let (text, encoding, is_damaged) = UTF_8.decode(&bytes);
+    if encoding != UTF_8 {
+        if is_damaged {
+            let line = line_at(text.as_bytes(), text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
+            return Err(malformed(file, Some(line), "it looks like UTF-16, but is cut short or damaged".to_owned()));
+        }
+        return Ok(text.into_owned().into_bytes());
     }
-    let (text, damaged) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    if damaged {
-        let line = line_at(text.as_bytes(), text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
-        return Err(malformed(file, Some(line), "it looks like UTF-16, but is cut short or damaged".to_owned()));
+    // No JSON, TOML or Lua starts with a zero byte, and a parser would only call it an unexpected character.
+    if bytes.iter().take(2).any(|&byte| byte == 0) {
+        let problem = "it has zero bytes, as UTF-16 without a byte-order mark does; save it as UTF-8";
+        return Err(malformed(file, None, problem.to_owned()));
     }
-    Ok(text.into_owned().into_bytes())
+    if bytes.starts_with(UTF_8_MARK) {
+        bytes.drain(..UTF_8_MARK.len());
+    }
+    Ok(bytes)
 }
 
 /// [`tidy`], for text that must be Unicode.
