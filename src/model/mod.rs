@@ -29,7 +29,7 @@ pub(crate) use path::KeyPath;
 pub(crate) use place::DEFAULT_WORLD;
 pub use place::{Place, VersionId};
 pub use record::{Bounds, Record};
-pub(crate) use record::{RecordBuf, RecordRef, UNREADABLE};
+pub(crate) use record::{RecordBuf, RecordParts, RecordRef, UNREADABLE};
 pub use records::Records;
 pub(crate) use records::RecordsBuilder;
 pub use snapshot::Snapshot;

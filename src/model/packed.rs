@@ -237,6 +237,7 @@ pub(crate) trait Pack {
     fn varint(&mut self, value: u64);
     fn number(&mut self, number: f64);
     fn string(&mut self, bytes: &[u8]);
+    fn optional_string(&mut self, bytes: Option<&[u8]>);
     fn triple(&mut self, tag: u8, triple: Option<[f64; 3]>);
     fn table(&mut self, table: &Table);
     fn value(&mut self, value: Option<&Value>);
@@ -263,6 +264,14 @@ impl Pack for Vec<u8> {
         self.push(STRING);
         self.varint(bytes.len() as u64);
         self.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    fn optional_string(&mut self, bytes: Option<&[u8]>) {
+        match bytes {
+            Some(bytes) => self.string(bytes),
+            None => self.push(NIL),
+        }
     }
 
     #[inline]

@@ -99,24 +99,50 @@ impl Record {
     }
 
     pub(crate) fn pack(&self) -> RecordBuf {
-        let mut body = Vec::new();
-        let optional = |body: &mut Vec<u8>, text: Option<&[u8]>| match text {
-            Some(text) => body.string(text),
-            None => body.push(NIL),
+        let parts = RecordParts {
+            kind: &self.kind,
+            parent: self.parent.as_deref(),
+            pos: self.pos,
+            ang: self.ang,
+            label: self.label.as_ref().map(|label| label.as_slice()),
+            bounds: self.bounds,
+            properties: &self.properties,
+            extra: self.extra.as_ref(),
         };
+        let mut body = Vec::new();
+        parts.pack(&mut body, Pack::table);
+        RecordBuf { id: self.id.clone(), body }
+    }
+}
+
+/// What goes into a record's body. `T` is a table, in whatever form the caller has it.
+pub(crate) struct RecordParts<'a, T> {
+    pub kind: &'a str,
+    pub parent: Option<&'a str>,
+    pub pos: Option<[f64; 3]>,
+    pub ang: Option<[f64; 3]>,
+    pub label: Option<&'a [u8]>,
+    pub bounds: Option<Bounds>,
+    pub properties: T,
+    pub extra: Option<T>,
+}
+
+impl<T> RecordParts<'_, T> {
+    /// Lays the body out, as [`RecordRef::fields`] reads it. Stored history and content hashes rest on this order.
+    #[inline]
+    pub fn pack(self, body: &mut Vec<u8>, pack_table: impl Fn(&mut Vec<u8>, T)) {
         body.string(self.kind.as_bytes());
-        optional(&mut body, self.parent.as_deref().map(str::as_bytes));
+        body.optional_string(self.parent.map(str::as_bytes));
         body.triple(VECTOR, self.pos);
         body.triple(ANGLE, self.ang);
-        optional(&mut body, self.label.as_ref().map(|label| label.as_slice()));
+        body.optional_string(self.label);
         body.triple(VECTOR, self.bounds.map(|bounds| bounds.min));
         body.triple(VECTOR, self.bounds.map(|bounds| bounds.max));
-        body.table(&self.properties);
-        match &self.extra {
-            Some(extra) => body.table(extra),
+        pack_table(body, self.properties);
+        match self.extra {
+            Some(extra) => pack_table(body, extra),
             None => body.push(NIL),
         }
-        RecordBuf { id: self.id.clone(), body }
     }
 }
 

@@ -4,12 +4,13 @@ use bstr::ByteSlice;
 
 use super::convert::{Converted, Fault, Packer, invalid, triple, type_name, whole};
 use super::wire::{Head, Token, WireReader};
-use crate::model::packed::{ANGLE, NIL, NUMBER, Pack, Packed, VECTOR};
+use crate::model::packed::{NUMBER, Packed};
 use crate::model::spelling::suggest;
-use crate::model::{KeyPath, RecordRef};
+use crate::model::{Bounds, KeyPath, RecordParts, RecordRef};
 
 const KEYS: [&str; 8] = ["localId", "type", "transform", "properties", "parent", "label", "bounds", "extra"];
 
+/// Packs one record after another. Its buffers are reused, so that a record costs no allocation.
 #[derive(Default)]
 pub(super) struct RecordPacker {
     pub values: Packer,
@@ -23,9 +24,16 @@ pub(super) struct RecordPacker {
 impl RecordPacker {
     pub fn record(&mut self, adapter: &str, reader: &mut WireReader<'_>, mut head: Head) -> Converted<RecordRef<'_>> {
         let Self { values, id, parent, properties, extra, body } = self;
-        [&mut *id, &mut *parent].into_iter().for_each(String::clear);
-        [&mut *properties, &mut *extra, &mut *body].into_iter().for_each(Vec::clear);
-        let (mut kind, mut label, mut transform, mut bounds) = (None, None, [None; 2], [None; 2]);
+        id.clear();
+        parent.clear();
+        properties.clear();
+        extra.clear();
+        body.clear();
+        let mut kind = None;
+        let mut label = None;
+        let mut pos = None;
+        let mut ang = None;
+        let mut bounds = None;
         loop {
             let key = match whole(reader.key(&mut head))? {
                 Token::Nil => break,
@@ -38,8 +46,11 @@ impl RecordPacker {
                 b"parent" => full_id(adapter, token, "parent", parent)?,
                 b"type" => kind = Some(text(token, "type")?),
                 b"label" => label = Some(string(token, "label")?),
-                b"transform" => transform = points(reader, token, "transform", ["pos", "ang"])?,
-                b"bounds" => bounds = corners(reader, token, "bounds")?.map(Some),
+                b"transform" => [pos, ang] = points(reader, token, "transform", ["pos", "ang"])?,
+                b"bounds" => {
+                    let [min, max] = corners(reader, token, "bounds")?;
+                    bounds = Some(Bounds { min, max });
+                }
                 b"properties" => named_values(values, reader, token, "properties", properties)?,
                 b"extra" => named_values(values, reader, token, "extra", extra)?,
                 key => return Err(unknown_key(&KeyPath::Root(""), key, &KEYS)),
@@ -48,17 +59,17 @@ impl RecordPacker {
         if id.is_empty() {
             return Err(invalid("localId", "is missing"));
         }
-        body.string(kind.ok_or_else(|| invalid("type", "is missing"))?.as_bytes());
-        let optional = |body: &mut Vec<u8>, text: Option<&[u8]>| {
-            if let Some(text) = text { body.string(text) } else { body.push(NIL) }
+        let parts = RecordParts {
+            kind: kind.ok_or_else(|| invalid("type", "is missing"))?,
+            parent: if parent.is_empty() { None } else { Some(parent.as_str()) },
+            pos,
+            ang,
+            label,
+            bounds,
+            properties: if properties.is_empty() { Packed::EMPTY_TABLE } else { Packed(properties) },
+            extra: if extra.is_empty() { None } else { Some(Packed(extra)) },
         };
-        optional(body, Some(parent.as_bytes()).filter(|parent| !parent.is_empty()));
-        body.triple(VECTOR, transform[0]);
-        body.triple(ANGLE, transform[1]);
-        optional(body, label);
-        bounds.into_iter().for_each(|corner| body.triple(VECTOR, corner));
-        body.extend_from_slice(if properties.is_empty() { Packed::EMPTY_TABLE.0 } else { properties });
-        body.extend_from_slice(if extra.is_empty() { Packed::NIL.0 } else { extra });
+        parts.pack(body, |body, table| body.extend_from_slice(table.0));
         Ok(RecordRef { id, body })
     }
 }
@@ -71,7 +82,8 @@ pub(super) fn id_of(adapter: &str, mut reader: WireReader<'_>, mut head: Head) -
         let token = reader.token()?;
         if let Token::String(b"localId") = key {
             let mut id = String::new();
-            return full_id(adapter, token, "", &mut id).ok().map(|()| id);
+            full_id(adapter, token, "", &mut id).ok()?;
+            return Some(id);
         }
         reader.skip(token)?;
     }
@@ -106,8 +118,14 @@ fn text<'a>(token: Token<'a>, name: &str) -> Converted<&'a str> {
         .ok_or_else(|| invalid(name, "must be UTF-8 and not empty"))
 }
 
+/// A Lua table has no key twice, so a buffer that is already filled means that the message is garbled.
+fn require_first_use(buffer: &[u8]) -> Converted<()> {
+    if buffer.is_empty() { Ok(()) } else { whole(None) }
+}
+
+/// Writes `<adapter>:<localId>` to `id`.
 fn full_id(adapter: &str, token: Token<'_>, name: &str, id: &mut String) -> Converted<()> {
-    whole(id.is_empty().then_some(()))?;
+    require_first_use(id.as_bytes())?;
     id.extend([adapter, ":"]);
     match token {
         Token::String(_) => id.push_str(text(token, name)?),
@@ -122,6 +140,7 @@ fn full_id(adapter: &str, token: Token<'_>, name: &str, id: &mut String) -> Conv
     Ok(())
 }
 
+/// Packs a table whose keys must all be strings into `out`.
 fn named_values(
     packer: &mut Packer,
     reader: &mut WireReader<'_>,
@@ -129,7 +148,7 @@ fn named_values(
     name: &str,
     out: &mut Vec<u8>,
 ) -> Converted<()> {
-    whole(out.is_empty().then_some(()))?;
+    require_first_use(out)?;
     if !matches!(token, Token::Table(Head { class: None, .. })) {
         return Err(invalid(name, format!("must be a table, not {}", type_name(token))));
     }
@@ -147,9 +166,10 @@ fn points(
     keys: [&str; 2],
 ) -> Converted<[Option<[f64; 3]>; 2]> {
     let wrong = || invalid(name, format!("must be a table with {} and {}", keys[0], keys[1]));
-    let (Token::Table(mut head @ Head { class: None, .. }), root) = (token, KeyPath::Root(name)) else {
+    let Token::Table(mut head @ Head { class: None, .. }) = token else {
         return Err(wrong());
     };
+    let root = KeyPath::Root(name);
     let mut points = [None; 2];
     loop {
         let key = match whole(reader.key(&mut head))? {
@@ -159,19 +179,19 @@ fn points(
         };
         let index =
             keys.iter().position(|known| known.as_bytes() == key).ok_or_else(|| unknown_key(&root, key, &keys))?;
-        let (token, path) = (whole(reader.token())?, KeyPath::Name(&root, key));
+        let token = whole(reader.token())?;
+        let path = KeyPath::Name(&root, key);
         let point = triple(reader, token, &path)?;
-        points[index] = Some(
-            point
-                .iter()
-                .all(|number| number.is_finite())
-                .then_some(point)
-                .ok_or_else(|| invalid(path, "must be finite"))?,
-        );
+        if !point.iter().all(|number| number.is_finite()) {
+            return Err(invalid(path, "must be finite"));
+        }
+        points[index] = Some(point);
     }
 }
 
 pub(super) fn corners(reader: &mut WireReader<'_>, token: Token<'_>, name: &str) -> Converted<[[f64; 3]; 2]> {
-    let [min, max] = points(reader, token, name, ["min", "max"])?;
-    min.zip(max).map(Into::into).ok_or_else(|| invalid(name, "needs both min and max"))
+    match points(reader, token, name, ["min", "max"])? {
+        [Some(min), Some(max)] => Ok([min, max]),
+        _ => Err(invalid(name, "needs both min and max")),
+    }
 }
