@@ -1,3 +1,5 @@
+//! What can be wrong with a snapshot.
+
 use serde::Serialize;
 
 use crate::model::spelling::count;
@@ -12,6 +14,13 @@ pub struct Issue {
     pub path: String,
     /// What is wrong with it.
     pub message: String,
+}
+
+impl Issue {
+    /// An empty `path` stands for the object as a whole.
+    pub(crate) fn new(id: &str, path: impl ToString, message: impl Into<String>) -> Self {
+        Self { id: id.to_owned(), path: path.to_string(), message: message.into() }
+    }
 }
 
 impl std::fmt::Display for Issue {

@@ -1,11 +1,14 @@
 //! Recorded objects that an addon gave another id when it created them.
+//!
+//! A restore may ask for `props:7` and get `props:31`. A *binding* remembers that, so that the next restore of the
+//! same Version finds the object and does not create it again.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Plan, StepResult};
+use super::{Plan, Step, StepResult};
 use crate::changes::diff::Aliases;
 use crate::model::{Place, Scope, Snapshot, VersionId, id};
 
@@ -20,6 +23,7 @@ pub(crate) struct Source {
     pub placement: Option<String>,
 }
 
+/// Says that the object which the snapshots of `source` call `recorded` has the id `present` in this world.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Binding {
     source: Place,
@@ -45,14 +49,22 @@ pub(crate) struct Bindings {
     sources: Vec<Place>,
 }
 
+/// A step that created or updated an object, with the id that the object has now.
+struct Written<'a> {
+    step: &'a Step,
+    result: &'a StepResult,
+    present: &'a str,
+}
+
 impl Binding {
     fn applies_to(&self, source: &Source, here: &Place) -> bool {
-        let ages = source.place == *here && source.placement.is_none();
-        self.source == source.place
-            && self.placement == source.placement
-            && !(ages && source.version > Some(self.since))
+        // A Version that this world took after the binding was made holds the new id already.
+        let is_own_version = source.place == *here && source.placement.is_none();
+        let has_new_id = is_own_version && source.version > Some(self.since);
+        self.source == source.place && self.placement == source.placement && !has_new_id
     }
 
+    /// Whether its id ended with an earlier server session.
     fn is_stale(&self, world: &Snapshot) -> bool {
         self.session.is_some() && self.session != world.header.session
     }
@@ -63,11 +75,11 @@ impl Bindings {
         self.all.is_empty()
     }
 
-    /// Ends those whose object is seen to be gone.
+    /// Drops the bindings whose object this reading shows to be gone.
     pub fn end_gone(&mut self, world: &Snapshot) {
         self.all.retain(|binding| match world.header.adapters.get(id::adapter(&binding.present)) {
             Some(_) if binding.is_stale(world) => false,
-            // Outside of a cover it may be there unseen.
+            // An adapter that looks only at some regions may have missed the object, so keep the binding.
             Some(stamp) => stamp.cover.is_some() || world.records.contains(&binding.present),
             None => true,
         });
@@ -76,15 +88,19 @@ impl Bindings {
     /// Where the records of `target` are in the world. The oldest binding that applies to a record wins.
     pub fn aliases(&self, source: &Source, target: &Snapshot, world: &Snapshot) -> Aliases {
         let mut aliases = if source.placement.is_some() { Aliases::only_bound() } else { Aliases::default() };
+        if self.is_empty() {
+            return aliases;
+        }
         let here = world.header.place();
         // A filtered export may name a parent that it does not hold.
-        let parents: HashSet<&str> =
-            target.records.packed().take_while(|_| !self.is_empty()).filter_map(|record| record.parent()).collect();
+        let parents: HashSet<&str> = target.records.packed().filter_map(|record| record.parent()).collect();
         for binding in self.all.iter().filter(|binding| binding.applies_to(source, &here) && !binding.is_stale(world)) {
             let is_recorded = target.records.contains(&binding.recorded) || parents.contains(binding.recorded.as_str());
             if is_recorded && world.records.contains(&binding.present) {
                 aliases.bind(&binding.recorded, &binding.present);
-                binding.referrers.iter().for_each(|referrer| aliases.refer(referrer, &binding.recorded));
+                for referrer in &binding.referrers {
+                    aliases.refer(referrer, &binding.recorded);
+                }
             }
         }
         aliases
@@ -101,72 +117,119 @@ impl Bindings {
         since: VersionId,
         is_undo: bool,
     ) -> BTreeMap<String, String> {
-        let written = || {
-            plan.steps.iter().zip(results).filter_map(|(step, result)| Some((step, result.present.as_deref()?, result)))
-        };
-        let mut moved: HashMap<&str, &str> = HashMap::default();
-        for (step, present, _) in written() {
-            let old = if is_undo { Some(step.id.as_str()) } else { step.former_id() };
-            moved.extend(old.map(|old| (old, present)));
-        }
-        if is_undo {
-            plan.aliases.iter().for_each(|(old, present)| {
-                moved.entry(old).or_insert(present);
-            });
-        }
-        let reused: HashSet<&str> = written().map(|(_, present, _)| present).collect();
-        self.all.retain(|binding| {
-            moved.contains_key(binding.present.as_str()) || !reused.contains(binding.present.as_str())
-        });
-        for binding in &mut self.all {
-            moved.get(binding.present.as_str()).into_iter().for_each(|&new| binding.present = new.to_owned());
-        }
-
-        let here = world.header.place();
-        let own_past = Source { place: here.clone(), version: Some(since), placement: None };
-        let mut renames: Vec<(&str, &str)> = moved.into_iter().collect();
-        renames.sort_unstable();
-        let records: Vec<(&str, &str)> = written().map(|(step, present, _)| (step.id.as_str(), present)).collect();
-        if plan.source.place != here && plan.source.placement.is_none() && !self.sources.contains(&plan.source.place) {
-            self.sources.push(plan.source.place.clone());
-        }
-        let others = self.sources.iter().filter(|place| **place != plan.source.place);
-        let others: Vec<Source> =
-            others.map(|place| Source { place: place.clone(), version: None, placement: None }).collect();
-        let renamed = std::iter::once(&own_past).chain(&others).map(|source| (source, &renames));
-        for (source, pairs) in std::iter::once((&plan.source, &records)).chain(renamed) {
-            let applicable = self.all.iter().filter(|binding| binding.applies_to(source, &here));
-            let known: HashSet<(String, String)> =
-                applicable.map(|binding| (binding.recorded.clone(), binding.present.clone())).collect();
-            for &(recorded, present) in pairs {
-                if (recorded != present || source.placement.is_some())
-                    && !known.contains(&(recorded.to_owned(), present.to_owned()))
-                {
-                    let by_session = world
-                        .header
-                        .adapters
-                        .get(id::adapter(present))
-                        .is_some_and(|stamp| stamp.scope == Scope::Session);
-                    self.all.push(Binding {
-                        source: source.place.clone(),
-                        placement: source.placement.clone(),
-                        recorded: recorded.to_owned(),
-                        present: present.to_owned(),
-                        since,
-                        session: world.header.session.clone().filter(|_| by_session),
-                        referrers: BTreeSet::new(),
-                    });
-                }
+        let mut written = Vec::new();
+        for (step, result) in plan.steps.iter().zip(results) {
+            if let Some(present) = &result.present {
+                written.push(Written { step, result, present });
             }
         }
+        let new_ids = new_ids(plan, &written, is_undo);
+        self.follow(&new_ids, &written);
 
-        let mut referrers: HashMap<&str, Vec<String>> = HashMap::default();
-        for (step, _, result) in written() {
-            result.resolved.iter().for_each(|recorded| referrers.entry(recorded).or_default().push(step.id.clone()));
+        let here = world.header.place();
+        self.note_source(&plan.source, &here);
+        self.bind(&plan.source, written.iter().map(|write| (write.step.id.as_str(), write.present)), world, since);
+        for source in self.sources_with_old_ids(&plan.source, &here, since) {
+            self.bind(&source, new_ids.iter().map(|(old, new)| (*old, *new)), world, since);
         }
-        for binding in self.all.iter_mut().filter(|binding| binding.applies_to(&plan.source, &here)) {
-            binding.referrers.extend(referrers.get(binding.recorded.as_str()).into_iter().flatten().cloned());
-        }
-        renames.into_iter().filter(|(old, new)| old != new).map(|(old, new)| (old.to_owned(), new.to_owned())).collect()
+        self.note_referrers(&plan.source, &written, &here);
+
+        new_ids.into_iter().filter(|(old, new)| old != new).map(|(old, new)| (old.to_owned(), new.to_owned())).collect()
     }
+
+    /// Points each binding at its object's new id, and drops those whose id has gone to another object.
+    fn follow(&mut self, new_ids: &BTreeMap<&str, &str>, written: &[Written<'_>]) {
+        let written_ids: HashSet<&str> = written.iter().map(|write| write.present).collect();
+        self.all.retain_mut(|binding| match new_ids.get(binding.present.as_str()) {
+            Some(&new) => {
+                binding.present = new.to_owned();
+                true
+            }
+            None => !written_ids.contains(binding.present.as_str()),
+        });
+    }
+
+    fn note_source(&mut self, source: &Source, here: &Place) {
+        if source.place != *here && source.placement.is_none() && !self.sources.contains(&source.place) {
+            self.sources.push(source.place.clone());
+        }
+    }
+
+    /// Whose records may name objects by their old ids: this world's earlier Versions, and the other worlds that
+    /// were deployed here.
+    fn sources_with_old_ids(&self, planned: &Source, here: &Place, since: VersionId) -> Vec<Source> {
+        let mut sources = vec![Source { place: here.clone(), version: Some(since), placement: None }];
+        for place in self.sources.iter().filter(|place| **place != planned.place) {
+            sources.push(Source { place: place.clone(), version: None, placement: None });
+        }
+        sources
+    }
+
+    /// Adds a binding for each recorded and present id that needs one and has none yet.
+    fn bind<'a>(
+        &mut self,
+        source: &Source,
+        ids: impl Iterator<Item = (&'a str, &'a str)>,
+        world: &Snapshot,
+        since: VersionId,
+    ) {
+        let here = world.header.place();
+        let applicable = self.all.iter().filter(|binding| binding.applies_to(source, &here));
+        let known: HashSet<(&str, &str)> =
+            applicable.map(|binding| (binding.recorded.as_str(), binding.present.as_str())).collect();
+        let mut added = Vec::new();
+        for (recorded, present) in ids {
+            // An object is found under its own id with no binding, except in a migration, where ids prove nothing.
+            let needs_binding = recorded != present || source.placement.is_some();
+            if !needs_binding || known.contains(&(recorded, present)) {
+                continue;
+            }
+            let stamp = world.header.adapters.get(id::adapter(present));
+            let lasts_one_session = stamp.is_some_and(|stamp| stamp.scope == Scope::Session);
+            added.push(Binding {
+                source: source.place.clone(),
+                placement: source.placement.clone(),
+                recorded: recorded.to_owned(),
+                present: present.to_owned(),
+                since,
+                session: if lasts_one_session { world.header.session.clone() } else { None },
+                referrers: BTreeSet::new(),
+            });
+        }
+        self.all.extend(added);
+    }
+
+    /// Notes on each binding the objects whose callbacks asked `ctx.resolve` for it.
+    fn note_referrers(&mut self, source: &Source, written: &[Written<'_>], here: &Place) {
+        let mut referrers: HashMap<&str, Vec<String>> = HashMap::default();
+        for write in written {
+            for recorded in &write.result.resolved {
+                referrers.entry(recorded).or_default().push(write.step.id.clone());
+            }
+        }
+        for binding in self.all.iter_mut().filter(|binding| binding.applies_to(source, here)) {
+            if let Some(referrers) = referrers.get(binding.recorded.as_str()) {
+                binding.referrers.extend(referrers.iter().cloned());
+            }
+        }
+    }
+}
+
+/// For the id that each written object had before, the id that it has now, which may be the same.
+fn new_ids<'a>(plan: &'a Plan, written: &[Written<'a>], is_undo: bool) -> BTreeMap<&'a str, &'a str> {
+    let mut new_ids = BTreeMap::new();
+    for write in written {
+        // An undo starts from the bindings of before the undone operation, which hold the ids of its safety Version.
+        let old = if is_undo { Some(write.step.id.as_str()) } else { write.step.former_id() };
+        if let Some(old) = old {
+            new_ids.insert(old, write.present);
+        }
+    }
+    if is_undo {
+        // Objects that the undo had no need to write keep the ids that the undone operation gave them.
+        for (old, present) in plan.aliases.iter() {
+            new_ids.entry(old).or_insert(present);
+        }
+    }
+    new_ids
 }

@@ -1,10 +1,13 @@
 //! How a deploy's target differs from what earlier deploys left there.
+//!
+//! The *baseline* is the world as those deploys left it. *Drift* is what someone else has changed since, which the
+//! next deploy would overwrite.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Plan, RefusalReason, Step};
 use crate::changes::Refused;
-use crate::changes::diff::{Aliases, Diff, Pair, adapter_doubt, diff_selected, pairs, resource_pairs};
+use crate::changes::diff::{Aliases, Diff, Pair, adapter_doubt, diff_selected, pairs};
 use crate::model::filter::Filter;
 use crate::model::packed::Pack;
 use crate::model::{Header, RecordBuf, Records, Snapshot, id};
@@ -13,7 +16,7 @@ use crate::model::{Header, RecordBuf, Records, Snapshot, id};
 pub(crate) struct Drift {
     /// From the baseline to the world.
     pub diff: Diff,
-    /// Stands for exactly this drift.
+    /// A hash of this drift, which the admin quotes to say that it may be overwritten.
     pub token: String,
     /// The world's ids of the objects and resources that the deploy selects.
     selected: BTreeSet<String>,
@@ -29,26 +32,21 @@ impl Drift {
     ) -> Result<Self, Refused> {
         let mut baseline =
             baseline.cloned().unwrap_or(Snapshot { header: Header::new(""), records: Records::default() });
-        // What the baseline lacks was not there, whatever adapters the world had then.
+        // Give the baseline the world's adapters, so that an object that it lacks counts as added and not as unmatched.
         baseline.header = Header { resources: baseline.header.resources, ..world.header.clone() };
         let selected = selection(&baseline, target, world, &plan.aliases, filter);
 
         // An object that no deploy has seen is no drift if it already is as the Version has it.
-        let mut at_odds: BTreeSet<&str> = plan.steps.iter().map(Step::world_id).collect();
+        let mut unlike_version: BTreeSet<&str> = plan.steps.iter().map(Step::world_id).collect();
         let refused = plan.refused.iter().filter(|refusal| refusal.reason != RefusalReason::NotPresent);
-        at_odds.extend(refused.filter_map(|refusal| plan.aliases.present(&refusal.id)));
+        unlike_version.extend(refused.filter_map(|refusal| plan.aliases.present(&refusal.id)));
         let recorded: BTreeSet<&str> = target.records.ids().filter_map(|id| plan.aliases.present(id)).collect();
-        let counts = |id: &&String| {
-            let was_deployed = baseline.records.contains(id) || baseline.header.resources.contains_key(*id);
-            let is_recorded = recorded.contains(id.as_str()) || target.header.resources.contains_key(*id);
-            was_deployed || !is_recorded || at_odds.contains(id.as_str())
-        };
-        let diff = diff_selected(
-            &baseline,
-            world,
-            &Filter::default().among(selected.iter().filter(counts)),
-            &Aliases::default(),
-        )?;
+        let may_drift = selected.iter().filter(|&id| {
+            let was_deployed = baseline.records.contains(id) || baseline.header.resources.contains_key(id);
+            let is_recorded = recorded.contains(id.as_str()) || target.header.resources.contains_key(id);
+            was_deployed || !is_recorded || unlike_version.contains(id.as_str())
+        });
+        let diff = diff_selected(&baseline, world, &Filter::default().among(may_drift), &Aliases::default())?;
         Ok(Self { token: token(&diff, &world.header), diff, selected })
     }
 
@@ -91,14 +89,17 @@ fn selection(
             selected.insert(object.id.to_owned());
         }
     }
-    let resources = resource_pairs(&baseline.header.resources, &world.header.resources).map(|(id, ..)| id);
-    let resources =
-        resources.filter(|_| !target.header.partial).chain(target.header.resources.keys().map(String::as_str));
-    selected.extend(resources.filter(|id| is_deployed(id) && filter.selects_resource(id)).map(str::to_owned));
+    let mut resources: Vec<&String> = target.header.resources.keys().collect();
+    // A filtered export says nothing about a resource that it lacks.
+    if !target.header.partial {
+        resources.extend(baseline.header.resources.keys());
+        resources.extend(world.header.resources.keys());
+    }
+    selected.extend(resources.into_iter().filter(|id| is_deployed(id) && filter.selects_resource(id)).cloned());
     selected
 }
 
-/// Labels, bounds and `extra` are no drift, so they are no part of it.
+/// Hashes the drift. Labels, bounds and `extra` are left out, since a change to them is no drift.
 fn token(diff: &Diff, header: &Header) -> String {
     let mut bytes = Vec::new();
     bytes.string(header.place().to_string().as_bytes());
@@ -107,21 +108,22 @@ fn token(diff: &Diff, header: &Header) -> String {
             let fields = record.fields();
             bytes.push(sign);
             bytes.string(record.id.as_bytes());
-            bytes.extend(
-                [fields.kind, fields.parent, fields.pos, fields.ang, fields.properties()]
-                    .iter()
-                    .flat_map(|value| value.0),
-            );
+            for value in [fields.kind, fields.parent, fields.pos, fields.ang, fields.properties()] {
+                bytes.extend_from_slice(value.0);
+            }
         }
     }
-    let fields = diff
-        .changed
-        .iter()
-        .flat_map(|change| change.fields.iter().map(|field| (&change.id, field.path.as_str(), &field.after)));
-    for (id, path, value) in fields.chain(diff.resources.iter().map(|change| (&change.id, "", &change.after))) {
-        bytes.string(id.as_bytes());
-        bytes.string(path.as_bytes());
-        bytes.value(value.as_ref());
+    for change in &diff.changed {
+        for field in &change.fields {
+            bytes.string(change.id.as_bytes());
+            bytes.string(field.path.as_bytes());
+            bytes.value(field.after.as_ref());
+        }
+    }
+    for change in &diff.resources {
+        bytes.string(change.id.as_bytes());
+        bytes.string(b"");
+        bytes.value(change.after.as_ref());
     }
     // The letter keeps a shell or a script from taking it for a number.
     format!("d{:.11}", blake3::hash(&bytes).to_hex().as_str())
@@ -145,13 +147,14 @@ pub(crate) fn next_baseline(
 
 /// The baseline with objects under the new ids that an operation gave them. A new id is no drift.
 pub(crate) fn renamed_baseline(baseline: Snapshot, renames: &BTreeMap<String, String>) -> Snapshot {
-    let now = |id: String| renames.get(&id).cloned().unwrap_or(id);
+    let new_id = |id: String| renames.get(&id).cloned().unwrap_or(id);
     // Those that were renamed come last, and so win over an older holder of their id.
     let (moved, unmoved): (Vec<_>, Vec<_>) =
         baseline.records.iter().partition(|record| renames.contains_key(&record.id));
     let mut records: BTreeMap<String, RecordBuf> = BTreeMap::new();
     for mut record in unmoved.into_iter().chain(moved) {
-        (record.id, record.parent) = (now(record.id), record.parent.map(now));
+        record.id = new_id(record.id);
+        record.parent = record.parent.map(new_id);
         records.insert(record.id.clone(), record.pack());
     }
     Snapshot { records: Records::of(records.values().map(RecordBuf::as_ref)), ..baseline }

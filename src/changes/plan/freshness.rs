@@ -1,56 +1,66 @@
-//! Whether a plan still fits the world. Changes to what it does not touch are of no account.
+//! Whether a plan still fits the world. Objects that it does not touch may have changed.
 
 use std::collections::BTreeMap;
 
-use super::{Bindings, Op, Plan, Reading, Step, StepData, tree};
+use super::tree::{OrderedSteps, order_steps};
+use super::{Bindings, Op, Plan, Reading, Step, StepData};
 use crate::changes::Refused;
 use crate::changes::diff::{Aliases, Comparer, same_value};
 use crate::model::{Records, Scope, Snapshot};
 
 impl Plan {
-    /// Checks what each step expects, and brings it up to date in what is no change, such as `extra`.
+    /// Checks that the world is as each step expects. Differences that count as no change, such as those in `extra`,
+    /// are copied into the steps, so that adapters are given each object as it is now.
     pub(crate) fn refresh(&mut self, world: &Reading) -> Result<(), Refused> {
-        self.check_basis(world).map_err(Refused::StalePlan)?;
+        self.check_made_for(world).map_err(Refused::StalePlan)?;
         for step in &mut self.steps {
             refresh_step(step, world)
                 .map_err(|problem| Refused::StalePlan(format!("{} {problem}", step.world_id())))?;
         }
         let steps = std::mem::take(&mut self.steps);
-        let (steps, conflicts) = tree::settle(steps, &world.snapshot.records, &self.aliases, self.made_for.unvalidated);
+        let OrderedSteps { steps, conflicts } =
+            order_steps(steps, &world.snapshot.records, &self.aliases, self.made_for.unvalidated);
         self.steps = steps;
-        conflicts
-            .first()
-            .map_or(Ok(()), |conflict| Err(Refused::StalePlan(format!("{}: {}", conflict.id, conflict.detail))))
+        if let Some(conflict) = conflicts.first() {
+            return Err(Refused::StalePlan(format!("{}: {}", conflict.id, conflict.detail)));
+        }
+        Ok(())
     }
 
-    /// An object that came back under another id is as present as one that came back under its own.
+    /// Fails if an object that the plan creates has since been restored under another id. [`Self::refresh`] looks only
+    /// under its own id, so without this check the plan would create it twice.
     pub(crate) fn require_unbound(&self, bindings: &Bindings, world: &Snapshot) -> Result<(), Refused> {
         let creations = || self.steps.iter().filter(|step| step.op == Op::Create);
         let recorded: BTreeMap<&str, _> =
             creations().filter_map(|step| Some((step.id.as_str(), step.recorded()?))).collect();
         let created = Snapshot { header: world.header.clone(), records: Records::of(recorded.into_values()) };
         let aliases = bindings.aliases(&self.source, &created, world);
-        match creations().find(|step| aliases.bound(&step.id).is_some_and(|now| Some(now) != step.replaces())) {
-            Some(step) => Err(Refused::StalePlan(format!("{} is back, under another id", step.id))),
-            None => Ok(()),
+        for step in creations() {
+            if let Some(present) = aliases.bound(&step.id)
+                && Some(present) != step.replaces()
+            {
+                return Err(Refused::StalePlan(format!("{} is back, under another id", step.id)));
+            }
         }
+        Ok(())
     }
 
-    fn check_basis(&self, world: &Reading) -> Result<(), String> {
+    /// Checks that this is the world, with the adapters and the session, that the plan was made for.
+    fn check_made_for(&self, world: &Reading) -> Result<(), String> {
         let header = &world.snapshot.header;
         if header.place() != self.made_for.place {
             return Err(format!("it was made for {}, not for {}", self.made_for.place, header.place()));
         }
         for (id, fingerprint) in &self.made_for.adapters {
-            match world.registry.get(id).filter(|_| header.adapters.contains_key(id)) {
-                None => return Err(format!("adapter {id} is no longer installed")),
-                Some(adapter) if adapter.fingerprint != *fingerprint => {
-                    return Err(format!("adapter {id} or its options have changed"));
-                }
-                Some(adapter) if adapter.stamp.scope == Scope::Session && header.session != self.made_for.session => {
-                    return Err(format!("the ids of adapter {id} ended with their server session"));
-                }
-                Some(_) => {}
+            let adapter = match world.registry.get(id) {
+                Some(adapter) if header.adapters.contains_key(id) => adapter,
+                _ => return Err(format!("adapter {id} is no longer installed")),
+            };
+            if adapter.fingerprint != *fingerprint {
+                return Err(format!("adapter {id} or its options have changed"));
+            }
+            if adapter.stamp.scope == Scope::Session && header.session != self.made_for.session {
+                return Err(format!("the ids of adapter {id} ended with their server session"));
             }
         }
         Ok(())

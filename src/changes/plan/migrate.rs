@@ -21,23 +21,31 @@ pub(crate) fn plan_migration(
     aliases: Aliases,
 ) -> Plan {
     let present = &world.snapshot.records;
-    let (mut free_ids, mut named) = (FreeIds::new([selected, present]), HashSet::default());
-    let (mut steps, mut refused) = (Vec::new(), Vec::new());
-    for (record, placed) in selected.packed().zip(placed).filter(|(record, _)| aliases.bound(record.id).is_none()) {
-        let target = check(record, placed, world).and_then(|mut target| {
-            if present.contains(&target.id) || !named.insert(target.id.clone()) {
-                // An id that the adapter's `place` chose stands for the spot, so no other would do.
-                if target.id != record.id {
-                    return Err(unsupported(record, format!("its place is occupied by {}", target.id)));
-                }
-                target.id = free_ids.like(record.id);
-            }
-            Ok(target)
-        });
-        match target {
-            Ok(target) => steps.push(Step::new(record.id, StepData::Create { target, replaces: None })),
-            Err(refusal) => refused.push(refusal),
+    let mut free_ids = FreeIds::new(selected, present);
+    let mut planned_ids = HashSet::default();
+    let mut steps = Vec::new();
+    let mut refused = Vec::new();
+    for (record, placed) in selected.packed().zip(placed) {
+        // An earlier run of this migration has placed it already.
+        if aliases.bound(record.id).is_some() {
+            continue;
         }
+        let mut target = match creatable(record, placed, world) {
+            Ok(target) => target,
+            Err(refusal) => {
+                refused.push(refusal);
+                continue;
+            }
+        };
+        if present.contains(&target.id) || !planned_ids.insert(target.id.clone()) {
+            // An id that the adapter's `place` chose stands for the spot, so no other would do.
+            if target.id != record.id {
+                refused.push(unsupported(record, format!("its place is occupied by {}", target.id)));
+                continue;
+            }
+            target.id = free_ids.like(record.id);
+        }
+        steps.push(Step::new(record.id, StepData::Create { target, replaces: None }));
     }
     let mut plan = Plan::assemble(steps, refused, world, aliases, source, &RestoreOptions::default());
     let overlaps = overlaps(&plan, present);
@@ -51,7 +59,8 @@ fn unsupported(record: RecordRef<'_>, detail: impl Into<String>) -> Refusal {
     Refusal::of(record, RefusalReason::UnsupportedOperation, detail)
 }
 
-fn check(record: RecordRef<'_>, placed: Placed, world: &Reading) -> Result<RecordBuf, Refusal> {
+/// The record in its new place, if the world's adapter can create it there.
+fn creatable(record: RecordRef<'_>, placed: Placed, world: &Reading) -> Result<RecordBuf, Refusal> {
     let missing = |detail: String| Refusal::of(record, RefusalReason::AdapterMissing, detail);
     let name = record.adapter();
     let (Some(adapter), Some(stamp)) = (world.registry.get(name), world.snapshot.header.adapters.get(name)) else {
@@ -78,21 +87,30 @@ fn overlap(a: &Bounds, b: &Bounds) -> bool {
     })
 }
 
+/// For each new object that would overlap one of the world's, the two ids.
 fn overlaps(plan: &Plan, world: &Records) -> Vec<String> {
-    // What an earlier run of this migration placed lies as it did in the source.
+    // Leave out what an earlier run of this migration placed: any overlap with that was in the source too.
     let others = world.packed().filter(|object| !plan.aliases.is_claimed(object.id));
     let mut boxes: Vec<(Bounds, &str)> = others.filter_map(|object| Some((extent(object)?, object.id))).collect();
     boxes.sort_by(|a, b| a.0.min[0].total_cmp(&b.0.min[0]));
-    let furthest = |reach: &mut f64, (bounds, _): &(Bounds, &str)| {
-        *reach = reach.max(bounds.max[0]);
-        Some(*reach)
-    };
-    let reach: Vec<f64> = boxes.iter().scan(f64::MIN, furthest).collect();
-    let first_overlap = |step: &Step| {
-        let placed = extent(step.record()?)?;
+
+    // `reach[n]` is how far along X the boxes up to the nth extend. It only grows, so a binary search can skip all
+    // those that end before a new object begins.
+    let mut reach = Vec::with_capacity(boxes.len());
+    let mut furthest = f64::MIN;
+    for (bounds, _) in &boxes {
+        furthest = furthest.max(bounds.max[0]);
+        reach.push(furthest);
+    }
+
+    let mut overlaps = Vec::new();
+    for step in &plan.steps {
+        let Some(placed) = step.record().and_then(extent) else { continue };
         let first = reach.partition_point(|&reach| reach < placed.min[0]);
         let mut nearby = boxes[first..].iter().take_while(|(bounds, _)| bounds.min[0] <= placed.max[0]);
-        nearby.find(|(bounds, _)| overlap(bounds, &placed)).map(|(_, id)| format!("{} with {id}", step.id))
-    };
-    plan.steps.iter().filter_map(first_overlap).collect()
+        if let Some((_, id)) = nearby.find(|(bounds, _)| overlap(bounds, &placed)) {
+            overlaps.push(format!("{} with {id}", step.id));
+        }
+    }
+    overlaps
 }

@@ -1,6 +1,6 @@
 //! The steps that would make a world match a snapshot, and what is refused. All of it is pure.
 //!
-//! `restore` and `migrate` decide what each object needs, `tree` settles parents and order, `freshness` checks
+//! `restore` and `migrate` decide what each object needs, `tree` orders the steps by their parents, `freshness` checks
 //! that a plan still fits the world, and `outcome` that it took effect. `bindings` and `drift` are what a world
 //! remembers between plans.
 
@@ -13,6 +13,8 @@ mod outcome;
 mod placement;
 mod restore;
 mod step;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -30,6 +32,7 @@ pub(crate) use restore::{PlanError, plan_restore};
 pub(crate) use step::StepData;
 pub use step::{Op, Refusal, RefusalReason, Step};
 
+use self::tree::OrderedSteps;
 use crate::advice::Warning;
 use crate::changes::diff::Aliases;
 use crate::model::filter::Filter;
@@ -101,7 +104,7 @@ impl Plan {
         });
     }
 
-    /// Refuses the steps that would break a family, and puts the rest in order.
+    /// Refuses the steps that would leave a parent dangling or make a cycle, and puts the rest in order.
     fn assemble(
         steps: Vec<Step>,
         mut refused: Vec<Refusal>,
@@ -111,13 +114,16 @@ impl Plan {
         options: &RestoreOptions,
     ) -> Self {
         let RestoreOptions { unvalidated, recover, .. } = *options;
-        let (steps, conflicts) = tree::settle(steps, &world.snapshot.records, &aliases, unvalidated);
+        let OrderedSteps { steps, conflicts } =
+            tree::order_steps(steps, &world.snapshot.records, &aliases, unvalidated);
         refused.extend(conflicts);
         refused.sort_by(|a, b| a.id.cmp(&b.id));
         refused.dedup_by(|a, b| a.id == b.id && a.reason == b.reason);
         let mut adapters = BTreeMap::new();
-        for (id, adapter) in world.registry.iter().filter(|(id, _)| steps.iter().any(|step| step.adapter() == *id)) {
-            adapters.insert(id.clone(), adapter.fingerprint.clone());
+        for (id, adapter) in &world.registry {
+            if steps.iter().any(|step| step.adapter() == id) {
+                adapters.insert(id.clone(), adapter.fingerprint.clone());
+            }
         }
         let header = &world.snapshot.header;
         let made_for = PlannedFor {

@@ -6,8 +6,7 @@ use serde::Serialize;
 use super::{Op, Plan, Reading, Step};
 use crate::advice::Warning;
 use crate::changes::diff::{Aliases, Comparer, FieldChange, value_changes};
-use crate::model::Issue;
-use crate::model::{Snapshot, Value, VersionId};
+use crate::model::{Issue, Snapshot, Value, VersionId};
 
 /// What became of one step.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -70,62 +69,82 @@ impl Plan {
         for (step, result) in self.steps.iter().zip(results) {
             if let Some(present) = &result.present {
                 aliases.bind(&step.id, present);
-                result.resolved.iter().for_each(|recorded| aliases.refer(&step.id, recorded));
+                for recorded in &result.resolved {
+                    aliases.refer(&step.id, recorded);
+                }
             }
         }
-        self.aliases.iter().for_each(|(recorded, present)| aliases.bind(recorded, present));
+        for (recorded, present) in self.aliases.iter() {
+            aliases.bind(recorded, present);
+        }
         aliases
     }
 }
 
-/// Marks as failed each applied step that the world does not bear out, and says why.
+/// Reads each applied step back from the world. Those that did not take effect are marked as failed, and listed.
 pub(crate) fn verify(plan: &Plan, results: &mut [StepResult], before: &Snapshot, after: &Reading) -> Vec<Issue> {
-    let mut issues = taken_ids(plan, results, before);
-    let (header, records) = (&after.snapshot.header, &after.snapshot.records);
+    let mut issues = fail_taken_ids(plan, results, before);
     let aliases = plan.aliases_after(results);
-    let comparer = Comparer::new(header, header, &aliases);
     for (step, result) in plan.steps.iter().zip(results).filter(|(_, result)| result.outcome == Outcome::Applied) {
         let present = result.present.as_deref().unwrap_or(step.world_id());
-        let whole = |message: &str| vec![(String::new(), message.to_owned())];
-        let problems = match (step.op, step.recorded(), records.find(present)) {
-            (Op::Set, ..) if after.is_kernel(&step.id) => Vec::new(),
-            (Op::Set, ..) => {
-                value_changes("", step.wanted_value(), header.resources.get(&step.id)).iter().map(mismatch).collect()
-            }
-            (_, None, Some(_)) if !aliases.is_claimed(present) => whole("is still there after its removal"),
-            (_, None, _) => Vec::new(),
-            (_, Some(_), None) => whole(&format!("is not there after its {}", step.op.name())),
-            (_, Some(wanted), Some(found)) => comparer.fields(wanted, found).iter().map(mismatch).collect(),
-        };
-        for (path, message) in problems {
-            fail(step, result, path, message, &mut issues);
+        for issue in read_back(step, present, after, &aliases) {
+            result.fail_with(&issue);
+            issues.push(issue);
         }
     }
     issues
 }
 
-fn mismatch(field: &FieldChange) -> (String, String) {
-    let [wanted, found] =
-        [&field.before, &field.after].map(|value| value.as_ref().map_or("nil".to_owned(), Value::to_string));
-    (field.path.clone(), format!("reads back as {found}, not {wanted}"))
+/// How the world differs from what the step should have left under the id `present`.
+fn read_back(step: &Step, present: &str, after: &Reading, aliases: &Aliases) -> Vec<Issue> {
+    let header = &after.snapshot.header;
+    let mismatches = match (step.op, step.recorded(), after.snapshot.records.find(present)) {
+        // A clock has moved on by the time that it is read back.
+        (Op::Set, ..) if after.is_kernel(&step.id) => Vec::new(),
+        (Op::Set, ..) => value_changes("", step.wanted_value(), header.resources.get(&step.id)),
+        // A removed object's id may be in use again, if the plan created an object that was given it.
+        (_, None, Some(_)) if !aliases.is_claimed(present) => {
+            return vec![Issue::new(&step.id, "", "is still there after its removal")];
+        }
+        (_, None, _) => Vec::new(),
+        (_, Some(_), None) => {
+            return vec![Issue::new(&step.id, "", format!("is not there after its {}", step.op.name()))];
+        }
+        (_, Some(wanted), Some(found)) => Comparer::new(header, header, aliases).fields(wanted, found),
+    };
+    mismatches.iter().map(|field| mismatch(step, field)).collect()
 }
 
-fn fail(step: &Step, result: &mut StepResult, path: String, message: String, issues: &mut Vec<Issue>) {
-    result.outcome = Outcome::Failed;
-    result.error.get_or_insert_with(|| format!("{path} {message}").trim_start().to_owned());
-    issues.push(Issue { id: step.id.clone(), path, message });
+fn mismatch(step: &Step, field: &FieldChange) -> Issue {
+    let wanted = field.before.as_ref().map_or("nil".to_owned(), Value::to_string);
+    let found = field.after.as_ref().map_or("nil".to_owned(), Value::to_string);
+    Issue::new(&step.id, &field.path, format!("reads back as {found}, not {wanted}"))
+}
+
+impl StepResult {
+    /// A step with several issues keeps the first as its error.
+    fn fail_with(&mut self, issue: &Issue) {
+        self.outcome = Outcome::Failed;
+        self.error.get_or_insert_with(|| format!("{} {}", issue.path, issue.message).trim_start().to_owned());
+    }
 }
 
 /// Fails each step that claims the id of another object that is still there.
-fn taken_ids(plan: &Plan, results: &mut [StepResult], before: &Snapshot) -> Vec<Issue> {
-    let (mut freed, mut claimed, mut issues) = (HashSet::default(), HashSet::default(), Vec::new());
+fn fail_taken_ids(plan: &Plan, results: &mut [StepResult], before: &Snapshot) -> Vec<Issue> {
+    let mut freed = HashSet::default();
+    let mut claimed = HashSet::default();
+    let mut issues = Vec::new();
     for (step, result) in plan.steps.iter().zip(results).filter(|(_, result)| result.outcome == Outcome::Applied) {
-        freed.extend(step.expected().map(|record| record.id));
+        if let Some(expected) = step.expected() {
+            freed.insert(expected.id);
+        }
         let Some(present) = result.present.clone() else { continue };
-        if before.records.contains(&present) && !freed.contains(present.as_str()) || !claimed.insert(present.clone()) {
-            let message = format!("was given the id {present}, which another object has");
-            fail(step, result, String::new(), message, &mut issues);
+        let is_still_held = before.records.contains(&present) && !freed.contains(present.as_str());
+        if is_still_held || !claimed.insert(present.clone()) {
+            let issue = Issue::new(&step.id, "", format!("was given the id {present}, which another object has"));
+            result.fail_with(&issue);
             result.present = None;
+            issues.push(issue);
         }
     }
     issues

@@ -39,8 +39,23 @@ pub struct Placement {
 
 /// An object's bounds, or else its position.
 pub(super) fn extent(record: RecordRef<'_>) -> Option<Bounds> {
-    let corners = record.fields().bounds().map(|bounds| [bounds.min, bounds.max]);
-    Bounds::around(corners.or(record.pos().map(|pos| [pos; 2]))?)
+    match record.fields().bounds() {
+        Some(bounds) => Bounds::around([bounds.min, bounds.max]),
+        None => Bounds::around(record.pos()),
+    }
+}
+
+fn bottom_centre(bounds: Bounds, ground: [usize; 2]) -> [f64; 3] {
+    let mut centre = bounds.min;
+    for axis in ground {
+        centre[axis] = bounds.min[axis].midpoint(bounds.max[axis]);
+    }
+    centre
+}
+
+/// The eight corners of a box. Each bit of a corner's number picks one axis's side.
+fn corners(Bounds { min, max }: Bounds) -> impl Iterator<Item = [f64; 3]> {
+    (0..8).map(move |corner| [0, 1, 2].map(|axis| if corner >> axis & 1 == 0 { min[axis] } else { max[axis] }))
 }
 
 impl Placement {
@@ -55,12 +70,7 @@ impl Placement {
             .filter_map(extent)
             .flat_map(|bounds| [bounds.min, bounds.max]);
         let ground = up.ground();
-        let bottom_centre = |joint: Bounds| {
-            [0, 1, 2].map(|axis| {
-                if ground.contains(&axis) { joint.min[axis].midpoint(joint.max[axis]) } else { joint.min[axis] }
-            })
-        };
-        let centre = Bounds::around(corners).map_or([0.0; 3], bottom_centre);
+        let centre = Bounds::around(corners).map_or([0.0; 3], |all| bottom_centre(all, ground));
         let offset = match destination {
             Destination::Offset(offset) => offset,
             Destination::At(point) => [0, 1, 2].map(|axis| point[axis] - centre[axis]),
@@ -68,33 +78,36 @@ impl Placement {
         Self { destination, yaw, centre, offset, ground }
     }
 
+    /// The yaw, from 0 up to 360.
     fn turn(&self) -> f64 {
         self.yaw.rem_euclid(360.0)
     }
 
     /// Equal for two placements that put every object in the same spot.
     pub(crate) fn key(&self) -> String {
+        // Adding zero turns -0 into 0, which would be spelt differently.
         let rounded = |point: [f64; 3]| point.map(|number| (number * 1e4).round() / 1e4 + 0.0);
         format!("{:?} {}", rounded(self.moved([0.0; 3])), self.turn())
     }
 
     fn moved(&self, mut point: [f64; 3]) -> [f64; 3] {
         if self.turn() != 0.0 {
-            let (sin, cos) = self.turn().to_radians().sin_cos();
+            let (mut sin, mut cos) = self.turn().to_radians().sin_cos();
             // Right angles keep whole coordinates whole.
-            let (sin, cos) = if self.turn() % 90.0 == 0.0 { (sin.round(), cos.round()) } else { (sin, cos) };
-            let [a, b] = self.ground;
-            let (along, across) = (point[a] - self.centre[a], point[b] - self.centre[b]);
-            (point[a], point[b]) =
-                (self.centre[a] + along * cos - across * sin, self.centre[b] + along * sin + across * cos);
+            if self.turn() % 90.0 == 0.0 {
+                sin = sin.round();
+                cos = cos.round();
+            }
+            let [first, second] = self.ground;
+            let along = point[first] - self.centre[first];
+            let across = point[second] - self.centre[second];
+            point[first] = self.centre[first] + along * cos - across * sin;
+            point[second] = self.centre[second] + along * sin + across * cos;
         }
         [0, 1, 2].map(|axis| point[axis] + self.offset[axis])
     }
 
     pub(crate) fn apply(&self, record: Record) -> Record {
-        let corners = |Bounds { min, max }| {
-            (0..8).map(move |corner| [0, 1, 2].map(|axis| if corner >> axis & 1 == 0 { min[axis] } else { max[axis] }))
-        };
         Record {
             pos: record.pos.map(|pos| self.moved(pos)),
             ang: record

@@ -7,7 +7,7 @@ use super::{Plan, Reading, Refusal, RefusalReason, Source, Step, StepData};
 use crate::changes::Refused;
 use crate::changes::diff::{
     Aliases, Comparer, FieldChange, Pair, UnmatchedReason, adapter_doubt, is_replacement, pairs, require_same_map,
-    resource_pairs, value_changes,
+    value_changes,
 };
 use crate::model::filter::Filter;
 use crate::model::registry::Adapter;
@@ -25,6 +25,7 @@ pub struct RestoreOptions {
     /// Ids whose object is removed and created again although its type differs.
     pub(crate) replace: BTreeSet<String>,
     pub(crate) recover: bool,
+    /// Whether the snapshot's own faults, such as dangling parents, are put back too, as in an undo.
     pub(crate) unvalidated: bool,
 }
 
@@ -72,13 +73,19 @@ pub(crate) enum PlanError {
     },
 }
 
+/// Why none of an adapter's objects and resources can be restored.
+struct RefusedAdapter {
+    reason: RefusalReason,
+    detail: String,
+}
+
 struct Planner<'a> {
     target: &'a Snapshot,
     world: &'a Reading,
     options: &'a RestoreOptions,
     comparer: Comparer<'a>,
     /// For each adapter of the target: the installed one, or why it is refused as a whole.
-    adapters: BTreeMap<&'a str, Result<&'a Adapter, (RefusalReason, String)>>,
+    adapters: BTreeMap<&'a str, Result<&'a Adapter, RefusedAdapter>>,
     free_ids: FreeIds<'a>,
     steps: Vec<Step>,
     refused: Vec<Refusal>,
@@ -99,51 +106,58 @@ pub(crate) fn plan_restore(
         options,
         comparer: Comparer::new(&target.header, &now.header, &aliases),
         adapters: target.header.adapters.keys().map(|id| (id.as_str(), installed(target, world, id))).collect(),
-        free_ids: FreeIds::new([&target.records, &now.records]),
+        free_ids: FreeIds::new(&target.records, &now.records),
         steps: Vec::new(),
         refused: Vec::new(),
     };
     for pair in pairs(&target.records, &now.records, &aliases).filter(|pair| options.filter.selects(pair.sides())) {
-        planner.object(pair);
+        planner.plan_object(pair);
     }
-    planner.resources();
-    planner.kernel()?;
+    planner.plan_resources();
+    planner.plan_kernel()?;
     let Planner { steps, refused, .. } = planner;
     Ok(Plan::assemble(steps, refused, world, aliases, source, options))
 }
 
-fn installed<'a>(target: &Snapshot, world: &'a Reading, id: &str) -> Result<&'a Adapter, (RefusalReason, String)> {
+fn installed<'a>(target: &Snapshot, world: &'a Reading, id: &str) -> Result<&'a Adapter, RefusedAdapter> {
     let recorded_scope = target.header.adapters[id].scope;
+    let refuse = |reason, detail| Err(RefusedAdapter { reason, detail });
     match (world.registry.get(id), adapter_doubt(&target.header, &world.snapshot.header, id)) {
         (Some(_), Some(UnmatchedReason::CrossSession)) => {
-            Err((RefusalReason::CrossSession, "its id is from another server session".to_owned()))
+            refuse(RefusalReason::CrossSession, "its id is from another server session".to_owned())
         }
-        (None, _) | (_, Some(_)) => Err((RefusalReason::AdapterMissing, format!("adapter {id} is not installed here"))),
+        (None, _) | (_, Some(_)) => {
+            refuse(RefusalReason::AdapterMissing, format!("adapter {id} is not installed here"))
+        }
         (Some(adapter), None) if adapter.stamp.scope != recorded_scope => {
-            Err((RefusalReason::UnsupportedScope, format!("it was recorded in {} scope", recorded_scope.name())))
+            refuse(RefusalReason::UnsupportedScope, format!("it was recorded in {} scope", recorded_scope.name()))
         }
         (Some(adapter), None) => Ok(adapter),
     }
 }
 
 impl<'a> Planner<'a> {
-    fn object(&mut self, pair: Pair<'a>) {
+    fn plan_object(&mut self, pair: Pair<'a>) {
         let adapter = match (self.adapters.get(id::adapter(pair.id())), pair) {
             (Some(Ok(adapter)), _) => *adapter,
-            (Some(Err((reason, detail))), Pair::Before(record) | Pair::Both(record, _)) => {
-                return self.refused.push(Refusal::of(record, *reason, detail));
+            (Some(Err(RefusedAdapter { reason, detail })), Pair::Before(record) | Pair::Both(record, _)) => {
+                self.refused.push(Refusal::of(record, *reason, detail));
+                return;
             }
             _ => return,
         };
         let planned = match pair {
-            Pair::Before(record) => self.absent(adapter, record),
-            Pair::After(object) => self.added(adapter, object),
-            Pair::Both(record, object) => self.present(adapter, record, object),
+            Pair::Before(record) => self.plan_absent(adapter, record),
+            Pair::After(object) => self.plan_added(adapter, object),
+            Pair::Both(record, object) => self.plan_present(adapter, record, object),
         };
-        self.refused.extend(planned.err());
+        if let Err(refusal) = planned {
+            self.refused.push(refusal);
+        }
     }
 
-    fn absent(&mut self, adapter: &Adapter, record: RecordRef<'_>) -> Result<(), Refusal> {
+    /// For an object that only the snapshot has.
+    fn plan_absent(&mut self, adapter: &Adapter, record: RecordRef<'_>) -> Result<(), Refusal> {
         if !self.world.snapshot.header.adapters[record.adapter()].covers(record.pos()) {
             return Err(Refusal::of(record, RefusalReason::AdapterMissing, "the adapter does not look there now"));
         }
@@ -154,35 +168,41 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn added(&mut self, adapter: &Adapter, object: RecordRef<'_>) -> Result<(), Refusal> {
+    /// For an object that only the world has.
+    fn plan_added(&mut self, adapter: &Adapter, object: RecordRef<'_>) -> Result<(), Refusal> {
         let header = &self.target.header;
-        if !self.options.keep_added && !header.partial && header.adapters[object.adapter()].covers(object.pos()) {
-            needs(adapter.can_remove, "remove", object)?;
+        // The snapshot shows that the object was not there only if it is whole, and looked where the object is.
+        let was_absent = !header.partial && header.adapters[object.adapter()].covers(object.pos());
+        if was_absent && !self.options.keep_added {
+            require_callback(adapter.can_remove, "remove", object)?;
             self.remove(adapter, object.id, object);
         }
         Ok(())
     }
 
-    fn present(&mut self, adapter: &Adapter, record: RecordRef<'_>, object: RecordRef<'_>) -> Result<(), Refusal> {
+    /// For an object that both have: `record` is the snapshot's, and `object` the world's.
+    fn plan_present(&mut self, adapter: &Adapter, record: RecordRef<'_>, object: RecordRef<'_>) -> Result<(), Refusal> {
         let replace = self.options.replace.contains(record.id);
         if !replace && record.body != object.body && is_replacement(record, object) {
             let detail = format!("it was a {} and is now a {}", record.kind(), object.kind());
             return Err(Refusal::of(record, RefusalReason::TypeReplacement, detail));
         }
         if replace || self.options.rebuild {
-            needs(adapter.can_remove, "remove", record)?;
-            needs(adapter.can_create, "create", record)?;
+            require_callback(adapter.can_remove, "remove", record)?;
+            require_callback(adapter.can_create, "create", record)?;
             self.remove(adapter, record.id, object);
             self.create(record, Some(object.id));
         } else if !self.comparer.is_identical(Pair::Both(record, object)) {
             let fields = self.comparer.fields(record, object);
-            // An undo also puts back what is no change, such as `extra`, since the operation wrote over that too.
-            let needs_exact = match self.options.unvalidated {
-                true => adapter.can_update && record.parent() == object.parent(),
-                false => !adapter.record_issues(object).is_empty(),
+            let needs_exact = if self.options.unvalidated {
+                // An undo also puts back what counts as no change, such as `extra`, since the operation wrote over that too.
+                adapter.can_update && record.parent() == object.parent()
+            } else {
+                // A value may be within tolerance of the recorded one and still break its schema.
+                !adapter.record_issues(object).is_empty()
             };
             if !fields.is_empty() || needs_exact {
-                needs(adapter.can_update, "update", record)?;
+                require_callback(adapter.can_update, "update", record)?;
                 let fields = fields.into_iter().map(FieldChange::reversed).collect();
                 let target = RecordBuf { id: object.id.to_owned(), body: record.body.to_vec() };
                 let data = StepData::Update { expected: object.to_buf(), target };
@@ -205,71 +225,74 @@ impl<'a> Planner<'a> {
         self.steps.push(Step::new(record.id, StepData::Create { target, replaces: replaces.map(str::to_owned) }));
     }
 
-    fn resources(&mut self) {
-        let (recorded, now) = (&self.target.header, &self.world.snapshot.header);
-        let declared = self.world.registry.iter().flat_map(|(adapter, declared)| {
-            declared.resources.iter().map(move |(name, resource)| (id::join(adapter, name), resource.kernel))
-        });
-        let declared: BTreeMap<String, bool> = declared.collect();
-        let mut ids: BTreeSet<&str> = resource_pairs(&recorded.resources, &now.resources).map(|(id, ..)| id).collect();
+    fn plan_resources(&mut self) {
+        let recorded = &self.target.header;
+        let now = &self.world.snapshot.header;
+        let mut declared = Vec::new();
         if self.options.rebuild {
-            ids.extend(declared.keys().map(String::as_str));
+            for (adapter_id, adapter) in &self.world.registry {
+                declared.extend(adapter.resources.keys().map(|name| id::join(adapter_id, name)));
+            }
         }
+        let ids: BTreeSet<&String> = recorded.resources.keys().chain(now.resources.keys()).chain(&declared).collect();
         for id in ids {
-            let (wanted, found) = (recorded.resources.get(id), now.resources.get(id));
-            let is_kernel = recorded.kernel.contains_key(id) || declared.get(id) == Some(&true);
+            let wanted = recorded.resources.get(id);
+            let found = now.resources.get(id);
+            let is_kernel = recorded.kernel.contains_key(id) || self.world.is_kernel(id);
             // A filtered export says nothing about a resource that it lacks.
             if is_kernel || !self.options.filter.selects_resource(id) || recorded.partial && wanted.is_none() {
                 continue;
             }
-            self.set(id, found, wanted, self.options.rebuild);
+            self.plan_set(id, found, wanted);
         }
     }
 
-    fn kernel(&mut self) -> Result<(), PlanError> {
-        let (recorded, now) = (&self.target.header, &self.world.snapshot.header);
+    fn plan_kernel(&mut self) -> Result<(), PlanError> {
+        let recorded = &self.target.header;
+        let now = &self.world.snapshot.header;
         for id in self.options.kernel.iter().collect::<BTreeSet<_>>() {
-            let declared =
-                self.world.registry.get(id::adapter(id)).and_then(|adapter| adapter.resources.get(id::local(id)));
-            let is_absent = declared.is_some_and(|resource| resource.kernel) && !recorded.partial;
-            if !(recorded.kernel.contains_key(id) || is_absent && self.adapters.contains_key(id::adapter(id))) {
+            // A whole snapshot that the adapter took part in, and that lacks the state, records that it had no value.
+            let was_unset =
+                self.world.is_kernel(id) && !recorded.partial && self.adapters.contains_key(id::adapter(id));
+            if !recorded.kernel.contains_key(id) && !was_unset {
                 let hint = suggest(id, recorded.kernel.keys().map(String::as_str));
                 return Err(PlanError::UnknownKernel { id: id.clone(), hint });
             }
-            self.set(id, now.kernel.get(id), recorded.kernel.get(id), self.options.rebuild);
+            self.plan_set(id, now.kernel.get(id), recorded.kernel.get(id));
         }
         Ok(())
     }
 
-    fn set(&mut self, id: &str, found: Option<&Value>, wanted: Option<&Value>, always: bool) {
+    fn plan_set(&mut self, id: &str, found: Option<&Value>, wanted: Option<&Value>) {
         let adapter = match self.adapters.get(id::adapter(id)) {
             Some(Ok(adapter)) => adapter,
-            Some(Err((reason, detail))) if wanted.is_some() => {
-                return self.refused.push(Refusal::new(id, *reason, detail));
+            Some(Err(RefusedAdapter { reason, detail })) if wanted.is_some() => {
+                self.refused.push(Refusal::new(id, *reason, detail));
+                return;
             }
             _ => return,
         };
-        let (resource, fields) = (adapter.resources.get(id::local(id)), value_changes("value", found, wanted));
-        // A generator's state is right only to the bit.
+        let resource = adapter.resources.get(id::local(id));
+        let fields = value_changes("value", found, wanted);
+        // Tolerance does not do for kernel state, such as a random seed, nor for a value that breaks its schema.
         let needs_exact =
             resource.is_some_and(|resource| resource.kernel) || !adapter.resource_issues(id, found).is_empty();
-        if !always && fields.is_empty() && !(needs_exact && found != wanted) {
+        let differs = !fields.is_empty() || needs_exact && found != wanted;
+        if !differs && !self.options.rebuild {
             return;
         }
         if resource.is_none_or(|resource| resource.read_only) {
-            return self.refused.push(Refusal::new(
-                id,
-                RefusalReason::UnsupportedOperation,
-                "the adapter has no set for it",
-            ));
+            self.refused.push(Refusal::new(id, RefusalReason::UnsupportedOperation, "the adapter has no set for it"));
+            return;
         }
         let data = StepData::Set { expected: found.cloned(), wanted: wanted.cloned() };
         self.steps.push(Step { fields, ..Step::new(id, data) });
     }
 }
 
-fn needs(able: bool, callback: &str, record: RecordRef<'_>) -> Result<(), Refusal> {
-    able.then_some(()).ok_or_else(|| {
-        Refusal::of(record, RefusalReason::UnsupportedOperation, format!("the adapter has no {callback}"))
-    })
+fn require_callback(has_it: bool, callback: &str, record: RecordRef<'_>) -> Result<(), Refusal> {
+    if has_it {
+        return Ok(());
+    }
+    Err(Refusal::of(record, RefusalReason::UnsupportedOperation, format!("the adapter has no {callback}")))
 }
