@@ -15,27 +15,36 @@ pub(crate) struct Lineage {
 }
 
 impl Lineage {
+    /// Climbs from each node until it meets a root, a node of known depth, or its own path, which is a cycle.
+    /// The nodes of a cycle count as roots.
     pub fn new(parents: &[Option<usize>]) -> Self {
         const UNSEEN: u32 = u32::MAX;
         const CLIMBING: u32 = u32::MAX - 1;
-        let (mut depth, mut in_cycle) = (vec![UNSEEN; parents.len()], vec![false; parents.len()]);
+        let mut depth = vec![UNSEEN; parents.len()];
+        let mut in_cycle = vec![false; parents.len()];
         let mut climb = Vec::new();
         for start in 0..parents.len() {
             let mut next = Some(start);
-            while let Some(node) = next.filter(|&node| depth[node] == UNSEEN) {
+            while let Some(node) = next
+                && depth[node] == UNSEEN
+            {
                 depth[node] = CLIMBING;
                 climb.push(node);
                 next = parents[node];
             }
-            if let Some(met) = next.filter(|&node| depth[node] == CLIMBING) {
+            if let Some(met) = next
+                && depth[met] == CLIMBING
+            {
                 while let Some(node) = climb.pop() {
-                    (depth[node], in_cycle[node]) = (0, true);
+                    depth[node] = 0;
+                    in_cycle[node] = true;
                     if node == met {
                         break;
                     }
                 }
             }
-            for (node, level) in climb.drain(..).rev().zip(next.map_or(0, |node| depth[node] + 1)..) {
+            let top_depth = next.map_or(0, |node| depth[node] + 1);
+            for (node, level) in climb.drain(..).rev().zip(top_depth..) {
                 depth[node] = level;
             }
         }
@@ -69,6 +78,7 @@ pub(crate) fn parents_first(records: &Records, order: Vec<usize>) -> Vec<usize> 
         return order;
     }
     let mut placed = vec![false; records.len()];
+    // Both hold ranks in `order`: of the children that wait for each parent, and of those whose turn has come.
     let mut waiting: HashMap<usize, Vec<Reverse<usize>>> = HashMap::new();
     let mut due = BinaryHeap::new();
     let mut result = Vec::with_capacity(order.len());

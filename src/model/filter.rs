@@ -18,11 +18,24 @@ use crate::model::{RecordRef, Snapshot, id};
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
     adapters: Vec<String>,
-    globs: Vec<(String, GlobMatcher)>,
+    globs: Vec<GlobMatcher>,
     kinds: Vec<String>,
-    conditions: Vec<(String, String)>,
-    spheres: Vec<([f64; 3], f64)>,
+    conditions: Vec<PropertyCondition>,
+    spheres: Vec<Sphere>,
     ids: Option<BTreeSet<String>>,
+}
+
+#[derive(Debug, Clone)]
+struct PropertyCondition {
+    key: String,
+    /// The value as a person typed it.
+    text: String,
+}
+
+#[derive(Debug, Clone)]
+struct Sphere {
+    centre: [f64; 3],
+    radius: f64,
 }
 
 impl Filter {
@@ -35,7 +48,7 @@ impl Filter {
     /// [`Filter::id`], which is defined beside the error that it returns.
     pub(crate) fn glob(mut self, glob: &str) -> Result<Self, globset::Error> {
         let built = GlobBuilder::new(glob).backslash_escape(true).build()?;
-        self.globs.push((glob.to_owned(), built.compile_matcher()));
+        self.globs.push(built.compile_matcher());
         Ok(self)
     }
 
@@ -47,13 +60,13 @@ impl Filter {
 
     /// Selects objects by a property, such as `Color.r`, and its value as a person would type it.
     pub fn property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.conditions.push((key.into(), value.into()));
+        self.conditions.push(PropertyCondition { key: key.into(), text: value.into() });
         self
     }
 
     /// Selects objects within `radius` of a point.
     pub fn near(mut self, centre: [f64; 3], radius: f64) -> Self {
-        self.spheres.push((centre, radius));
+        self.spheres.push(Sphere { centre, radius });
         self
     }
 
@@ -86,15 +99,16 @@ impl Filter {
 
     fn selects_id(&self, id: &str) -> bool {
         any_or_none(&self.adapters, |adapter| adapter == id::adapter(id))
-            && any_or_none(&self.globs, |(text, glob)| text == id || glob.is_match(id))
+// An id may itself hold `[` or `*`, so a pattern also matches the id that is spelt like it.
+&& any_or_none(&self.globs, |glob| glob.glob().glob() == id || glob.is_match(id))
             && self.ids.as_ref().is_none_or(|ids| ids.contains(id))
     }
 
     pub(crate) fn selects_record(&self, record: RecordRef<'_>) -> bool {
         self.selects_id(record.id)
             && any_or_none(&self.kinds, |kind| kind == record.kind())
-            && any_or_none(&self.conditions, |(key, text)| reads_as(lookup(record, key), text))
-            && any_or_none(&self.spheres, |(centre, radius)| {
+            && any_or_none(&self.conditions, |PropertyCondition { key, text }| reads_as(lookup(record, key), text))
+            && any_or_none(&self.spheres, |Sphere { centre, radius }| {
                 record.pos().is_some_and(|pos| distance(pos, *centre) <= radius + 1e-9)
             })
     }
@@ -133,13 +147,20 @@ fn lookup<'a>(record: RecordRef<'a>, key: &str) -> Packed<'a> {
         return direct;
     }
     let parts = key.strip_prefix("properties.").unwrap_or(key).split(['.', '[', ']']).filter(|part| !part.is_empty());
-    parts.fold(properties, |table, part| {
-        let names =
-            |key: Packed<'_>| key.text() == Some(part) || key.number().is_some_and(|index| part.parse() == Ok(index));
-        table.entries().find(|(key, _)| names(*key)).map_or(Packed::NIL, |(_, value)| value)
-    })
+    parts.fold(properties, member)
 }
 
+/// The table's value under the string or the number that `name` spells, or nil.
+fn member<'a>(table: Packed<'a>, name: &str) -> Packed<'a> {
+    for (key, value) in table.entries() {
+        if key.text() == Some(name) || key.number().is_some_and(|index| name.parse() == Ok(index)) {
+            return value;
+        }
+    }
+    Packed::NIL
+}
+
+/// Whether a person who typed `text` meant this value.
 fn reads_as(value: Packed<'_>, text: &str) -> bool {
     match value.view() {
         View::String(bytes) => bytes == text.as_bytes(),

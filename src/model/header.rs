@@ -1,3 +1,5 @@
+//! What a snapshot says of the whole world: its map, its adapters and its resources.
+
 use std::collections::BTreeMap;
 use std::ops::Not;
 
@@ -111,12 +113,12 @@ impl Header {
 
     pub(crate) fn unpack(mut bytes: &[u8]) -> Option<Self> {
         let (map, adapters, partial) = serde_json::from_slice(Packed::take(&mut bytes).bytes()?).ok()?;
-        let mut values = || -> Option<BTreeMap<String, Value>> {
-            Packed::take(&mut bytes)
-                .entries()
-                .map(|(id, value)| Some((id.text()?.to_owned(), value.unpack()?)))
-                .collect()
-        };
-        Some(Self { map, adapters, partial, resources: values()?, kernel: values()?, ..Self::default() })
+        let resources = unpack_values(Packed::take(&mut bytes))?;
+        let kernel = unpack_values(Packed::take(&mut bytes))?;
+        Some(Self { map, adapters, partial, resources, kernel, ..Self::default() })
     }
+}
+
+fn unpack_values(table: Packed<'_>) -> Option<BTreeMap<String, Value>> {
+    table.entries().map(|(id, value)| Some((id.text()?.to_owned(), value.unpack()?))).collect()
 }

@@ -55,9 +55,11 @@ pub(crate) fn token_length(bytes: &[u8]) -> usize {
     }
 }
 
+/// A number of seven bits to a byte, low bits first, and how many bytes it took.
 #[inline]
 fn read_varint(bytes: &[u8]) -> (usize, usize) {
-    let (mut value, mut width) = (usize::from(bytes[0] & 0x7f), 1);
+    let mut value = usize::from(bytes[0] & 0x7f);
+    let mut width = 1;
     while bytes[width - 1] >= 0x80 {
         value |= usize::from(bytes[width] & 0x7f) << (7 * width);
         width += 1;
@@ -88,7 +90,8 @@ impl<'a> Packed<'a> {
     }
 
     fn table_length(bytes: &[u8]) -> usize {
-        let (mut length, mut depth) = (0, 0_isize);
+        let mut length = 0;
+        let mut depth = 0_isize;
         loop {
             depth += match bytes[length] {
                 TABLE | MERGE => 1,
@@ -119,7 +122,10 @@ impl<'a> Packed<'a> {
             FALSE => View::Bool(false),
             TRUE => View::Bool(true),
             NUMBER => View::Number(read_number(self.0, 0)),
-            STRING => View::String(&self.0[1 + read_varint(&self.0[1..]).1..]),
+            STRING => {
+                let (_, width) = read_varint(&self.0[1..]);
+                View::String(&self.0[1 + width..])
+            }
             VECTOR => View::Vector(triple()),
             ANGLE => View::Angle(triple()),
             TABLE | MERGE => View::Table(Entries(&self.0[1..])),
@@ -155,7 +161,7 @@ impl<'a> Packed<'a> {
 
     /// The value under a string key, or nil.
     pub fn get(self, key: &str) -> Self {
-        self.entries().find(|(found, _)| found.bytes() == Some(key.as_bytes())).map_or(Self::NIL, |entry| entry.1)
+        self.entries().find(|(found, _)| found.bytes() == Some(key.as_bytes())).map_or(Self::NIL, |(_, value)| value)
     }
 
     /// The order of two keys, which is that of [`Key`].
@@ -194,9 +200,14 @@ impl<'a> Packed<'a> {
     }
 
     pub fn unpack_table(self) -> Table {
-        let key_of =
-            |key: Self| key.number().map_or_else(|| Key::String(key.bytes().unwrap_or(&[]).into()), Key::Number);
-        self.entries().filter_map(|(key, value)| Some((key_of(key), value.unpack()?))).collect()
+        self.entries().filter_map(|(key, value)| Some((key.unpack_key(), value.unpack()?))).collect()
+    }
+
+    fn unpack_key(self) -> Key {
+        match self.view() {
+            View::Number(number) => Key::Number(number),
+            _ => Key::String(self.bytes().unwrap_or_default().into()),
+        }
     }
 }
 
@@ -209,16 +220,23 @@ impl<'a> Entries<'a> {
 
     /// Every key of either table, in order, with its value on each side.
     pub fn join(self, other: Self) -> impl Iterator<Item = (Packed<'a>, Packed<'a>, Packed<'a>)> {
-        let (mut left, mut right) = (self.peekable(), other.peekable());
+        let mut left = self.peekable();
+        let mut right = other.peekable();
         std::iter::from_fn(move || {
             let order = match (left.peek(), right.peek()) {
-                (Some(a), Some(b)) => a.0.cmp_key(b.0),
+                (Some((left_key, _)), Some((right_key, _))) => left_key.cmp_key(*right_key),
                 (Some(_), None) => Ordering::Less,
                 (None, _) => Ordering::Greater,
             };
-            let (a, b) = (left.next_if(|_| order.is_le()), right.next_if(|_| order.is_ge()));
-            let value = |entry: Option<(Packed<'a>, Packed<'a>)>| entry.map_or(Packed::NIL, |entry| entry.1);
-            Some((a.or(b)?.0, value(a), value(b)))
+            match order {
+                Ordering::Less => left.next().map(|(key, value)| (key, value, Packed::NIL)),
+                Ordering::Greater => right.next().map(|(key, value)| (key, Packed::NIL, value)),
+                Ordering::Equal => {
+                    let (key, left_value) = left.next()?;
+                    let (_, right_value) = right.next()?;
+                    Some((key, left_value, right_value))
+                }
+            }
         })
     }
 }
@@ -228,7 +246,12 @@ impl<'a> Iterator for Entries<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        (*self.0.first()? != END).then(|| (Packed::take(&mut self.0), Packed::take(&mut self.0)))
+        if *self.0.first()? == END {
+            return None;
+        }
+        let key = Packed::take(&mut self.0);
+        let value = Packed::take(&mut self.0);
+        Some((key, value))
     }
 }
 
@@ -285,6 +308,7 @@ impl Pack for Vec<u8> {
         self.push(TABLE);
         for (key, value) in table.iter() {
             match key {
+                // Adding zero makes -0 and 0 one key, as in Lua.
                 Key::Number(number) => self.number(number + 0.0),
                 Key::String(bytes) => self.string(bytes),
             }

@@ -1,3 +1,5 @@
+//! The path to a value inside a record, for diffs and messages.
+
 use std::fmt::{self, Write};
 
 use bstr::ByteSlice;

@@ -1,3 +1,5 @@
+//! Which history a snapshot belongs to, and its number there.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

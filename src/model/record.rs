@@ -1,3 +1,5 @@
+//! One captured object, in the form that programs use and in the packed form that snapshots hold.
+
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
@@ -54,8 +56,9 @@ impl Bounds {
     /// Whether the point is inside or on a face, whichever way round the corners are.
     pub(crate) fn contains(&self, point: [f64; 3]) -> bool {
         (0..3).all(|axis| {
-            let (a, b) = (self.min[axis], self.max[axis]);
-            (a.min(b)..=a.max(b)).contains(&point[axis])
+            let low = self.min[axis].min(self.max[axis]);
+            let high = self.min[axis].max(self.max[axis]);
+            (low..=high).contains(&point[axis])
         })
     }
 }
@@ -146,7 +149,7 @@ impl<T> RecordParts<'_, T> {
     }
 }
 
-/// A packed record: its id, and a body that is the values of [`Fields`] in order.
+/// A packed record: its id, and a body that is the values of [`PackedFields`] in order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct RecordRef<'a> {
     pub id: &'a str,
@@ -162,7 +165,7 @@ pub(crate) struct RecordBuf {
 
 /// A record's body, split up. The tables come last, so that the other fields are reached without a walk.
 #[derive(Clone, Copy)]
-pub(crate) struct Fields<'a> {
+pub(crate) struct PackedFields<'a> {
     pub kind: Packed<'a>,
     pub parent: Packed<'a>,
     pub pos: Packed<'a>,
@@ -174,16 +177,20 @@ pub(crate) struct Fields<'a> {
     pub tables: &'a [u8],
 }
 
-impl<'a> Fields<'a> {
+impl<'a> PackedFields<'a> {
+    #[inline]
     pub fn properties(&self) -> Packed<'a> {
-        self.properties_and_extra().0
+        match self.tables {
+            // Most records have no `extra`, and then the properties' end is known without a walk through them.
+            [TABLE, .., END, NIL] => Packed(&self.tables[..self.tables.len() - 1]),
+            mut tables => Packed::take(&mut tables),
+        }
     }
 
+    /// The properties and `extra`, for the price of one walk.
     pub fn properties_and_extra(&self) -> (Packed<'a>, Packed<'a>) {
-        match self.tables {
-            [TABLE, .., END, NIL] => (Packed(&self.tables[..self.tables.len() - 1]), Packed::NIL),
-            mut tables => (Packed::take(&mut tables), Packed::take(&mut tables)),
-        }
+        let properties = self.properties();
+        (properties, Packed::take(&mut &self.tables[properties.0.len()..]))
     }
 
     pub fn bounds(&self) -> Option<Bounds> {
@@ -193,10 +200,10 @@ impl<'a> Fields<'a> {
 
 impl<'a> RecordRef<'a> {
     #[inline]
-    pub fn fields(self) -> Fields<'a> {
+    pub fn fields(self) -> PackedFields<'a> {
         let mut rest = self.body;
         let [kind, parent, pos, ang, label, min, max] = std::array::from_fn(|_| Packed::take(&mut rest));
-        Fields { kind, parent, pos, ang, label, min, max, tables: rest }
+        PackedFields { kind, parent, pos, ang, label, min, max, tables: rest }
     }
 
     pub fn adapter(self) -> &'a str {
@@ -209,7 +216,7 @@ impl<'a> RecordRef<'a> {
 
     #[inline]
     pub fn parent(mut self) -> Option<&'a str> {
-        Packed::take(&mut self.body);
+        let _kind = Packed::take(&mut self.body);
         Packed::take(&mut self.body).text()
     }
 
@@ -237,7 +244,7 @@ impl<'a> RecordRef<'a> {
             properties: properties.unpack_table(),
             label: self.label(),
             bounds: fields.bounds(),
-            extra: (!extra.is_nil()).then(|| extra.unpack_table()),
+            extra: if extra.is_nil() { None } else { Some(extra.unpack_table()) },
         }
     }
 }

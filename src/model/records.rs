@@ -1,3 +1,5 @@
+//! Many packed records in a few large buffers, with an index that is sorted by id.
+
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +17,7 @@ pub struct Records(Arc<RecordsBuilder>);
 #[derive(Default)]
 pub(crate) struct RecordsBuilder {
     chunks: Vec<Chunk>,
-    entries: Vec<Entry>,
+    spans: Vec<RecordSpan>,
 }
 
 #[derive(Default)]
@@ -24,14 +26,15 @@ struct Chunk {
     bodies: Vec<u8>,
 }
 
+/// Where one record lies in the chunks.
 #[derive(Clone)]
-struct Entry {
+struct RecordSpan {
     chunk: u32,
     id: Range<u32>,
     body: Range<u32>,
 }
 
-impl Entry {
+impl RecordSpan {
     #[inline]
     fn id<'a>(&self, chunks: &'a [Chunk]) -> &'a str {
         &chunks[self.chunk as usize].ids[self.id.start as usize..self.id.end as usize]
@@ -48,11 +51,11 @@ impl RecordsBuilder {
     /// For about so many records. A large set starts with a whole chunk, which then never has to move.
     pub fn expecting(records: usize) -> Self {
         let chunk = Chunk { ids: String::new(), bodies: Vec::with_capacity(CHUNK_BYTES.min(records * 256)) };
-        Self { chunks: vec![chunk], entries: Vec::with_capacity(records) }
+        Self { chunks: vec![chunk], spans: Vec::with_capacity(records) }
     }
 
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.spans.len()
     }
 
     pub fn push(&mut self, record: RecordRef<'_>) {
@@ -62,26 +65,28 @@ impl RecordsBuilder {
         }
         let index = self.chunks.len() - 1;
         let Chunk { ids, bodies } = &mut self.chunks[index];
-        let (id_start, body_start) = (ids.len() as u32, bodies.len() as u32);
+        let id_start = ids.len() as u32;
+        let body_start = bodies.len() as u32;
         ids.push_str(record.id);
         bodies.extend_from_slice(record.body);
-        let (id, body) = (id_start..ids.len() as u32, body_start..bodies.len() as u32);
-        self.entries.push(Entry { chunk: index as u32, id, body });
+        let id = id_start..ids.len() as u32;
+        let body = body_start..bodies.len() as u32;
+        self.spans.push(RecordSpan { chunk: index as u32, id, body });
     }
 
     /// Adds what another builder has collected, without copying its bytes.
     pub fn append(&mut self, other: Self) {
         let shift = self.chunks.len() as u32;
-        self.entries.extend(other.entries.into_iter().map(|entry| Entry { chunk: entry.chunk + shift, ..entry }));
+        self.spans.extend(other.spans.into_iter().map(|span| RecordSpan { chunk: span.chunk + shift, ..span }));
         self.chunks.extend(other.chunks);
     }
 
     /// Sorts the records. The error is an id that was pushed twice.
     pub fn finish(mut self) -> Result<Records, String> {
         let chunks = &self.chunks;
-        if !self.entries.is_sorted_by(|a, b| a.id(chunks) < b.id(chunks)) {
-            self.entries.sort_by(|a, b| a.id(chunks).cmp(b.id(chunks)));
-            if let Some(pair) = self.entries.windows(2).find(|pair| pair[0].id(chunks) == pair[1].id(chunks)) {
+        if !self.spans.is_sorted_by(|a, b| a.id(chunks) < b.id(chunks)) {
+            self.spans.sort_by(|a, b| a.id(chunks).cmp(b.id(chunks)));
+            if let Some(pair) = self.spans.windows(2).find(|pair| pair[0].id(chunks) == pair[1].id(chunks)) {
                 return Err(pair[0].id(chunks).to_owned());
             }
         }
@@ -92,12 +97,12 @@ impl RecordsBuilder {
 impl Records {
     /// How many there are.
     pub fn len(&self) -> usize {
-        self.0.entries.len()
+        self.0.spans.len()
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.0.entries.is_empty()
+        self.0.spans.is_empty()
     }
 
     /// The record with this id.
@@ -112,27 +117,29 @@ impl Records {
 
     /// The ids, in order.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
-        self.0.entries.iter().map(|entry| entry.id(&self.0.chunks))
+        self.0.spans.iter().map(|span| span.id(&self.0.chunks))
     }
 
     /// Collects records whose ids are known to differ, as those taken from other sets do.
     pub(crate) fn of<'a>(records: impl IntoIterator<Item = RecordRef<'a>>) -> Self {
         let mut builder = RecordsBuilder::default();
-        records.into_iter().for_each(|record| builder.push(record));
+        for record in records {
+            builder.push(record);
+        }
         builder.finish().expect("the ids are distinct")
     }
 
     pub(crate) fn packed(&self) -> impl ExactSizeIterator<Item = RecordRef<'_>> + Clone {
-        self.0.entries.iter().map(|entry| entry.record(&self.0.chunks))
+        self.0.spans.iter().map(|span| span.record(&self.0.chunks))
     }
 
     #[inline]
     pub(crate) fn at(&self, index: usize) -> RecordRef<'_> {
-        self.0.entries[index].record(&self.0.chunks)
+        self.0.spans[index].record(&self.0.chunks)
     }
 
     pub(crate) fn index_of(&self, id: &str) -> Option<usize> {
-        self.0.entries.binary_search_by(|entry| entry.id(&self.0.chunks).cmp(id)).ok()
+        self.0.spans.binary_search_by(|span| span.id(&self.0.chunks).cmp(id)).ok()
     }
 
     pub(crate) fn find(&self, id: &str) -> Option<RecordRef<'_>> {
@@ -147,7 +154,7 @@ impl Records {
     pub(crate) fn of_adapter(&self, adapter: &str) -> impl ExactSizeIterator<Item = RecordRef<'_>> + use<'_> {
         let bound = |end: char| {
             let limit = format!("{adapter}{end}");
-            self.0.entries.partition_point(|entry| entry.id(&self.0.chunks) < limit.as_str())
+            self.0.spans.partition_point(|span| span.id(&self.0.chunks) < limit.as_str())
         };
         // `;` is the character after `:`.
         (bound(':')..bound(';')).map(|index| self.at(index))
@@ -156,7 +163,7 @@ impl Records {
     /// The indexes of the records in the order in which they were pushed, such as that of a file's lines.
     pub(crate) fn arrival_order(&self) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.len()).collect();
-        order.sort_by_key(|&index| (self.0.entries[index].chunk, self.0.entries[index].id.start));
+        order.sort_by_key(|&index| (self.0.spans[index].chunk, self.0.spans[index].id.start));
         order
     }
 }

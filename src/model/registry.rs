@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use crate::model::Issue;
-use crate::model::SnapshotError;
 use crate::model::packed::{Packed, pack};
 use crate::model::schema::{Rule, Types};
 use crate::model::spelling::suggest;
-use crate::model::{AdapterStamp, KeyPath, RecordRef, Scope, Snapshot, UNREADABLE, Value, id};
+use crate::model::{AdapterStamp, Issue, KeyPath, RecordRef, Scope, Snapshot, SnapshotError, UNREADABLE, Value, id};
 
 /// A world's adapters, by id.
 pub type Registry = BTreeMap<String, Adapter>;
@@ -69,17 +67,21 @@ impl Adapter {
     }
 
     pub(crate) fn record_issues(&self, record: RecordRef<'_>) -> Vec<Issue> {
-        let (mut issues, kind) = (Vec::new(), record.kind());
-        let Some(types) = self.types.as_ref().filter(|_| kind != UNREADABLE) else { return issues };
+        let mut issues = Vec::new();
+        let Some(types) = &self.types else { return issues };
+        let kind = record.kind();
+        if kind == UNREADABLE {
+            return issues;
+        }
         match types.get(kind) {
             Some(rule) => {
                 rule.check(&KeyPath::Root("properties"), record.fields().properties(), &mut |path, message| {
-                    issues.push(issue(record.id, path, message));
+                    issues.push(Issue::new(record.id, path, message));
                 })
             }
             None => {
                 let hint = suggest(kind, types.keys().map(String::as_str));
-                issues.push(issue(record.id, "type", format!("`{kind}` is not in the adapter's types. {hint}")));
+                issues.push(Issue::new(record.id, "type", format!("`{kind}` is not in the adapter's types. {hint}")));
             }
         }
         issues
@@ -92,20 +94,16 @@ impl Adapter {
             && value.is_some()
         {
             rule.check(&KeyPath::Root(""), Packed(&pack(value)), &mut |path, message| {
-                issues.push(issue(id, path, message))
+                issues.push(Issue::new(id, path, message))
             });
         }
         issues
     }
 }
 
-fn issue(id: &str, path: impl ToString, message: impl Into<String>) -> Issue {
-    Issue { id: id.to_owned(), path: path.to_string(), message: message.into() }
-}
-
 /// Checks the parents of a snapshot, and the schemas of those adapters that are installed.
 pub(crate) fn validate(snapshot: &Snapshot, registry: &Registry) -> Result<(), SnapshotError> {
-    let (header, records) = (&snapshot.header, &snapshot.records);
+    let Snapshot { header, records } = snapshot;
     let mut issues = parent_issues(snapshot);
     if registry.values().any(|adapter| adapter.types.is_some()) {
         issues.par_extend((0..records.len()).into_par_iter().with_min_len(4096).flat_map_iter(|index| {
@@ -114,22 +112,24 @@ pub(crate) fn validate(snapshot: &Snapshot, registry: &Registry) -> Result<(), S
         }));
     }
     for (id, value) in header.resources.iter().chain(&header.kernel) {
-        issues.extend(
-            registry.get(id::adapter(id)).into_iter().flat_map(|adapter| adapter.resource_issues(id, Some(value))),
-        );
+        if let Some(adapter) = registry.get(id::adapter(id)) {
+            issues.extend(adapter.resource_issues(id, Some(value)));
+        }
     }
     issues.sort_by(|a, b| a.id.cmp(&b.id));
     if issues.is_empty() { Ok(()) } else { Err(SnapshotError::Invalid(issues)) }
 }
 
 fn parent_issues(snapshot: &Snapshot) -> Vec<Issue> {
-    let problem = |record: RecordRef<'_>| match record.parent()? {
-        parent if snapshot.records.contains(parent) => {
-            Some(issue(record.id, "parent", format!("{parent} leads back to this object: a cycle")))
+    let mut issues = Vec::new();
+    for record in snapshot.records.unrooted() {
+        let Some(parent) = record.parent() else { continue };
+        if snapshot.records.contains(parent) {
+            issues.push(Issue::new(record.id, "parent", format!("{parent} leads back to this object: a cycle")));
+        } else if !snapshot.header.partial {
+            // In a partial snapshot a filter may have left the parent out; the planner then looks for it in the world.
+            issues.push(Issue::new(record.id, "parent", format!("{parent} does not exist")));
         }
-        // A filter may have left the parent out; the planner then looks for it in the world.
-        _ if snapshot.header.partial => None,
-        parent => Some(issue(record.id, "parent", format!("{parent} does not exist"))),
-    };
-    snapshot.records.unrooted().into_iter().filter_map(problem).collect()
+    }
+    issues
 }

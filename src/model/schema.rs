@@ -6,19 +6,19 @@ use crate::model::packed::{Packed, View, pack};
 use crate::model::spelling::suggest;
 use crate::model::{Key, KeyPath, Value};
 
-const KINDS: [(&str, Kind); 7] = [
-    ("string", Kind::String),
-    ("number", Kind::Number),
-    ("integer", Kind::Integer),
-    ("boolean", Kind::Boolean),
-    ("vector", Kind::Vector),
-    ("angle", Kind::Angle),
-    ("table", Kind::Table),
+const KINDS: [(&str, ValueKind); 7] = [
+    ("string", ValueKind::String),
+    ("number", ValueKind::Number),
+    ("integer", ValueKind::Integer),
+    ("boolean", ValueKind::Boolean),
+    ("vector", ValueKind::Vector),
+    ("angle", ValueKind::Angle),
+    ("table", ValueKind::Table),
 ];
 const RULE_KEYS: [&str; 7] = ["type", "optional", "min", "max", "one_of", "list_of", "fields"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum ValueKind {
     String,
     Number,
     Integer,
@@ -31,7 +31,7 @@ enum Kind {
 /// What one value must be.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Rule {
-    kind: Option<Kind>,
+    kind: Option<ValueKind>,
     optional: bool,
     min: Option<f64>,
     max: Option<f64>,
@@ -51,24 +51,25 @@ pub(crate) struct BadRule {
     pub hint: String,
 }
 
-fn bad(path: &str, problem: &str) -> BadRule {
+fn bad_rule(path: &str, problem: &str) -> BadRule {
     let hint =
         "A rule is a name such as \"number\" or \"string?\", or a table such as { type = \"integer\", min = 0 }.";
     BadRule { message: format!("{path} {problem}"), hint: hint.to_owned() }
 }
 
-fn named<'a>(path: &str, table: &'a Value) -> Result<Vec<(&'a str, &'a Value)>, BadRule> {
-    let entries = table.as_table().ok_or_else(|| bad(path, "must be a table"))?.iter();
-    let name = |key: &'a Key| key.as_str().ok_or_else(|| bad(path, "must have names as its keys"));
+fn named_entries<'a>(path: &str, table: &'a Value) -> Result<Vec<(&'a str, &'a Value)>, BadRule> {
+    let entries = table.as_table().ok_or_else(|| bad_rule(path, "must be a table"))?.iter();
+    let name = |key: &'a Key| key.as_str().ok_or_else(|| bad_rule(path, "must have names as its keys"));
     entries.map(|(key, value)| Ok((name(key)?, value))).collect()
 }
 
 pub(crate) fn parse_types(types: &Value) -> Result<Types, BadRule> {
-    let parse = |(name, fields): (&str, _)| {
+    let mut rules = Types::new();
+    for (name, fields) in named_entries("types", types)? {
         let fields = Rule::parse_fields(&format!("types.{name}"), fields)?;
-        Ok((name.to_owned(), Rule { fields, ..Rule::default() }))
-    };
-    named("types", types)?.into_iter().map(parse).collect()
+        rules.insert(name.to_owned(), Rule { fields, ..Rule::default() });
+    }
+    Ok(rules)
 }
 
 impl Rule {
@@ -78,7 +79,7 @@ impl Rule {
             rule.set_kind(path, value)?;
             return Ok(rule);
         }
-        for (key, setting) in named(path, value)? {
+        for (key, setting) in named_entries(path, value)? {
             let path = format!("{path}.{key}");
             match (key, setting) {
                 ("type", _) => rule.set_kind(&path, setting)?,
@@ -90,32 +91,41 @@ impl Rule {
                 }
                 ("list_of", _) => rule.list_of = Some(Box::new(Self::parse(&path, setting)?)),
                 ("fields", _) => rule.fields = Self::parse_fields(&path, setting)?,
-                _ if RULE_KEYS.contains(&key) => return Err(bad(&path, "has a value of the wrong type")),
-                _ => return Err(BadRule { hint: suggest(key, RULE_KEYS), ..bad(&path, "is an unknown key") }),
+                _ if RULE_KEYS.contains(&key) => return Err(bad_rule(&path, "has a value of the wrong type")),
+                _ => return Err(BadRule { hint: suggest(key, RULE_KEYS), ..bad_rule(&path, "is an unknown key") }),
             }
         }
         let needs_table = rule.list_of.is_some() || value.get("fields").is_some();
         let needs_number = rule.min.is_some() || rule.max.is_some();
-        rule.kind = rule.kind.or(needs_table.then_some(Kind::Table)).or(needs_number.then_some(Kind::Number));
-        if needs_table && rule.kind != Some(Kind::Table) {
-            return Err(bad(path, "has `fields` or `list_of`, which only a table can have"));
+        // A rule with no `type` has the one that its other keys imply.
+        if needs_table {
+            rule.kind.get_or_insert(ValueKind::Table);
+        } else if needs_number {
+            rule.kind.get_or_insert(ValueKind::Number);
+        }
+        if needs_table && rule.kind != Some(ValueKind::Table) {
+            return Err(bad_rule(path, "has `fields` or `list_of`, which only a table can have"));
         }
         Ok(rule)
     }
 
     fn parse_fields(path: &str, fields: &Value) -> Result<Vec<(Vec<u8>, Self)>, BadRule> {
-        let parse = |(name, rule): (&str, _)| Ok((name.into(), Self::parse(&format!("{path}.{name}"), rule)?));
-        named(path, fields)?.into_iter().map(parse).collect()
+        let mut rules = Vec::new();
+        for (name, rule) in named_entries(path, fields)? {
+            rules.push((name.into(), Self::parse(&format!("{path}.{name}"), rule)?));
+        }
+        Ok(rules)
     }
 
     fn set_kind(&mut self, path: &str, value: &Value) -> Result<(), BadRule> {
-        let spelt = value.as_str().ok_or_else(|| bad(path, "is no rule"))?;
+        let spelt = value.as_str().ok_or_else(|| bad_rule(path, "is no rule"))?;
         let name = spelt.strip_suffix('?').unwrap_or(spelt);
         let Some((_, kind)) = KINDS.iter().find(|(known, _)| *known == name) else {
             let hint = suggest(name, KINDS.map(|(known, _)| known));
-            return Err(BadRule { hint, ..bad(path, &format!("names the unknown type `{name}`")) });
+            return Err(BadRule { hint, ..bad_rule(path, &format!("names the unknown type `{name}`")) });
         };
-        (self.kind, self.optional) = (Some(*kind), self.optional || name != spelt);
+        self.kind = Some(*kind);
+        self.optional |= spelt.ends_with('?');
         Ok(())
     }
 
@@ -125,14 +135,15 @@ impl Rule {
         let fits = match (self.kind, view) {
             (_, View::Nil) if self.optional => return,
             (_, View::Nil) => return report(path, "is missing".to_owned()),
-            (Some(Kind::Integer), View::Number(number)) => number as i64 as f64 == number || number.fract() == 0.0,
+            // The cast is the quick test, and `fract` is for numbers too large for it.
+            (Some(ValueKind::Integer), View::Number(number)) => number as i64 as f64 == number || number.fract() == 0.0,
             (None, _)
-            | (Some(Kind::String), View::String(_))
-            | (Some(Kind::Number), View::Number(_))
-            | (Some(Kind::Boolean), View::Bool(_))
-            | (Some(Kind::Vector), View::Vector(_))
-            | (Some(Kind::Angle), View::Angle(_))
-            | (Some(Kind::Table), View::Table(_)) => true,
+            | (Some(ValueKind::String), View::String(_))
+            | (Some(ValueKind::Number), View::Number(_))
+            | (Some(ValueKind::Boolean), View::Bool(_))
+            | (Some(ValueKind::Vector), View::Vector(_))
+            | (Some(ValueKind::Angle), View::Angle(_))
+            | (Some(ValueKind::Table), View::Table(_)) => true,
             _ => false,
         };
         if !fits {
@@ -144,16 +155,7 @@ impl Rule {
             self.check_range(path, view, report);
         }
         if let Some(choices) = &self.one_of {
-            let is_choice = |choice: &Value| match (choice, view) {
-                (Value::Number(choice), View::Number(number)) => *choice == number,
-                (Value::String(choice), View::String(bytes)) => choice == bytes,
-                _ => pack(Some(choice)) == value.0,
-            };
-            if !choices.iter().any(is_choice) {
-                let choices: Vec<String> = choices.iter().map(Value::to_string).collect();
-                let found = value.unpack().map(|value| value.to_string()).unwrap_or_default();
-                report(path, format!("must be one of {}, not {found}", choices.join(", ")));
-            }
+            check_choice(choices, path, value, report);
         }
         if let View::Table(_) = view {
             self.check_members(path, value, report);
@@ -180,8 +182,11 @@ impl Rule {
             if !table.entries().is_list() {
                 return report(path, "must be a list, with the keys 1 to n".to_owned());
             }
-            table.entries().for_each(|(key, member)| rule.check(&path.child(key), member, report));
+            for (key, member) in table.entries() {
+                rule.check(&path.child(key), member, report);
+            }
         }
+        // The rules and the members are both in key order, so each search goes on where the last one stopped.
         let mut members = table.entries().filter_map(|(key, member)| Some((key.bytes()?, member))).peekable();
         for (name, rule) in &self.fields {
             let mut member = Packed::NIL;
@@ -193,5 +198,23 @@ impl Rule {
             }
             rule.check(&KeyPath::Name(path, name), member, report);
         }
+    }
+}
+
+fn check_choice(
+    choices: &[Value],
+    path: &KeyPath<'_>,
+    value: Packed<'_>,
+    report: &mut dyn FnMut(&KeyPath<'_>, String),
+) {
+    let is_chosen = choices.iter().any(|choice| match (choice, value.view()) {
+        (Value::Number(choice), View::Number(number)) => *choice == number,
+        (Value::String(choice), View::String(bytes)) => choice == bytes,
+        _ => pack(Some(choice)) == value.0,
+    });
+    if !is_chosen {
+        let choices: Vec<String> = choices.iter().map(Value::to_string).collect();
+        let found = value.unpack().map(|value| value.to_string()).unwrap_or_default();
+        report(path, format!("must be one of {}, not {found}", choices.join(", ")));
     }
 }

@@ -1,3 +1,5 @@
+//! The state of one map at one moment.
+
 use super::header::Header;
 use super::id;
 use super::packed::Pack;
@@ -28,8 +30,11 @@ impl Snapshot {
     pub fn new(header: Header, records: impl IntoIterator<Item = Record>) -> Result<Self, SnapshotError> {
         let bad = |id: &str, problem: &str| SnapshotError::BadRecord { id: id.to_owned(), problem: problem.to_owned() };
         for (id, value) in header.resources.iter().chain(&header.kernel) {
-            if let Some(flaw) = header.flaw_in(id).or((value.depth() > MAX_DEPTH).then_some("is nested too deep")) {
+            if let Some(flaw) = header.flaw_in(id) {
                 return Err(bad(id, flaw));
+            }
+            if value.depth() > MAX_DEPTH {
+                return Err(bad(id, "is nested too deep"));
             }
         }
         let mut builder = RecordsBuilder::default();
@@ -91,6 +96,6 @@ impl Snapshot {
 impl Header {
     /// Why this snapshot cannot hold something with this id, if it cannot.
     pub(crate) fn flaw_in(&self, id: &str) -> Option<&'static str> {
-        (!self.adapters.contains_key(id::adapter(id))).then_some("belongs to no adapter in the header")
+        if self.adapters.contains_key(id::adapter(id)) { None } else { Some("belongs to no adapter in the header") }
     }
 }

@@ -21,13 +21,14 @@ pub(crate) fn same_angle(a: [f64; 3], b: [f64; 3]) -> bool {
 
 /// Whether two triples turn an object the same way, as (90, -90, 180) and (90, 90, 0) do.
 pub(crate) fn same_orientation(a: [f64; 3], b: [f64; 3]) -> bool {
-    let (a, b) = (quaternion(a), quaternion(b));
+    let a = quaternion(a);
+    let b = quaternion(b);
     // `q` and `-q` are one rotation. The chord keeps its precision at small angles, where a dot product has none.
     let chord = |sign: f64| (0..4).map(|part| (a[part] - sign * b[part]).powi(2)).sum::<f64>().sqrt();
     4.0 * (chord(1.0).min(chord(-1.0)) / 2.0).asin().to_degrees() <= TOLERANCE
 }
 
-/// Source's order: roll about X, then pitch about Y, then yaw about Z.
+/// In the Source engine's order: roll about X, then pitch about Y, then yaw about Z.
 fn quaternion(angle: [f64; 3]) -> [f64; 4] {
     let [(sp, cp), (sy, cy), (sr, cr)] = angle.map(|degrees| (degrees.to_radians() / 2.0).sin_cos());
     [sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy, cr * cp * cy + sr * sp * sy]

@@ -1,3 +1,5 @@
+//! The Lua values that a property or a resource can have.
+
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -125,7 +127,7 @@ impl Key {
     }
 }
 
-/// A number's bits, with every NaN as one.
+/// A number's bits. Every NaN gets the same ones, so that equal content packs to equal bytes.
 pub(crate) fn canonical_bits(number: f64) -> u64 {
     if number.is_nan() { 0x7ff8 << 48 } else { number.to_bits() }
 }
@@ -202,15 +204,23 @@ impl fmt::Display for Value {
             Self::String(bytes) => write!(f, "{bytes:?}"),
             Self::Vector([x, y, z]) => write!(f, "Vector({x}, {y}, {z})"),
             Self::Angle([p, y, r]) => write!(f, "Angle({p}, {y}, {r})"),
-            Self::Table(table) => {
-                let is_list = table.is_list();
-                let entry = |(key, value): (&Key, &Self)| match key {
-                    _ if is_list => value.to_string(),
-                    Key::Number(index) => format!("[{index}] = {value}"),
-                    Key::String(name) => format!("{name} = {value}"),
-                };
-                write!(f, "{{{}}}", table.iter().map(entry).collect::<Vec<_>>().join(", "))
-            }
+            Self::Table(table) => write_table(f, table),
         }
     }
+}
+
+fn write_table(f: &mut fmt::Formatter<'_>, table: &Table) -> fmt::Result {
+    let is_list = table.is_list();
+    f.write_str("{")?;
+    for (position, (key, value)) in table.iter().enumerate() {
+        if position > 0 {
+            f.write_str(", ")?;
+        }
+        match key {
+            _ if is_list => write!(f, "{value}")?,
+            Key::Number(index) => write!(f, "[{index}] = {value}")?,
+            Key::String(name) => write!(f, "{name} = {value}")?,
+        }
+    }
+    f.write_str("}")
 }

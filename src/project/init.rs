@@ -1,7 +1,7 @@
 //! Writes a project file for a server, or adds the server to one.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use toml_edit::{Array, Key, Value};
 
@@ -17,11 +17,7 @@ use crate::worlds::live::Game;
 pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&str>) -> Result<Survey> {
     let root = dunce::canonicalize(root).when("open", root)?;
     let mut text = if root.join(PROJECT_FILE).exists() { read_project_file(&root)? + "\n" } else { String::new() };
-    if !text.is_empty()
-        && name.is_none_or(|name| {
-            config::parse(&text).is_ok_and(|(worlds, _)| worlds.iter().any(|world| world.name == name))
-        })
-    {
+    if !text.is_empty() && name.is_none_or(|name| has_world(&text, name)) {
         return Err(Error::project(
             format!("{} already exists", root.join(PROJECT_FILE).display()),
             Hint::InitAnotherWorld,
@@ -39,18 +35,29 @@ pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&
         survey.maps.push(MapContents { name: map.unwrap_or(fallback).to_owned(), counts: Vec::new() });
     }
     text.push_str(&world_table(name.unwrap_or(DEFAULT_WORLD), &relative(&root, &survey.folder), &survey));
+    // Never write a file that the next command could not read.
     config::parse(&text)?;
     durable::write(&root.join(PROJECT_FILE), text.as_bytes())?;
     Ok(survey)
 }
 
+fn has_world(project_file: &str, name: &str) -> bool {
+    config::parse(project_file).is_ok_and(|(worlds, _)| worlds.iter().any(|world| world.name == name))
+}
+
 /// A path that still holds when the project and a server inside it or beside it are moved together.
 fn relative(root: &Path, folder: &Path) -> String {
-    let beside = || {
-        Some(Path::new("..").join(folder.strip_prefix(root.parent().filter(|parent| parent.parent().is_some())?).ok()?))
+    let path = if let Ok(inside) = folder.strip_prefix(root) {
+        inside.to_owned()
+    } else if let Some(parent) = root.parent()
+// Everything is under the file system's root, so sharing only that is not being side by side.
+&& parent.parent().is_some()
+&& let Ok(beside) = folder.strip_prefix(parent)
+    {
+        Path::new("..").join(beside)
+    } else {
+        folder.to_owned()
     };
-    let path: PathBuf =
-        folder.strip_prefix(root).ok().map(Path::to_owned).or_else(beside).unwrap_or_else(|| folder.to_owned());
     if path.as_os_str().is_empty() { ".".to_owned() } else { path.to_string_lossy().replace('\\', "/") }
 }
 

@@ -27,10 +27,7 @@ pub(crate) fn new_adapter(project: &Project, world: &WorldConfig, name: &str, ta
     if project.root.join(&file).exists() || taken.iter().any(|id| id == name) {
         return Err(Error::project(format!("there already is an adapter `{name}`"), "Choose another id."));
     }
-    let global: String = name
-        .split('_')
-        .flat_map(|word| [word.get(..1).unwrap_or("_").to_uppercase(), word.get(1..).unwrap_or("").to_owned()])
-        .collect();
+    let global = camel_case(name);
     let fill = |template: &str| template.replace("new_adapter", name).replace("NewAdapter", &global).into_bytes();
 
     let fixture = world.fixture.as_ref().map_or("fixture.lua", |fixture| &fixture.0);
@@ -45,10 +42,21 @@ pub(crate) fn new_adapter(project: &Project, world: &WorldConfig, name: &str, ta
         files.push((".luarc.json".to_owned(), LUARC.into()));
     }
     files.push((PROJECT_FILE.to_owned(), with_adapter(project, world, &file, fixture)?.into_bytes()));
-    files
-        .into_iter()
-        .map(|(name, content)| durable::write(&project.root.join(&name), &content).map(|()| name))
-        .collect()
+    for (name, content) in &files {
+        durable::write(&project.root.join(name), content)?;
+    }
+    Ok(files.into_iter().map(|(name, _)| name).collect())
+}
+
+/// `street_lamps` as `StreetLamps`. An underscore with no word after it stays.
+fn camel_case(id: &str) -> String {
+    let mut camel = String::new();
+    for word in id.split('_') {
+        let (initial, rest) = word.split_at_checked(1).unwrap_or(("_", ""));
+        camel.push_str(&initial.to_uppercase());
+        camel.push_str(rest);
+    }
+    camel
 }
 
 /// The new part goes first, since an existing fixture may end in `return`.
@@ -66,10 +74,10 @@ fn with_adapter(project: &Project, world: &WorldConfig, file: &str, fixture: &st
         |error: toml_edit::TomlError| Error::project(format!("{PROJECT_FILE}: {}", error.message()), "Mend it.");
     let mut document: DocumentMut = read_project_file(&project.root)?.parse().map_err(unreadable)?;
     let table = &mut document["worlds"][&world.name];
-    let has_folder = world.adapters.iter().any(|entry| project.root.join(&entry.0) == project.root.join("adapters"));
-    if let Some(adapters) =
-        table["adapters"].or_insert(toml_edit::value(Array::new())).as_array_mut().filter(|_| !has_folder)
-    {
+    let lists_whole_folder =
+        world.adapters.iter().any(|entry| project.root.join(&entry.0) == project.root.join("adapters"));
+    let adapters = table["adapters"].or_insert(toml_edit::value(Array::new()));
+    if !lists_whole_folder && let Some(adapters) = adapters.as_array_mut() {
         adapters.push(file);
     }
     table["fixture"].or_insert(toml_edit::value(fixture));

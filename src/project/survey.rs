@@ -12,11 +12,24 @@ use crate::model::same_map;
 use crate::worlds::live::Game;
 use crate::worlds::saved::{copy_database, database_error};
 
-/// Each bundled adapter that reads `sv.db`, what it counts, and the tables that hold its objects' ids.
-const SOURCES: [(&str, &str, &str, &[&str]); 3] = [
-    ("permaprops", "prop", "id", &["permaprops"]),
-    ("darkrp_doors", "door", "idx", &["darkrp_door", "darkrp_doorgroups", "darkrp_doorjobs", "darkrp_jobown"]),
-    ("darkrp_spawns", "spawn", "id", &["darkrp_position"]),
+/// Where a bundled adapter's objects are in `sv.db`.
+struct AdapterTables {
+    adapter: &'static str,
+    /// What to call one of its objects.
+    noun: &'static str,
+    id_column: &'static str,
+    tables: &'static [&'static str],
+}
+
+const GMOD_ADAPTERS: [AdapterTables; 3] = [
+    AdapterTables { adapter: "permaprops", noun: "prop", id_column: "id", tables: &["permaprops"] },
+    AdapterTables {
+        adapter: "darkrp_doors",
+        noun: "door",
+        id_column: "idx",
+        tables: &["darkrp_door", "darkrp_doorgroups", "darkrp_doorjobs", "darkrp_jobown"],
+    },
+    AdapterTables { adapter: "darkrp_spawns", noun: "spawn", id_column: "id", tables: &["darkrp_position"] },
 ];
 
 #[derive(Debug, Default)]
@@ -52,23 +65,27 @@ impl Survey {
     }
 
     fn count(&mut self, map: String, objects: usize, noun: &'static str) {
-        let index = self.maps.iter().position(|known| same_map(&known.name, &map)).unwrap_or_else(|| {
-            self.maps.push(MapContents { name: map, counts: Vec::new() });
-            self.maps.len() - 1
-        });
-        self.maps[index].counts.push((objects, noun));
+        match self.maps.iter_mut().find(|known| same_map(&known.name, &map)) {
+            Some(known) => known.counts.push((objects, noun)),
+            None => self.maps.push(MapContents { name: map, counts: vec![(objects, noun)] }),
+        }
     }
+}
+
+/// Whether a line of `world.mt` turns the `areas` mod on.
+fn enables_areas(line: &[u8]) -> bool {
+    line.split_once_str("=").is_some_and(|(key, value)| key.trim() == b"load_mod_areas" && value.trim() != b"false")
 }
 
 fn luanti(folder: &Path) -> Survey {
     let settings = fs::read(folder.join("world.mt")).unwrap_or_default();
-    let enables_areas = |line: &[u8]| {
-        line.split_once_str("=").is_some_and(|(key, value)| key.trim() == b"load_mod_areas" && value.trim() != b"false")
-    };
     let has_areas = settings.lines().any(enables_areas)
         || folder.join("areas.dat").exists()
         || folder.join("worldmods/areas").exists();
-    let adapters = ["luanti_nodes"].into_iter().chain(has_areas.then_some("luanti_areas")).collect();
+    let mut adapters = vec!["luanti_nodes"];
+    if has_areas {
+        adapters.push("luanti_areas");
+    }
     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
     Survey {
         folder: folder.to_owned(),
@@ -82,10 +99,12 @@ fn luanti(folder: &Path) -> Survey {
 fn gmod(folder: &Path) -> rusqlite::Result<Survey> {
     let database = copy_database(&folder.join("sv.db"))?;
     let mut survey = Survey { folder: folder.to_owned(), game: Some(Game::Gmod), ..Survey::default() };
-    for (adapter, noun, key, tables) in SOURCES {
-        if let Some(counts) = objects_by_map(&database, key, tables)? {
+    for AdapterTables { adapter, noun, id_column, tables } in GMOD_ADAPTERS {
+        if let Some(counts) = objects_by_map(&database, id_column, tables)? {
             survey.adapters.push(adapter);
-            counts.into_iter().for_each(|(map, objects)| survey.count(map, objects as usize, noun));
+            for (map, objects) in counts {
+                survey.count(map, objects as usize, noun);
+            }
         }
     }
     if survey.adapters.is_empty() {
@@ -97,13 +116,17 @@ fn gmod(folder: &Path) -> rusqlite::Result<Survey> {
 }
 
 /// `None` if the database has none of the tables.
-fn objects_by_map(database: &Connection, key: &str, tables: &[&str]) -> rusqlite::Result<Option<Vec<(String, u32)>>> {
+fn objects_by_map(
+    database: &Connection,
+    id_column: &str,
+    tables: &[&str],
+) -> rusqlite::Result<Option<Vec<(String, u32)>>> {
     let mut selects = Vec::new();
     for &table in tables {
         // The adapter reads the old table only where its successor is missing.
         let is_superseded = table == "darkrp_jobown" && database.table_exists(None, "darkrp_doorjobs")?;
         if !is_superseded && database.table_exists(None, table)? && database.column_exists(None, table, "map")? {
-            selects.push(format!("SELECT map, {key} FROM {table}"));
+            selects.push(format!("SELECT map, {id_column} FROM {table}"));
         }
     }
     if selects.is_empty() {
@@ -122,18 +145,19 @@ fn mysql_setting(folder: &Path) -> Option<PathBuf> {
     let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let addons = entries(folder.join("addons")).chain([folder.to_owned()]).map(|addon| addon.join("lua/darkrp_config"));
     let gamemodes = entries(folder.join("gamemodes")).map(|gamemode| gamemode.join("gamemode/config"));
-    let turns_it_on = |line: &[u8]| {
-        let code: Vec<u8> = ["--", "//"]
-            .iter()
-            .fold(line, |line, comment| line.split_str(comment).next().unwrap_or(line))
-            .fields()
-            .flatten()
-            .copied()
-            .collect();
-        code.contains_str("EnableMySQL=true")
-    };
     addons.chain(gamemodes).flat_map(entries).find(|file| {
         let is_named = file.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains("mysql"));
-        is_named && fs::read(file).is_ok_and(|content| content.lines().any(turns_it_on))
+        is_named && fs::read(file).is_ok_and(|content| content.lines().any(enables_mysql))
     })
+}
+
+/// Whether a line of GLua says `EnableMySQL = true` outside of a comment.
+fn enables_mysql(mut line: &[u8]) -> bool {
+    for comment in ["--", "//"] {
+        if let Some(start) = line.find(comment) {
+            line = &line[..start];
+        }
+    }
+    let without_spaces: Vec<u8> = line.fields().flatten().copied().collect();
+    without_spaces.contains_str("EnableMySQL=true")
 }

@@ -1,19 +1,26 @@
+//! Applies a delta to a snapshot, skipping and listing whatever does not fit.
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{Delta, Edit, Edits, Modification};
-use crate::model::Issue;
-use crate::model::SnapshotError;
-use crate::model::{Header, Key, KeyPath, Record, RecordRef, Records, Snapshot, Value, parents_first};
+use super::{Delta, FieldEdit, Modification, Pose, TableEdits};
+use crate::model::{
+    Header, Issue, Key, KeyPath, Record, RecordRef, Records, Snapshot, SnapshotError, Value, parents_first,
+};
 
-/// A record's id and body.
-type Row<'a> = (&'a str, Cow<'a, [u8]>);
+const NOT_SET: &str = "cannot be unset: it is not there";
+
+/// A packed record, whose bytes are copied only if it is modified.
+struct RecordCow<'a> {
+    id: &'a str,
+    body: Cow<'a, [u8]>,
+}
 
 /// The result as it grows: records in their order, with a gap where one was destroyed.
-struct Draft<'a> {
-    rows: Vec<Option<Row<'a>>>,
+struct EditedRecords<'a> {
+    rows: Vec<Option<RecordCow<'a>>>,
     row_of: HashMap<&'a str, usize>,
     skipped: Vec<Issue>,
 }
@@ -21,33 +28,38 @@ struct Draft<'a> {
 impl Delta {
     /// Applies the delta, and lists what could not be resolved and was skipped.
     pub fn apply(&self, base: &Snapshot) -> (Snapshot, Vec<Issue>) {
-        let in_order = base.records.arrival_order().into_iter().map(|index| base.records.at(index));
-        let mut draft = Draft { rows: Vec::new(), row_of: HashMap::default(), skipped: Vec::new() };
-        in_order.for_each(|record| draft.put(record));
+        let mut edited = EditedRecords { rows: Vec::new(), row_of: HashMap::default(), skipped: Vec::new() };
+        for index in base.records.arrival_order() {
+            edited.put(base.records.at(index));
+        }
         if self.base.as_ref().is_some_and(|hash| *hash != base.content_hash()) {
-            draft.skip("", "base", "the delta was made from another baseline");
+            edited.skip("", "base", "the delta was made from another baseline");
         }
         let mut header = self.edited_header(&base.header);
 
         for id in &self.destroyed {
-            match draft.row_of.remove(id.as_str()) {
-                Some(row) => draft.rows[row] = None,
-                None => draft.skip(id, "", "cannot be destroyed: it is not there"),
+            match edited.row_of.remove(id.as_str()) {
+                Some(row) => edited.rows[row] = None,
+                None => edited.skip(id, "", "cannot be destroyed: it is not there"),
             }
         }
-        self.created.iter().for_each(|record| draft.put(record.as_ref()));
-        self.modified.iter().for_each(|modification| draft.modify(modification));
-        draft.edit_values(&mut header.resources, &self.resources);
-        draft.edit_values(&mut header.kernel, &self.kernel);
-        draft.drop_undeclared(&mut header);
-        draft.free_orphans(|record, parent| {
+        for record in &self.created {
+            edited.put(record.as_ref());
+        }
+        for modification in &self.modified {
+            edited.modify(modification);
+        }
+        edited.edit_values(&mut header.resources, &self.resources);
+        edited.edit_values(&mut header.kernel, &self.kernel);
+        edited.drop_undeclared(&mut header);
+        edited.free_orphans(|record, parent| {
             // In a filtered export, a parent that was never there is not gone.
             self.unrooted.contains(record) || header.partial && !base.records.contains(parent)
         });
 
-        let records = draft.records();
+        let records = edited.records();
         let order = parents_first(&records, records.arrival_order());
-        (Snapshot { header, records: Records::of(order.into_iter().map(|index| records.at(index))) }, draft.skipped)
+        (Snapshot { header, records: Records::of(order.into_iter().map(|index| records.at(index))) }, edited.skipped)
     }
 
     /// Applies the delta, and fails if anything would be skipped.
@@ -57,11 +69,12 @@ impl Delta {
     }
 
     fn edited_header(&self, base: &Header) -> Header {
-        let (edits, base) = (self.header.clone(), base.clone());
+        let edits = self.header.clone();
+        let base = base.clone();
         Header {
             map: edits.map.unwrap_or(base.map),
-            world: edits.world.unwrap_or(base.world),
-            session: edits.session.unwrap_or(base.session),
+            world: edits.world.applied_to(base.world),
+            session: edits.session.applied_to(base.session),
             adapters: edits.adapters.unwrap_or(base.adapters),
             partial: edits.partial.unwrap_or(base.partial),
             sliced: edits.sliced.unwrap_or(base.sliced),
@@ -70,20 +83,22 @@ impl Delta {
     }
 }
 
-impl<'a> Draft<'a> {
+impl<'a> EditedRecords<'a> {
     fn skip(&mut self, id: &str, path: &str, message: &str) {
-        self.skipped.push(Issue { id: id.to_owned(), path: path.to_owned(), message: message.to_owned() });
+        self.skipped.push(Issue::new(id, path, message));
     }
 
     /// Appends a record, or replaces the one with its id in place.
     fn put(&mut self, record: RecordRef<'a>) {
         let row = *self.row_of.entry(record.id).or_insert(self.rows.len());
-        self.rows.resize(self.rows.len().max(row + 1), None);
-        self.rows[row] = Some((record.id, Cow::Borrowed(record.body)));
+        if row == self.rows.len() {
+            self.rows.push(None);
+        }
+        self.rows[row] = Some(RecordCow { id: record.id, body: Cow::Borrowed(record.body) });
     }
 
     fn record(&self, row: usize) -> Option<RecordRef<'_>> {
-        self.rows[row].as_ref().map(|(id, body)| RecordRef { id, body })
+        self.rows[row].as_ref().map(|RecordCow { id, body }| RecordRef { id, body })
     }
 
     fn records(&self) -> Records {
@@ -91,7 +106,7 @@ impl<'a> Draft<'a> {
     }
 
     fn replace(&mut self, row: usize, record: &Record) {
-        if let Some((_, body)) = &mut self.rows[row] {
+        if let Some(RecordCow { body, .. }) = &mut self.rows[row] {
             *body = Cow::Owned(record.pack().body);
         }
     }
@@ -102,19 +117,22 @@ impl<'a> Draft<'a> {
             return self.skip(id, "", "cannot be modified: it is not there");
         };
         let mut record = old.unpack();
-        let mut transform = record.pos.or(record.ang).map(|_| [record.pos, record.ang]);
+        let mut transform = Pose::of(&record);
         record.kind = edits.kind.clone().unwrap_or(record.kind);
         self.edit(id, "label", &mut record.label, &edits.label);
         self.edit(id, "parent", &mut record.parent, &edits.parent);
         self.edit(id, "transform", &mut transform, &edits.transform);
         self.edit(id, "bounds", &mut record.bounds, &edits.bounds);
         self.edit(id, "extra", &mut record.extra, &edits.extra);
-        [record.pos, record.ang] = transform.unwrap_or_default();
+        let transform = transform.unwrap_or_default();
+        record.pos = transform.pos;
+        record.ang = transform.ang;
         for (key, value) in &edits.properties.set {
             record.properties.insert(key.clone(), value.clone());
         }
         for key in &edits.properties.unset {
-            if let (None, Key::String(name)) = (record.properties.remove(key.clone()), key) {
+            let was_set = record.properties.remove(key.clone()).is_some();
+            if !was_set && let Key::String(name) = key {
                 self.skip(id, &KeyPath::Name(&KeyPath::Root("properties"), name).to_string(), NOT_SET);
             }
         }
@@ -124,27 +142,30 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn edit<T: Clone>(&mut self, id: &str, name: &str, field: &mut Option<T>, edit: &Edit<T>) {
+    fn edit<T: Clone>(&mut self, id: &str, name: &str, field: &mut Option<T>, edit: &FieldEdit<T>) {
         match edit {
-            Some(None) if field.is_none() => self.skip(id, name, NOT_SET),
-            Some(value) => field.clone_from(value),
-            None => {}
+            FieldEdit::Keep => {}
+            FieldEdit::Unset if field.is_none() => self.skip(id, name, NOT_SET),
+            FieldEdit::Unset => *field = None,
+            FieldEdit::Set(value) => *field = Some(value.clone()),
         }
     }
 
-    fn edit_values(&mut self, values: &mut BTreeMap<String, Value>, edits: &Edits<String>) {
+    fn edit_values(&mut self, values: &mut BTreeMap<String, Value>, edits: &TableEdits<String>) {
         values.extend(edits.set.clone());
-        for id in edits.unset.iter().filter(|id| values.remove(*id).is_none()) {
-            self.skip(id, "", NOT_SET);
+        for id in &edits.unset {
+            if values.remove(id).is_none() {
+                self.skip(id, "", NOT_SET);
+            }
         }
     }
 
     /// A snapshot can hold nothing of an adapter that its header lacks.
     fn drop_undeclared(&mut self, header: &mut Header) {
         let values = header.resources.keys().chain(header.kernel.keys()).map(String::as_str);
-        let ids = self.rows.iter().flatten().map(|row| row.0).chain(values);
+        let ids = self.rows.iter().flatten().map(|row| row.id).chain(values);
         let flawed: Vec<(String, &str)> =
-            ids.filter_map(|id| Some((header.flaw_in(id)?, id))).map(|(flaw, id)| (id.to_owned(), flaw)).collect();
+            ids.filter_map(|id| header.flaw_in(id).map(|flaw| (id.to_owned(), flaw))).collect();
         for (id, flaw) in flawed {
             if let Some(row) = self.row_of.remove(id.as_str()) {
                 self.rows[row] = None;
@@ -155,6 +176,7 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Drops each parent that is gone and reports each cycle, unless `is_meant` says so of the record and its parent.
     fn free_orphans(&mut self, is_meant: impl Fn(&str, &str) -> bool) {
         let records = self.records();
         for orphan in records.unrooted() {
@@ -169,5 +191,3 @@ impl<'a> Draft<'a> {
         }
     }
 }
-
-const NOT_SET: &str = "cannot be unset: it is not there";

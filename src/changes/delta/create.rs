@@ -1,6 +1,8 @@
+//! Works out the delta between two snapshots.
+
 use std::collections::BTreeMap;
 
-use super::{Delta, Edits, HeaderEdits, Modification};
+use super::{Delta, FieldEdit, HeaderEdits, Modification, Pose, TableEdits};
 use crate::changes::Refused;
 use crate::changes::diff::{Aliases, Pair, pairs, require_same_map};
 use crate::model::{Header, RecordRef, Snapshot, Value, parents_first};
@@ -8,7 +10,8 @@ use crate::model::{Header, RecordRef, Snapshot, Value, parents_first};
 impl Delta {
     /// The delta that turns `before` into `after`, to the bit.
     pub fn between(before: &Snapshot, after: &Snapshot) -> Result<Self, Refused> {
-        let (old, new) = (&before.header, &after.header);
+        let old = &before.header;
+        let new = &after.header;
         require_same_map(&old.map, &new.map)?;
         let mut delta = Self {
             base: Some(before.content_hash()),
@@ -35,21 +38,25 @@ impl Delta {
 fn edits<'a, K: Ord + Clone + 'a>(
     before: impl IntoIterator<Item = (&'a K, &'a Value)>,
     after: impl IntoIterator<Item = (&'a K, &'a Value)>,
-) -> Edits<K> {
+) -> TableEdits<K> {
     let mut gone: BTreeMap<&K, &Value> = before.into_iter().collect();
-    let changed = after.into_iter().filter(|(key, value)| gone.remove(key) != Some(value));
-    let set = changed.map(|(key, value)| (key.clone(), value.clone())).collect();
-    Edits { set, unset: gone.into_keys().cloned().collect() }
+    let mut set = BTreeMap::new();
+    for (key, value) in after {
+        if gone.remove(key) != Some(value) {
+            set.insert(key.clone(), value.clone());
+        }
+    }
+    TableEdits { set, unset: gone.into_keys().cloned().collect() }
 }
 
 fn header_edits(old: &Header, new: &Header) -> HeaderEdits {
     fn changed<T: PartialEq + Clone>(old: &T, new: &T) -> Option<T> {
-        (old != new).then(|| new.clone())
+        if old == new { None } else { Some(new.clone()) }
     }
     HeaderEdits {
         map: changed(&old.map, &new.map),
-        world: changed(&old.world, &new.world),
-        session: changed(&old.session, &new.session),
+        world: FieldEdit::to(new.world.clone(), old.world != new.world),
+        session: FieldEdit::to(new.session.clone(), old.session != new.session),
         adapters: changed(&old.adapters, &new.adapters),
         partial: changed(&old.partial, &new.partial),
         sliced: changed(&old.sliced, &new.sliced),
@@ -58,16 +65,19 @@ fn header_edits(old: &Header, new: &Header) -> HeaderEdits {
 
 /// Compares the packed fields, in which 0 and -0 differ.
 fn modification(before: RecordRef<'_>, after: RecordRef<'_>) -> Modification {
-    let (old, new, record) = (before.fields(), after.fields(), after.unpack());
-    let transform = (record.pos.is_some() || record.ang.is_some()).then_some([record.pos, record.ang]);
+    let old = before.fields();
+    let new = after.fields();
+    let (old_properties, old_extra) = old.properties_and_extra();
+    let (_, new_extra) = new.properties_and_extra();
+    let record = after.unpack();
     Modification {
-        properties: edits(old.properties().unpack_table().iter(), record.properties.iter()),
+        properties: edits(old_properties.unpack_table().iter(), record.properties.iter()),
+        transform: FieldEdit::to(Pose::of(&record), old.pos != new.pos || old.ang != new.ang),
         id: record.id,
-        kind: (old.kind != new.kind).then_some(record.kind),
-        label: (old.label != new.label).then_some(record.label),
-        parent: (old.parent != new.parent).then_some(record.parent),
-        transform: ((old.pos, old.ang) != (new.pos, new.ang)).then_some(transform),
-        bounds: ((old.min, old.max) != (new.min, new.max)).then_some(record.bounds),
-        extra: (old.properties_and_extra().1 != new.properties_and_extra().1).then_some(record.extra),
+        kind: if old.kind == new.kind { None } else { Some(record.kind) },
+        label: FieldEdit::to(record.label, old.label != new.label),
+        parent: FieldEdit::to(record.parent, old.parent != new.parent),
+        bounds: FieldEdit::to(record.bounds, old.min != new.min || old.max != new.max),
+        extra: FieldEdit::to(record.extra, old_extra != new_extra),
     }
 }

@@ -20,8 +20,8 @@ pub struct FieldChange {
 }
 
 impl FieldChange {
-    fn new(path: String, before: Packed<'_>, after: Packed<'_>) -> Self {
-        Self { path, before: before.unpack(), after: after.unpack() }
+    fn new(path: impl Into<String>, before: Packed<'_>, after: Packed<'_>) -> Self {
+        Self { path: path.into(), before: before.unpack(), after: after.unpack() }
     }
 
     pub(crate) fn reversed(self) -> Self {
@@ -29,19 +29,20 @@ impl FieldChange {
     }
 }
 
-/// The rules that hold between two snapshots.
+/// Compares the objects of two snapshots, under their adapters' rules and the aliases between them.
 #[derive(Clone, Copy)]
 pub(crate) struct Comparer<'a> {
-    headers: [&'a Header; 2],
+    before: &'a Header,
+    after: &'a Header,
     aliases: &'a Aliases,
 }
 
 impl<'a> Comparer<'a> {
     pub fn new(before: &'a Header, after: &'a Header, aliases: &'a Aliases) -> Self {
-        Self { headers: [before, after], aliases }
+        Self { before, after, aliases }
     }
 
-    /// The quick test that settles most objects: equal bytes.
+    /// The quick test that decides most objects: equal bytes.
     #[inline]
     pub fn is_identical(&self, pair: Pair<'_>) -> bool {
         matches!(pair, Pair::Both(old, new) if old.body == new.body && self.same_parent(old, new))
@@ -58,9 +59,12 @@ impl<'a> Comparer<'a> {
 
     pub fn change(&self, old: RecordRef<'_>, new: RecordRef<'_>) -> Option<Change> {
         let fields = self.fields(old, new);
-        (!fields.is_empty()).then(|| Change {
+        if fields.is_empty() {
+            return None;
+        }
+        Some(Change {
             id: old.id.to_owned(),
-            present: (old.id != new.id).then(|| new.id.to_owned()),
+            present: if old.id == new.id { None } else { Some(new.id.to_owned()) },
             label: new.label(),
             replacement: is_replacement(old, new),
             fields,
@@ -68,22 +72,20 @@ impl<'a> Comparer<'a> {
     }
 
     pub fn fields(&self, old: RecordRef<'_>, new: RecordRef<'_>) -> Vec<FieldChange> {
-        let (before, after) = (old.fields(), new.fields());
-        let one_orientation = || {
-            let opted_in = |header: &&Header| header.adapters.get(old.adapter()).is_some_and(|stamp| stamp.orientation);
-            let angles = before.ang.triple().zip(after.ang.triple());
-            self.headers.iter().any(opted_in) && angles.is_some_and(|(a, b)| same_orientation(a, b))
-        };
+        let before = old.fields();
+        let after = new.fields();
         let mut changes = Vec::with_capacity(2);
-        for (path, same, before, after) in [
-            ("type", before.kind == after.kind, before.kind, after.kind),
-            ("parent", self.same_parent(old, new), before.parent, after.parent),
-            ("transform.pos", same_leaf(before.pos, after.pos), before.pos, after.pos),
-            ("transform.ang", same_leaf(before.ang, after.ang) || one_orientation(), before.ang, after.ang),
-        ] {
-            if !same {
-                changes.push(FieldChange::new(path.to_owned(), before, after));
-            }
+        if before.kind != after.kind {
+            changes.push(FieldChange::new("type", before.kind, after.kind));
+        }
+        if !self.same_parent(old, new) {
+            changes.push(FieldChange::new("parent", before.parent, after.parent));
+        }
+        if !same_leaf(before.pos, after.pos) {
+            changes.push(FieldChange::new("transform.pos", before.pos, after.pos));
+        }
+        if !same_leaf(before.ang, after.ang) && !self.is_one_orientation(old.adapter(), before.ang, after.ang) {
+            changes.push(FieldChange::new("transform.ang", before.ang, after.ang));
         }
         if before.tables != after.tables {
             walk(&KeyPath::Root("properties"), before.properties(), after.properties(), &mut |path, before, after| {
@@ -95,14 +97,25 @@ impl<'a> Comparer<'a> {
         changes
     }
 
+    /// Whether two angles turn an object the same way, and its adapter has said that this makes them equal.
+    fn is_one_orientation(&self, adapter: &str, before: Packed<'_>, after: Packed<'_>) -> bool {
+        let opted_in = |header: &Header| header.adapters.get(adapter).is_some_and(|stamp| stamp.orientation);
+        (opted_in(self.before) || opted_in(self.after))
+            && before.triple().zip(after.triple()).is_some_and(|(a, b)| same_orientation(a, b))
+    }
+
     /// Whether a property is a recorded id on one side and what `ctx.resolve` made of it on the other.
     fn is_resolved_id(&self, referrer: &str, before: Packed<'_>, after: Packed<'_>) -> bool {
-        let names = |value: Packed<'_>, id: &str| {
-            value.text() == Some(id::local(id))
-                || value.number().is_some_and(|number| id::local(id).parse() == Ok(number))
-        };
-        self.aliases.references_of(referrer).any(|(recorded, present)| names(before, recorded) && names(after, present))
+        self.aliases
+            .references_of(referrer)
+            .any(|(recorded, present)| holds_id(before, recorded) && holds_id(after, present))
     }
+}
+
+/// Whether the value is the local part of `id`, as a string or as a number.
+fn holds_id(value: Packed<'_>, id: &str) -> bool {
+    let local = id::local(id);
+    value.text() == Some(local) || value.number().is_some_and(|number| local.parse() == Ok(number))
 }
 
 /// A change of type means another object, except from or to a damaged one.
@@ -132,6 +145,7 @@ fn same_leaf(before: Packed<'_>, after: Packed<'_>) -> bool {
     }
 }
 
+/// Goes down through two values, and calls `found` for each leaf that differs by more than the tolerance.
 fn walk(
     path: &KeyPath<'_>,
     before: Packed<'_>,

@@ -1,4 +1,4 @@
-//! Where an id, or the lack of one, proves nothing.
+//! When objects cannot be matched by id: an equal id may be another object, and a missing one may have gone unseen.
 
 use serde::Serialize;
 
@@ -39,19 +39,21 @@ pub(crate) fn adapter_doubt(before: &Header, after: &Header, adapter: &str) -> O
         return Some(UnmatchedReason::AdapterMissing);
     };
     let by_session = old.scope == Scope::Session || new.scope == Scope::Session;
-    (by_session && !before.same_session(after)).then_some(UnmatchedReason::CrossSession)
+    if by_session && !before.same_session(after) { Some(UnmatchedReason::CrossSession) } else { None }
 }
 
+/// Why this object cannot be matched between two snapshots, if it cannot.
 pub(super) fn doubt(before: &Header, after: &Header, pair: Pair<'_>) -> Option<UnmatchedReason> {
     let adapter = id::adapter(pair.id());
-    adapter_doubt(before, after, adapter).or_else(|| {
-        let looked = match pair {
-            Pair::Before(record) => after.adapters[adapter].covers(record.pos()),
-            Pair::After(record) => before.adapters[adapter].covers(record.pos()),
-            Pair::Both(..) => true,
-        };
-        (!looked).then_some(UnmatchedReason::AdapterMissing)
-    })
+    if let Some(reason) = adapter_doubt(before, after, adapter) {
+        return Some(reason);
+    }
+    let other_side_looked = match pair {
+        Pair::Before(record) => after.adapters[adapter].covers(record.pos()),
+        Pair::After(record) => before.adapters[adapter].covers(record.pos()),
+        Pair::Both(..) => true,
+    };
+    if other_side_looked { None } else { Some(UnmatchedReason::AdapterMissing) }
 }
 
 impl Header {

@@ -121,21 +121,28 @@ pub(crate) fn diff_selected(
     filter: &Filter,
     aliases: &Aliases,
 ) -> Result<Diff, Refused> {
-    let (earlier, later) = (&before.header, &after.header);
+    let earlier = &before.header;
+    let later = &after.header;
     require_same_map(&earlier.map, &later.map)?;
     let comparer = Comparer::new(earlier, later, aliases);
-    let (mut added, mut removed, mut in_both, mut unmatched) = (vec![], vec![], vec![], vec![]);
+    let mut added = Vec::new();
+    let mut removed = Vec::new();
+    let mut in_both = Vec::new();
+    let mut unmatched = Vec::new();
     let all_matchable = earlier.matches_all_of(later);
     for pair in pairs(&before.records, &after.records, aliases) {
         if (all_matchable && comparer.is_identical(pair)) || !filter.selects(pair.sides()) {
             continue;
         }
         let is_beyond_doubt = all_matchable && matches!(pair, Pair::Both(..));
-        match ((!is_beyond_doubt).then(|| identity::doubt(earlier, later, pair)).flatten(), pair) {
-            (Some(reason), _) => unmatched.push(Unmatched { id: pair.id().to_owned(), reason }),
-            (None, Pair::After(record)) => added.push(record),
-            (None, Pair::Before(record)) => removed.push(record),
-            (None, Pair::Both(old, new)) => in_both.push((old, new)),
+        if !is_beyond_doubt && let Some(reason) = identity::doubt(earlier, later, pair) {
+            unmatched.push(Unmatched { id: pair.id().to_owned(), reason });
+            continue;
+        }
+        match pair {
+            Pair::After(record) => added.push(record),
+            Pair::Before(record) => removed.push(record),
+            Pair::Both(old, new) => in_both.push((old, new)),
         }
     }
     let changed = in_both.par_iter().with_min_len(2048).filter_map(|&(old, new)| comparer.change(old, new)).collect();

@@ -1,3 +1,5 @@
+//! Lines two sorted sets of records up by id, in one pass over both.
+
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,7 +49,8 @@ pub(crate) fn pairs<'a>(
         let old = earlier.next()?;
         let new = match aliases.bound(old.id) {
             Some(present) => after.find(present),
-            None => later.next_if(|_| order.is_eq()),
+            None if order.is_eq() => later.next(),
+            None => None,
         };
         Some(new.map_or(Pair::Before(old), |new| Pair::Both(old, new)))
     })

@@ -1,7 +1,7 @@
 //! Questions about two snapshots that need no list of changes.
 
 use super::{Aliases, Comparer, Pair, adapter_doubt, pairs, resource_pairs, same_value};
-use crate::model::{RecordRef, Snapshot};
+use crate::model::Snapshot;
 
 /// Most of an adapter's objects are gone.
 #[derive(Debug, Clone)]
@@ -18,12 +18,17 @@ pub(crate) fn disappearances(before: &Snapshot, after: &Snapshot) -> Vec<Disappe
             continue;
         }
         let mut later = after.records.of_adapter(adapter).peekable();
-        let is_gone = |old: &RecordRef<'_>| {
-            while later.next_if(|new| new.id < old.id).is_some() {}
-            later.next_if(|new| new.id == old.id).is_none() && stamp.covers(old.pos())
-        };
         let earlier = before.records.of_adapter(adapter);
-        let (of, gone) = (earlier.len(), earlier.filter(is_gone).count());
+        let of = earlier.len();
+        let mut gone = 0;
+        for old in earlier {
+            // Both sides are sorted by id, so one pass over each is enough.
+            while later.next_if(|new| new.id < old.id).is_some() {}
+            let is_still_there = later.next_if(|new| new.id == old.id).is_some();
+            if !is_still_there && stamp.covers(old.pos()) {
+                gone += 1;
+            }
+        }
         if gone * 2 > of {
             found.push(Disappearance { adapter: adapter.clone(), gone, of });
         }

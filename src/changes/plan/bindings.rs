@@ -50,7 +50,7 @@ pub(crate) struct Bindings {
 }
 
 /// A step that created or updated an object, with the id that the object has now.
-struct Written<'a> {
+struct WrittenStep<'a> {
     step: &'a Step,
     result: &'a StepResult,
     present: &'a str,
@@ -120,7 +120,7 @@ impl Bindings {
         let mut written = Vec::new();
         for (step, result) in plan.steps.iter().zip(results) {
             if let Some(present) = &result.present {
-                written.push(Written { step, result, present });
+                written.push(WrittenStep { step, result, present });
             }
         }
         let new_ids = new_ids(plan, &written, is_undo);
@@ -138,7 +138,7 @@ impl Bindings {
     }
 
     /// Points each binding at its object's new id, and drops those whose id has gone to another object.
-    fn follow(&mut self, new_ids: &BTreeMap<&str, &str>, written: &[Written<'_>]) {
+    fn follow(&mut self, new_ids: &BTreeMap<&str, &str>, written: &[WrittenStep<'_>]) {
         let written_ids: HashSet<&str> = written.iter().map(|write| write.present).collect();
         self.all.retain_mut(|binding| match new_ids.get(binding.present.as_str()) {
             Some(&new) => {
@@ -200,7 +200,7 @@ impl Bindings {
     }
 
     /// Notes on each binding the objects whose callbacks asked `ctx.resolve` for it.
-    fn note_referrers(&mut self, source: &Source, written: &[Written<'_>], here: &Place) {
+    fn note_referrers(&mut self, source: &Source, written: &[WrittenStep<'_>], here: &Place) {
         let mut referrers: HashMap<&str, Vec<String>> = HashMap::default();
         for write in written {
             for recorded in &write.result.resolved {
@@ -216,7 +216,7 @@ impl Bindings {
 }
 
 /// For the id that each written object had before, the id that it has now, which may be the same.
-fn new_ids<'a>(plan: &'a Plan, written: &[Written<'a>], is_undo: bool) -> BTreeMap<&'a str, &'a str> {
+fn new_ids<'a>(plan: &'a Plan, written: &[WrittenStep<'a>], is_undo: bool) -> BTreeMap<&'a str, &'a str> {
     let mut new_ids = BTreeMap::new();
     for write in written {
         // An undo starts from the bindings of before the undone operation, which hold the ids of its safety Version.

@@ -1,8 +1,8 @@
 //! The steps that would make a world match a snapshot, and what is refused. All of it is pure.
 //!
 //! `restore` and `migrate` decide what each object needs, `tree` orders the steps by their parents, `freshness` checks
-//! that a plan still fits the world, and `outcome` that it took effect. `bindings` and `drift` are what a world
-//! remembers between plans.
+//! that a plan still fits the world, and `outcome` that it took effect. `bindings` keeps the ids that addons gave
+//! restored objects, and `drift` finds what has changed in a world since its last deploy.
 
 mod bindings;
 mod drift;

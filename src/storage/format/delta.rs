@@ -4,13 +4,13 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use serde::Serialize;
-use serde_json::{Map, Value as Plain, json};
+use serde_json::{Map, Value as JsonValue, json};
 
 use super::records::{self, Corners, Transform};
-use super::tree::{Json, Object, Parsed};
+use super::tree::{Json, JsonObject, Parsed};
 use super::values::{self, Bytes};
 use super::{FORMAT, malformed, snapshot, take_preamble, text, write_json};
-use crate::changes::delta::{Delta, Edit, Edits, HeaderEdits, Modification};
+use crate::changes::delta::{Delta, FieldEdit, HeaderEdits, Modification, TableEdits};
 use crate::error::{Result, SnapshotError};
 use crate::model::spelling::suggest;
 use crate::model::{Key, MAX_DEPTH, RecordBuf, Table, Value};
@@ -23,9 +23,9 @@ struct DeltaFile<'a> {
     base: Option<&'a str>,
     destroyed: &'a [String],
     created: &'a [RecordBuf],
-    modified: Vec<Plain>,
+    modified: Vec<JsonValue>,
     #[serde(flatten)]
-    rest: Map<String, Plain>,
+    rest: Map<String, JsonValue>,
 }
 
 impl Delta {
@@ -44,7 +44,8 @@ impl Delta {
 
     /// Writes it as a delta file.
     pub fn write(&self, out: impl Write) -> io::Result<()> {
-        let edits = |edits: &Edits<String>| without_empty([("set", json!(edits.set)), ("unset", json!(edits.unset))]);
+        let edits =
+            |edits: &TableEdits<String>| without_empty([("set", json!(edits.set)), ("unset", json!(edits.unset))]);
         let file = DeltaFile {
             mapledger: FORMAT,
             kind: "delta",
@@ -65,36 +66,47 @@ impl Delta {
     }
 }
 
-fn without_empty<const N: usize>(parts: [(&str, Plain); N]) -> Map<String, Plain> {
+/// An object of those parts that are not an empty list or object.
+fn without_empty<const N: usize>(parts: [(&str, JsonValue); N]) -> Map<String, JsonValue> {
     let is_empty =
-        |part: &Plain| part.as_array().is_some_and(Vec::is_empty) || part.as_object().is_some_and(Map::is_empty);
+        |part: &JsonValue| part.as_array().is_some_and(Vec::is_empty) || part.as_object().is_some_and(Map::is_empty);
     parts.into_iter().filter(|(_, part)| !is_empty(part)).map(|(name, part)| (name.to_owned(), part)).collect()
 }
 
-fn given<const N: usize>(parts: [(&str, Option<Plain>); N]) -> Map<String, Plain> {
+/// An object of those parts that are `Some`.
+fn given<const N: usize>(parts: [(&str, Option<JsonValue>); N]) -> Map<String, JsonValue> {
     parts.into_iter().filter_map(|(name, part)| Some((name.to_owned(), part?))).collect()
 }
 
-fn header_json(edits: &HeaderEdits) -> Map<String, Plain> {
+/// A flag that is off is absent from a header, so turning it off is unsetting it.
+fn flag_json(is_on: bool) -> JsonValue {
+    if is_on { JsonValue::Bool(true) } else { JsonValue::Null }
+}
+
+fn header_json(edits: &HeaderEdits) -> Map<String, JsonValue> {
     given([
         ("map", edits.map.as_ref().map(|map| json!(map))),
-        ("world", edits.world.as_ref().map(|world| json!(world))),
-        ("session", edits.session.as_ref().map(|session| json!(session))),
+        ("world", edits.world.outcome().map(|world| json!(world))),
+        ("session", edits.session.outcome().map(|session| json!(session))),
         ("adapters", edits.adapters.as_ref().map(|adapters| json!(adapters))),
-        ("partial", edits.partial.map(|partial| json!(partial.then_some(true)))),
-        ("sliced", edits.sliced.map(|sliced| json!(sliced.then_some(true)))),
+        ("partial", edits.partial.map(flag_json)),
+        ("sliced", edits.sliced.map(flag_json)),
     ])
 }
 
-fn modification_json(edits: &Modification) -> Plain {
+fn modification_json(edits: &Modification) -> JsonValue {
     let mut set = given([
         ("type", edits.kind.as_ref().map(|kind| json!(kind))),
-        ("label", edits.label.as_ref().map(|label| json!(label.as_ref().map(|label| Bytes(label))))),
-        ("parent", edits.parent.as_ref().map(|parent| json!(parent))),
-        ("transform", edits.transform.map(|transform| json!(transform.and_then(Transform::new)))),
-        ("bounds", edits.bounds.map(|bounds| json!(bounds.map(Corners::from)))),
-        ("extra", edits.extra.clone().map(|extra| json!(extra.map(Value::Table)))),
+        ("label", edits.label.outcome().map(|label| json!(label.map(|label| Bytes(label))))),
+        ("parent", edits.parent.outcome().map(|parent| json!(parent))),
+        (
+            "transform",
+            edits.transform.outcome().map(|pose| json!(pose.and_then(|pose| Transform::new([pose.pos, pose.ang])))),
+        ),
+        ("bounds", edits.bounds.outcome().map(|bounds| json!(bounds.copied().map(Corners::from)))),
+        ("extra", edits.extra.outcome().map(|extra| json!(extra.cloned().map(Value::Table)))),
     ]);
+    // A field that ends up absent is listed under `unset` instead.
     let unset: Vec<String> = set.iter().filter(|(_, value)| value.is_null()).map(|(name, _)| name.clone()).collect();
     set.retain(|_, value| !value.is_null());
     let keys = edits.properties.unset.iter().map(|key| match key {
@@ -121,38 +133,61 @@ fn delta(json: Json<'_>) -> Parsed<Delta> {
         kernel: object.optional("kernel", value_edits)?.unwrap_or_default(),
         header: object.optional("header", header_edits)?.unwrap_or_default(),
     };
-    object.finish().map(|()| delta)
+    object.finish()?;
+    Ok(delta)
 }
 
 /// `null` unsets.
-fn edit<'a, T>(object: &mut Object<'a>, key: &'static str, read: fn(Json<'a>, &str) -> Parsed<T>) -> Parsed<Edit<T>> {
-    let read = |json| if matches!(json, Json::Null) { Ok(None) } else { read(json, key).map(Some) };
-    object.take_nullable(key).map(read).transpose()
+fn edit<'a, T>(
+    object: &mut JsonObject<'a>,
+    key: &'static str,
+    read: fn(Json<'a>, &str) -> Parsed<T>,
+) -> Parsed<FieldEdit<T>> {
+    Ok(match object.take_nullable(key) {
+        None => FieldEdit::Keep,
+        Some(Json::Null) => FieldEdit::Unset,
+        Some(json) => FieldEdit::Set(read(json, key)?),
+    })
+}
+
+/// The new value of a field that is never absent: unsetting it leaves its default.
+fn or_default<T: Default>(edit: FieldEdit<T>) -> Option<T> {
+    match edit {
+        FieldEdit::Keep => None,
+        FieldEdit::Unset => Some(T::default()),
+        FieldEdit::Set(value) => Some(value),
+    }
 }
 
 fn header_edits(json: Json<'_>, name: &str) -> Parsed<HeaderEdits> {
     let mut object = json.object(name)?;
     let edits = HeaderEdits {
-        map: edit(&mut object, "map", Json::text)?.map(|map| map.ok_or("the map cannot be unset")).transpose()?,
+        map: match edit(&mut object, "map", Json::text)? {
+            FieldEdit::Keep => None,
+            FieldEdit::Unset => return Err("the map cannot be unset".to_owned()),
+            FieldEdit::Set(map) => Some(map),
+        },
         world: edit(&mut object, "world", Json::text)?,
         session: edit(&mut object, "session", Json::text)?,
-        adapters: edit(&mut object, "adapters", snapshot::adapters)?.map(Option::unwrap_or_default),
-        partial: edit(&mut object, "partial", Json::plain)?.map(Option::unwrap_or_default),
-        sliced: edit(&mut object, "sliced", Json::plain)?.map(Option::unwrap_or_default),
+        adapters: or_default(edit(&mut object, "adapters", snapshot::adapters)?),
+        partial: or_default(edit(&mut object, "partial", Json::plain)?),
+        sliced: or_default(edit(&mut object, "sliced", Json::plain)?),
     };
-    // The count is always that of the result.
+    // A count of objects is allowed but ignored, since the result is counted anew.
     object.take_nullable("objects");
-    object.finish().map(|()| edits)
+    object.finish()?;
+    Ok(edits)
 }
 
-fn value_edits(json: Json<'_>, name: &str) -> Parsed<Edits<String>> {
+fn value_edits(json: Json<'_>, name: &str) -> Parsed<TableEdits<String>> {
     let mut object = json.object(name)?;
     let set = object.optional("set", values::values)?.unwrap_or_default();
     if let Some((id, _)) = set.iter().find(|(_, value)| value.depth() > MAX_DEPTH) {
         return Err(format!("{id} is nested more than {MAX_DEPTH} deep"));
     }
     let unset = object.each("unset", |json| json.text("an id"))?;
-    object.finish().map(|()| Edits { set, unset })
+    object.finish()?;
+    Ok(TableEdits { set, unset })
 }
 
 fn modification(json: Json<'_>) -> Parsed<Modification> {
@@ -169,11 +204,11 @@ fn modification(json: Json<'_>) -> Parsed<Modification> {
     }
     for field in object.each("unset", |json| json.text("a field"))? {
         match field.as_str() {
-            "label" => edits.label = Some(None),
-            "parent" => edits.parent = Some(None),
-            "transform" => edits.transform = Some(None),
-            "bounds" => edits.bounds = Some(None),
-            "extra" => edits.extra = Some(None),
+            "label" => edits.label = FieldEdit::Unset,
+            "parent" => edits.parent = FieldEdit::Unset,
+            "transform" => edits.transform = FieldEdit::Unset,
+            "bounds" => edits.bounds = FieldEdit::Unset,
+            "extra" => edits.extra = FieldEdit::Unset,
             _ => {
                 let hint = suggest(&field, ["label", "parent", "transform", "bounds", "extra"]);
                 return Err(format!("`{field}` cannot be unset. {hint}"));
@@ -186,5 +221,6 @@ fn modification(json: Json<'_>) -> Parsed<Modification> {
         edits.properties.unset = properties.each("unset", |json| values::key(json, "a key"))?;
         properties.finish()?;
     }
-    object.finish().map(|()| edits)
+    object.finish()?;
+    Ok(edits)
 }

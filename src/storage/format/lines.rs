@@ -18,6 +18,7 @@ pub(crate) fn write_line(out: &mut Vec<u8>, record: RecordRef<'_>) -> io::Result
     write_json(out, &record)
 }
 
+/// Gives up with `None`, as the functions below do, at the first thing that needs a tag or an escape.
 fn write_ordinary(out: &mut Vec<u8>, record: RecordRef<'_>) -> Option<()> {
     let fields = record.fields();
     out.extend_from_slice(b"{\"id\":");
@@ -30,9 +31,9 @@ fn write_ordinary(out: &mut Vec<u8>, record: RecordRef<'_>) -> Option<()> {
             text(out, value.bytes()?)?;
         }
     }
-    if let Some(halves) = Some([fields.pos, fields.ang]).filter(|halves| halves.iter().any(|half| !half.is_nil())) {
+    if !fields.pos.is_nil() || !fields.ang.is_nil() {
         out.extend_from_slice(b",\"transform\":{");
-        triples(out, [b"\"pos\":[", b"\"ang\":["], halves)?;
+        triples(out, [b"\"pos\":[", b"\"ang\":["], [fields.pos, fields.ang])?;
     }
     if fields.bounds().is_some() {
         out.extend_from_slice(b",\"bounds\":{");
@@ -57,7 +58,8 @@ fn close(out: &mut Vec<u8>, bracket: u8) {
 }
 
 fn triples(out: &mut Vec<u8>, keys: [&[u8; 7]; 2], values: [Packed<'_>; 2]) -> Option<()> {
-    for (key, triple) in keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value.triple()?))) {
+    for (key, value) in keys.into_iter().zip(values) {
+        let Some(triple) = value.triple() else { continue };
         out.extend_from_slice(key);
         for part in triple {
             number(out, part)?;
@@ -96,7 +98,11 @@ fn table(out: &mut Vec<u8>, bytes: &mut &[u8]) -> Option<()> {
     for index in 1_u32.. {
         match take(bytes)? {
             key if key.tag() == END => break,
-            key if is_list => (key.number()? == f64::from(index)).then_some(())?,
+            key if is_list => {
+                if key.number()? != f64::from(index) {
+                    return None;
+                }
+            }
             key => {
                 text(out, key.bytes().filter(|name| name.first() != Some(&b'$'))?)?;
                 out.push(b':');
@@ -112,14 +118,17 @@ fn table(out: &mut Vec<u8>, bytes: &mut &[u8]) -> Option<()> {
 #[inline(always)]
 fn text(out: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
     const IS_PLAIN: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], b' ');
+        let mut table = [false; 256];
+        let mut byte = b' ';
         while byte <= b'~' {
             table[byte as usize] = byte != b'"' && byte != b'\\';
             byte += 1;
         }
         table
     };
-    bytes.iter().all(|&byte| IS_PLAIN[usize::from(byte)]).then_some(())?;
+    if !bytes.iter().all(|&byte| IS_PLAIN[usize::from(byte)]) {
+        return None;
+    }
     out.push(b'"');
     out.extend_from_slice(bytes);
     out.push(b'"');
@@ -130,9 +139,8 @@ fn text(out: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
 fn number(out: &mut Vec<u8>, number: f64) -> Option<()> {
     match super::Number(number).whole() {
         Some(whole) => out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes()),
-        None => out.extend_from_slice(
-            zmij::Buffer::new().format_finite(Some(number).filter(|number| number.is_finite())?).as_bytes(),
-        ),
+        None if number.is_finite() => out.extend_from_slice(zmij::Buffer::new().format_finite(number).as_bytes()),
+        None => return None,
     }
     Some(())
 }

@@ -20,7 +20,7 @@ pub(crate) use snapshot::write_snapshot;
 pub(crate) use values::{Bytes, Number, Values};
 
 use crate::error::SnapshotError;
-use tree::{Object, Parsed};
+use tree::{JsonObject, Parsed};
 
 /// The value of `"mapledger"` in the files that this release writes.
 const FORMAT: u32 = 1;
@@ -30,7 +30,7 @@ fn malformed(file: &str, line: Option<usize>, problem: String) -> SnapshotError 
 }
 
 /// Checks the two keys that every file starts with.
-fn take_preamble(object: &mut Object<'_>, kind: &str) -> Parsed<()> {
+fn take_preamble(object: &mut JsonObject<'_>, kind: &str) -> Parsed<()> {
     let format: u32 = object.plain("mapledger")?.ok_or(format!("this is no {kind} file: `mapledger` is missing"))?;
     if format != FORMAT {
         return Err(format!("it has format {format}, and this release reads only format {FORMAT}; upgrade mapledger"));

@@ -2,8 +2,9 @@
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-use super::tree::{Json, Parsed};
+use super::tree::{Json, JsonObject, Parsed};
 use super::values::{self, Number};
+use crate::changes::delta::Pose;
 use crate::model::{Bounds, Record, RecordBuf, RecordRef, Records};
 
 pub(crate) type Triple = [Number; 3];
@@ -23,9 +24,10 @@ pub(super) struct Corners {
 }
 
 impl Transform {
+    /// From a position and an angle. `None` if the record has neither.
     pub fn new(halves: [Option<[f64; 3]>; 2]) -> Option<Self> {
         let [pos, ang] = halves.map(|half| half.map(|triple| triple.map(Number)));
-        (pos.is_some() || ang.is_some()).then_some(Self { pos, ang })
+        if pos.is_none() && ang.is_none() { None } else { Some(Self { pos, ang }) }
     }
 }
 
@@ -76,33 +78,40 @@ impl Serialize for Records {
 pub(super) fn record(json: Json<'_>, name: &str) -> Parsed<RecordBuf> {
     let mut object = json.object(name)?;
     let id = object.required("id", Json::text)?;
-    let read = || {
-        let [pos, ang] = object.optional("transform", transform)?.unwrap_or_default();
-        let record = Record {
-            id: id.clone(),
-            kind: object.required("type", Json::text)?,
-            parent: object.optional("parent", Json::text)?,
-            pos,
-            ang,
-            properties: object.optional("properties", values::table)?.unwrap_or_default(),
-            label: object.optional("label", values::bytes)?,
-            bounds: object.optional("bounds", bounds)?,
-            extra: object.optional("extra", values::table)?,
-        };
-        object.finish().map(|()| record)
-    };
-    let record: Record = read().map_err(|problem: String| format!("{id}: {problem}"))?;
-    record.flaw().map_or_else(|| Ok(record.pack()), |flaw| Err(format!("{id} {flaw}")))
+    let record = record_fields(&id, object).map_err(|problem| format!("{id}: {problem}"))?;
+    match record.flaw() {
+        Some(flaw) => Err(format!("{id} {flaw}")),
+        None => Ok(record.pack()),
+    }
 }
 
-pub(super) fn transform(json: Json<'_>, name: &str) -> Parsed<[Option<[f64; 3]>; 2]> {
+fn record_fields(id: &str, mut object: JsonObject<'_>) -> Parsed<Record> {
+    let Pose { pos, ang } = object.optional("transform", transform)?.unwrap_or_default();
+    let record = Record {
+        id: id.to_owned(),
+        kind: object.required("type", Json::text)?,
+        parent: object.optional("parent", Json::text)?,
+        pos,
+        ang,
+        properties: object.optional("properties", values::table)?.unwrap_or_default(),
+        label: object.optional("label", values::bytes)?,
+        bounds: object.optional("bounds", bounds)?,
+        extra: object.optional("extra", values::table)?,
+    };
+    object.finish()?;
+    Ok(record)
+}
+
+pub(super) fn transform(json: Json<'_>, name: &str) -> Parsed<Pose> {
     let mut object = json.object(name)?;
-    let halves = [object.optional("pos", values::triple)?, object.optional("ang", values::triple)?];
-    object.finish().map(|()| halves)
+    let pose = Pose { pos: object.optional("pos", values::triple)?, ang: object.optional("ang", values::triple)? };
+    object.finish()?;
+    Ok(pose)
 }
 
 pub(super) fn bounds(json: Json<'_>, name: &str) -> Parsed<Bounds> {
     let mut object = json.object(name)?;
     let bounds = Bounds { min: object.required("min", values::triple)?, max: object.required("max", values::triple)? };
-    object.finish().map(|()| bounds)
+    object.finish()?;
+    Ok(bounds)
 }

@@ -14,7 +14,7 @@ use super::values::{self, Values};
 use super::{FORMAT, malformed, records, take_preamble, text, write_in_parallel, write_json};
 use crate::error::{Result, SnapshotError};
 use crate::model::spelling::count;
-use crate::model::{AdapterStamp, Header, RecordsBuilder, Snapshot, id, parents_first};
+use crate::model::{AdapterStamp, Header, RecordBuf, RecordsBuilder, Snapshot, id, parents_first};
 
 /// How many lines one thread takes at a time.
 const LINES_PER_TASK: usize = 1024;
@@ -38,6 +38,27 @@ struct HeaderLine<'a> {
     objects: usize,
 }
 
+/// A line that is not blank.
+struct NumberedLine<'a> {
+    /// Counted from 1.
+    number: usize,
+    text: &'a str,
+}
+
+impl<'a> NumberedLine<'a> {
+    fn json(&self) -> Parsed<Json<'a>> {
+        Json::parse(self.text).map_err(|(_, problem)| problem)
+    }
+
+    fn record(&self) -> Parsed<RecordBuf> {
+        records::record(self.json()?, "a record")
+    }
+
+    fn error(&self, file: &str, problem: String) -> SnapshotError {
+        malformed(file, Some(self.number), problem)
+    }
+}
+
 impl Snapshot {
     /// Reads a snapshot file.
     pub fn read_file(path: impl AsRef<Path>) -> Result<Self> {
@@ -48,42 +69,30 @@ impl Snapshot {
     /// Parses the content of a snapshot file. Errors call it `name`.
     pub fn parse(name: &str, content: impl Into<Vec<u8>>) -> Result<Self, SnapshotError> {
         let content = text::decode(name, content.into())?;
-        let lines: Vec<(usize, &str)> =
-            (1..).zip(content.lines()).filter(|(_, line)| !line.trim().is_empty()).collect();
-        let at = |line: usize| move |problem: String| malformed(name, Some(line), problem);
-        let parse_line = |line| Json::parse(line).map_err(|(_, problem)| problem);
-        let [(first, header_line), lines @ ..] = lines.as_slice() else {
+        let numbered = content.lines().zip(1..).map(|(text, number)| NumberedLine { number, text });
+        let lines: Vec<NumberedLine<'_>> = numbered.filter(|line| !line.text.trim().is_empty()).collect();
+        let [first, lines @ ..] = lines.as_slice() else {
             return Err(malformed(name, None, "it is empty".to_owned()));
         };
-        let (header, objects) = parse_line(header_line).and_then(header).map_err(at(*first))?;
+        let (header, objects) = first.json().and_then(header).map_err(|problem| first.error(name, problem))?;
 
-        let parse_records = |lines: &[(usize, &str)]| {
-            let mut builder = RecordsBuilder::default();
-            for &(number, line) in lines {
-                let json = Json::parse(line).map_err(|(_, problem)| problem);
-                let record = json.and_then(|json| records::record(json, "a record")).map_err(at(number))?;
-                if let Some(flaw) = header.flaw_in(&record.id) {
-                    return Err(at(number)(format!("{} {flaw}", record.id)));
-                }
-                builder.push(record.as_ref());
-            }
-            Ok(builder)
-        };
+        // All parts are collected before any is looked at, so that the error is always that of the earliest line.
+        let parts: Vec<_> = lines.par_chunks(LINES_PER_TASK).map(|lines| parse_records(name, &header, lines)).collect();
         let mut builder = RecordsBuilder::default();
-        for part in lines.par_chunks(LINES_PER_TASK).map(parse_records).collect::<Vec<_>>() {
+        for part in parts {
             builder.append(part?);
         }
-        if let Some(objects) = objects.filter(|&objects| objects != lines.len()) {
+        if let Some(objects) = objects
+            && objects != lines.len()
+        {
             let cause = if lines.len() < objects { "it is cut short" } else { "lines were added" };
             let problem =
                 format!("the header says {}, but the file has {}: {cause}", count(objects, "object"), lines.len());
-            return Err(at(lines.last().map_or(*first, |line| line.0))(problem));
+            return Err(lines.last().unwrap_or(first).error(name, problem));
         }
         let records = builder.finish().map_err(|id| {
-            let has_id =
-                |line| Json::parse(line).is_ok_and(|json| records::record(json, "").is_ok_and(|found| found.id == id));
-            let line = lines.iter().rev().find(|(_, line)| has_id(line)).map(|line| line.0);
-            malformed(name, line, format!("{id} appears twice"))
+            let line = lines.iter().rfind(|line| line.record().is_ok_and(|record| record.id == id));
+            malformed(name, line.map(|line| line.number), format!("{id} appears twice"))
         })?;
         Ok(Self { header, records })
     }
@@ -100,9 +109,24 @@ impl Snapshot {
 
     fn write_in_order(&self, order: Vec<usize>, mut out: impl Write) -> io::Result<()> {
         write_snapshot(&mut out, &self.header, &parents_first(&self.records, order), |buffer, indexes| {
-            indexes.iter().try_for_each(|&index| write_line(buffer, self.records.at(index)))
+            for &index in indexes {
+                write_line(buffer, self.records.at(index))?;
+            }
+            Ok(())
         })
     }
+}
+
+fn parse_records(file: &str, header: &Header, lines: &[NumberedLine<'_>]) -> Result<RecordsBuilder, SnapshotError> {
+    let mut builder = RecordsBuilder::default();
+    for line in lines {
+        let record = line.record().map_err(|problem| line.error(file, problem))?;
+        if let Some(flaw) = header.flaw_in(&record.id) {
+            return Err(line.error(file, format!("{} {flaw}", record.id)));
+        }
+        builder.push(record.as_ref());
+    }
+    Ok(builder)
 }
 
 /// Writes a snapshot file with a line for each of `items`. `lines` formats a run of them.
@@ -133,13 +157,17 @@ pub(crate) fn write_snapshot<T: Sync>(
 }
 
 pub(super) fn adapters(json: Json<'_>, name: &str) -> Parsed<BTreeMap<String, AdapterStamp>> {
-    let stamp = |(adapter, json): (std::borrow::Cow<'_, str>, Json<'_>)| match id::is_adapter_name(&adapter) {
-        true => Ok((adapter.to_string(), json.plain(&format!("{name}.{adapter}"))?)),
-        false => Err(format!("`{adapter}` cannot be an adapter's id")),
-    };
-    json.members(name)?.into_iter().map(stamp).collect()
+    let mut stamps = BTreeMap::new();
+    for (adapter, json) in json.members(name)? {
+        if !id::is_adapter_name(&adapter) {
+            return Err(format!("`{adapter}` cannot be an adapter's id"));
+        }
+        stamps.insert(adapter.to_string(), json.plain(&format!("{name}.{adapter}"))?);
+    }
+    Ok(stamps)
 }
 
+/// The header, and how many records it says will follow.
 fn header(json: Json<'_>) -> Parsed<(Header, Option<usize>)> {
     let mut object = json.object("the header")?;
     take_preamble(&mut object, "snapshot")?;
@@ -155,5 +183,7 @@ fn header(json: Json<'_>) -> Parsed<(Header, Option<usize>)> {
     };
     let objects = object.plain("objects")?;
     object.finish()?;
-    Ok((Snapshot::new(header, []).map_err(|error| error.to_string())?.header, objects))
+    // Building a snapshot checks the header's resources.
+    let checked = Snapshot::new(header, []).map_err(|error| error.to_string())?;
+    Ok((checked.header, objects))
 }

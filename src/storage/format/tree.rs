@@ -26,7 +26,7 @@ pub(super) enum Json<'a> {
 pub(super) type Members<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
 
 /// An object whose keys are taken one by one, so that any left over are known to be unknown.
-pub(super) struct Object<'a> {
+pub(super) struct JsonObject<'a> {
     members: Members<'a>,
     asked: Vec<&'static str>,
 }
@@ -44,6 +44,7 @@ impl<'a> Json<'a> {
         })
     }
 
+    /// Lua's JSON writers cannot tell an empty object from an empty list, so here and in `list` either will do.
     pub fn members(self, name: &str) -> Parsed<Members<'a>> {
         match self {
             Self::Object(members) => Ok(members),
@@ -52,8 +53,8 @@ impl<'a> Json<'a> {
         }
     }
 
-    pub fn object(self, name: &str) -> Parsed<Object<'a>> {
-        Ok(Object { members: self.members(name)?, asked: Vec::new() })
+    pub fn object(self, name: &str) -> Parsed<JsonObject<'a>> {
+        Ok(JsonObject { members: self.members(name)?, asked: Vec::new() })
     }
 
     pub fn list(self, name: &str) -> Parsed<Vec<Self>> {
@@ -77,6 +78,7 @@ impl<'a> Json<'a> {
         match self {
             Self::Null => serde_json::Value::Null,
             Self::Bool(truth) => truth.into(),
+            // Serde takes no float where it wants an integer.
             Self::Number(number) if (number as u32 as f64).to_bits() == number.to_bits() => (number as u32).into(),
             Self::Number(number) => number.into(),
             Self::Text(text) => text.into(),
@@ -86,7 +88,7 @@ impl<'a> Json<'a> {
     }
 }
 
-impl<'a> Object<'a> {
+impl<'a> JsonObject<'a> {
     /// A key's value, `null` included.
     pub fn take_nullable(&mut self, key: &'static str) -> Option<Json<'a>> {
         self.asked.push(key);
@@ -123,13 +125,16 @@ impl<'a> Object<'a> {
         T::deserialize(Json::Object(self.members).into_plain()).map_err(|error| error.to_string())
     }
 
+    /// Fails if a key is left that nobody asked for.
     pub fn finish(self) -> Parsed<()> {
-        self.members
-            .first()
-            .map_or(Ok(()), |(key, _)| Err(format!("unknown key `{key}`. {}", suggest(key, self.asked))))
+        match self.members.first() {
+            Some((key, _)) => Err(format!("unknown key `{key}`. {}", suggest(key, self.asked))),
+            None => Ok(()),
+        }
     }
 }
 
+/// Parses one value that is so many levels deep.
 #[derive(Clone, Copy)]
 struct Nesting(usize);
 
@@ -139,7 +144,8 @@ impl Nesting {
     }
 }
 
-fn whole<'a, E: de::Error>(integer: i128) -> Result<Json<'a>, E> {
+/// An integer as a double, unless that would change its digits.
+fn exact_number<'a, E: de::Error>(integer: i128) -> Result<Json<'a>, E> {
     let number = integer as f64;
     // The second form is how JavaScript spells a large double.
     if number as i128 == integer || number.to_string() == integer.to_string() {
@@ -178,11 +184,11 @@ impl<'a> Visitor<'a> for Nesting {
     }
 
     fn visit_i64<E: de::Error>(self, integer: i64) -> Result<Json<'a>, E> {
-        whole(integer.into())
+        exact_number(integer.into())
     }
 
     fn visit_u64<E: de::Error>(self, integer: u64) -> Result<Json<'a>, E> {
-        whole(integer.into())
+        exact_number(integer.into())
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Json<'a>, E> {
@@ -199,11 +205,16 @@ impl<'a> Visitor<'a> for Nesting {
 
     fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<Json<'a>, A::Error> {
         let inner = self.deeper()?;
-        std::iter::from_fn(|| items.next_element_seed(inner).transpose()).collect::<Result<_, _>>().map(Json::List)
+        let mut list = Vec::new();
+        while let Some(json) = items.next_element_seed(inner)? {
+            list.push(json);
+        }
+        Ok(Json::List(list))
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut entries: A) -> Result<Json<'a>, A::Error> {
-        let (inner, mut members) = (self.deeper()?, Members::new());
+        let inner = self.deeper()?;
+        let mut members = Members::new();
         while let Some((Json::Text(key), json)) = entries.next_entry_seed(inner, inner)? {
             members.push((key, json));
         }

@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use bstr::BString;
 use serde::ser::{Serialize, Serializer};
 
-use super::tree::{Json, Parsed};
+use super::tree::{Json, Members, Parsed};
 use crate::model::packed::{Entries, Packed, View, pack};
 use crate::model::{Key, Table, Value};
 
@@ -22,6 +22,7 @@ pub(crate) struct Bytes<'a>(pub &'a [u8]);
 /// Resources by id.
 pub(crate) type Values = BTreeMap<String, Value>;
 
+/// A table as a list of `[key, value]`, which is what `$table` holds.
 struct Pairs<'a>(Entries<'a>);
 
 fn tagged<S: Serializer>(out: S, tag: &str, content: impl Serialize) -> Result<S::Ok, S::Error> {
@@ -66,6 +67,10 @@ impl Serialize for Pairs<'_> {
     }
 }
 
+fn has_plain_keys(mut entries: Entries<'_>) -> bool {
+    entries.all(|(key, _)| is_plain_key(key))
+}
+
 /// Whether a key can stand in a JSON object as it is.
 fn is_plain_key(key: Packed<'_>) -> bool {
     key.bytes().is_some_and(|name| name.first() != Some(&b'$') && (name.is_ascii() || str::from_utf8(name).is_ok()))
@@ -80,7 +85,7 @@ impl Serialize for Packed<'_> {
             View::String(bytes) => Bytes(bytes).serialize(out),
             View::Vector(triple) => tagged(out, "$vector", triple.map(Number)),
             View::Angle(triple) => tagged(out, "$angle", triple.map(Number)),
-            View::Table(entries) if { entries }.all(|(key, _)| is_plain_key(key)) => out.collect_map(entries),
+            View::Table(entries) if has_plain_keys(entries) => out.collect_map(entries),
             View::Table(entries) if entries.is_list() => out.collect_seq(entries.map(|(_, value)| value)),
             View::Table(entries) => tagged(out, "$table", Pairs(entries)),
         }
@@ -98,32 +103,41 @@ impl Serialize for Value {
     }
 }
 
+/// An error starts with `path`, followed by the way from there to the fault.
 pub(super) fn value(json: Json<'_>, path: &str) -> Parsed<Value> {
-    let member = |json, key: &dyn std::fmt::Display| value(json, "").map_err(|problem| format!("{path}{key}{problem}"));
-    Ok(match json {
-        Json::Null => return Err(format!("{path} is null, which is no value; leave it out")),
-        Json::Bool(truth) => truth.into(),
-        Json::Number(number) => number.into(),
-        Json::Text(text) => text.into_owned().into(),
-        Json::List(list) => {
-            let members = list.into_iter().zip(1..).map(|(json, index)| member(json, &format_args!("[{index}]")));
-            Table::list(members.collect::<Parsed<Vec<_>>>()?).into()
+    match json {
+        Json::Null => Err(format!("{path} is null, which is no value; leave it out")),
+        Json::Bool(truth) => Ok(truth.into()),
+        Json::Number(number) => Ok(number.into()),
+        Json::Text(text) => Ok(text.into_owned().into()),
+        Json::List(list) => list_value(list, path),
+        Json::Object(members) => object_value(members, path),
+    }
+}
+
+fn list_value(list: Vec<Json<'_>>, path: &str) -> Parsed<Value> {
+    // A member is read with no path, so that one is only spelt out if there is an error.
+    let members = list
+        .into_iter()
+        .zip(1..)
+        .map(|(json, index)| value(json, "").map_err(|problem| format!("{path}[{index}]{problem}")));
+    Ok(Table::list(members.collect::<Parsed<Vec<_>>>()?).into())
+}
+
+fn object_value(mut members: Members<'_>, path: &str) -> Parsed<Value> {
+    if members.iter().any(|(key, _)| key.starts_with('$')) {
+        if members.len() > 1 {
+            return Err(format!("{path} has a key that starts with $; use $table"));
         }
-        Json::Object(mut members) => match members.iter().position(|(key, _)| key.starts_with('$')) {
-            Some(_) if members.len() > 1 => return Err(format!("{path} has a key that starts with $; use $table")),
-            Some(index) => {
-                let (tag, content) = members.swap_remove(index);
-                untag(&tag, content, path)?
-            }
-            None => {
-                let entry = |(key, json): (std::borrow::Cow<'_, str>, _)| {
-                    let value = member(json, &format_args!(".{key}"))?;
-                    Ok((key.into_owned(), value))
-                };
-                members.into_iter().map(entry).collect::<Parsed<Table>>()?.into()
-            }
-        },
-    })
+        let (tag, content) = members.remove(0);
+        return untag(&tag, content, path);
+    }
+    let mut table = Table::new();
+    for (key, json) in members {
+        let member = value(json, "").map_err(|problem| format!("{path}.{key}{problem}"))?;
+        table.insert(key.into_owned(), member);
+    }
+    Ok(table.into())
 }
 
 fn untag(tag: &str, content: Json<'_>, path: &str) -> Parsed<Value> {
