@@ -1,6 +1,10 @@
 //! Version control for the objects in a game server's world.
 //!
-//! Data flows one way. [`take`] reads a [`World`] into a [`Snapshot`], which a [`Store`] keeps as a Version.
+//! A [`Workspace`] opens a project, and offers every command that the command line has. Start there.
+//! `default-features = false` leaves the command line and its dependencies out.
+//!
+//! Beneath it, for programs with no project file, data flows one way.
+//! [`take`] reads a [`World`] into a [`Snapshot`], which a [`Store`] keeps as a Version.
 //! [`diff()`] compares two snapshots, [`plan()`] says what would make a world match one, and [`restore`] carries
 //! that out and verifies it. A [`Delta`] is an exact difference that travels as a file.
 //!
@@ -46,31 +50,43 @@ mod ops;
 
 mod project;
 
+mod workspace;
+
+#[cfg(feature = "cli")]
 mod view;
 
 /// The command line, for the binary alone. It is no part of the library's API.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 
 #[cfg(test)]
 mod testing;
 
-pub use advice::{CommandLine, Hint, Warning};
+pub use advice::{CommandLine, Hint, Progress, Warning};
 pub use changes::delta::Delta;
 pub use changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched, UnmatchedReason, diff};
 pub use changes::plan::{
-    Destination, Op, Outcome, Placed, Placement, Plan, Refusal, RefusalReason, Report, RestoreOptions, Step, StepResult,
+    Destination, Op, Outcome, Placed, Placement, Plan, Refusal, RefusalReason, Report, RestoreOptions, Step,
+    StepResult, UpAxis,
 };
 pub use error::{
     AdapterError, AdapterFault, AgentFault, Error, Issue, Refused, Result, SnapshotError, StoreError, WorldError,
 };
+pub use jiff;
 pub use model::filter::Filter;
 pub use model::registry::{Adapter, Registry, Resource};
 pub use model::{AdapterStamp, Bounds, Header, Key, Place, Record, Records, Scope, Snapshot, Table, Value, VersionId};
 pub use ops::check::{Finding, Severity};
 pub use ops::{Approval, apply, plan, restore, take, undo};
-pub use storage::store::{Counts, Event, EventKind, OperationState, Origin, Store, Verification, Version};
+pub use project::{MapContents, Survey};
+pub use storage::clock::Clock;
+pub use storage::store::{
+    Counts, Event, EventKind, Operation, OperationKind, OperationState, Origin, Store, Verification, Version,
+};
+pub use workspace::*;
 pub use worlds::host::Limits;
+pub use worlds::live::Game;
 pub use worlds::saved::SavedWorld;
 pub use worlds::script::Script;
 pub use worlds::{Action, Batch, Commit, Journal, World, Written};

@@ -2,13 +2,12 @@
 
 use clap::Args;
 
-use super::versions::Versions;
-use crate::changes::diff::diff;
-use crate::changes::plan::RestoreOptions;
+use super::Context;
 use crate::error::Result;
 use crate::model::filter::{Filter, parse_numbers};
+use crate::workspace::{Query, RestoreRequest, VersionName, VersionRange};
 
-#[derive(Args, Default, PartialEq)]
+#[derive(Args)]
 #[command(next_help_heading = "Filters (repeats of one are ORed, different ones ANDed)")]
 pub(super) struct Filters {
     /// Only this adapter's objects
@@ -44,7 +43,7 @@ pub(super) struct PlanFlags {
     kernel: Vec<String>,
     /// On saved data, take a missing or damaged source as empty
     #[arg(long)]
-    pub recover: bool,
+    recover: bool,
 }
 
 fn condition(text: &str) -> Result<(String, String), &'static str> {
@@ -62,32 +61,54 @@ pub(super) fn point(text: &str) -> Result<[f64; 3], &'static str> {
     parse_numbers(text).ok_or("expected three numbers, such as 0,-512,64")
 }
 
-/// The `..` of a path such as `../a.jsonl` is not the one between the two names.
 fn range(text: &str) -> Result<[String; 2], &'static str> {
-    let splits = |&(at, _): &(usize, &str)| at > 0 && at + 2 < text.len() && !text[..at].ends_with(['/', '\\']);
-    let (at, _) =
-        text.match_indices("..").find(splits).ok_or("expected two Versions, such as 12..14 or @2d..latest")?;
-    Ok([text[..at].to_owned(), text[at + 2..].to_owned()])
+    for (at, _) in text.match_indices("..") {
+        let earlier = &text[..at];
+        let later = &text[at + 2..];
+        // The `..` of a path such as `../a.jsonl` is not the one between the two names.
+        if !earlier.is_empty() && !later.is_empty() && !earlier.ends_with(['/', '\\']) {
+            return Ok([earlier.to_owned(), later.to_owned()]);
+        }
+    }
+    Err("expected two Versions, such as 12..14 or @2d..latest")
 }
 
 impl Filters {
-    pub fn resolve(&self, versions: &Versions<'_>) -> Result<Filter> {
-        let mut filter = self.ids.iter().try_fold(Filter::default(), |filter, glob| filter.id(glob))?;
-        filter = self.adapter.iter().fold(filter, Filter::adapter);
-        filter = self.kinds.iter().fold(filter, Filter::kind);
-        filter = self.conditions.iter().fold(filter, |filter, (key, value)| filter.property(key, value));
-        filter = self.near.iter().fold(filter, |filter, &[x, y, z, radius]| filter.near([x, y, z], radius));
-        for [from, to] in &self.changed_in {
-            let [before, after] = versions.differing_parts(&[versions.find(from)?, versions.find(to)?])?;
-            filter = filter.among(diff(&before, &after)?.ids());
+    pub fn query(&self, context: &Context) -> Result<Query> {
+        let mut filter = Filter::default();
+        for adapter in &self.adapter {
+            filter = filter.adapter(adapter);
         }
-        Ok(filter)
+        for glob in &self.ids {
+            filter = filter.id(glob)?;
+        }
+        for kind in &self.kinds {
+            filter = filter.kind(kind);
+        }
+        for (key, value) in &self.conditions {
+            filter = filter.property(key, value);
+        }
+        for &[x, y, z, radius] in &self.near {
+            filter = filter.near([x, y, z], radius);
+        }
+        let changed_in = self
+            .changed_in
+            .iter()
+            .map(|[earlier, later]| VersionRange::new(context.version(earlier), context.version(later)))
+            .collect();
+        Ok(Query { filter, changed_in })
     }
 }
 
 impl PlanFlags {
-    pub fn options(&self, filter: Filter) -> RestoreOptions {
-        let options = RestoreOptions::default().filter(filter).keep_added(self.keep_added).rebuild(self.rebuild);
-        self.kernel.iter().fold(options.recover(self.recover), RestoreOptions::kernel)
+    pub fn request(&self, version: VersionName, query: Query) -> RestoreRequest {
+        RestoreRequest {
+            version,
+            query,
+            keep_added: self.keep_added,
+            rebuild: self.rebuild,
+            kernel: self.kernel.clone(),
+            recover: self.recover,
+        }
     }
 }

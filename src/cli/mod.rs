@@ -1,21 +1,23 @@
-//! The command line: the only place that prints, asks, or reads the environment.
+//! The command line. It parses, asks and prints, and leaves all else to a [`Workspace`](crate::Workspace).
+//!
+//! It is also the only place that reads the environment, which `context` turns into the workspace's settings.
 
 mod commands;
 mod context;
 mod filters;
 mod output;
+mod page;
 mod review;
 mod sample_server;
-mod versions;
 mod watching;
+mod worker;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind;
 
-use crate::error::{Error, Result};
-use crate::view::{json, listings, plan};
+use crate::error::{Error, Result, StoreError};
 use commands::Command;
 use context::{Context, Globals};
 use output::Output;
@@ -36,66 +38,71 @@ struct Cli {
     globals: Globals,
 }
 
-/// How a command ended, short of an error.
+/// The process's exit code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Exit {
     Done = 0,
     /// Differences, or faults.
     Found = 1,
-    /// It printed what it could, but not all.
-    Incomplete = 4,
+    BadUsage = 2,
+    Refused = 3,
+    Failed = 4,
+    ChangedInPart = 5,
 }
 
-type Ended = Result<Exit>;
+impl Exit {
+    fn of(error: &Error) -> Self {
+        if let Error::Incomplete { report, .. } = error
+            && report.safety.is_some()
+        {
+            return Self::ChangedInPart;
+        }
+        match error.first_failure() {
+            Error::Usage { .. } | Error::Store(StoreError::BadTag(_)) => Self::BadUsage,
+            Error::Refused(_) => Self::Refused,
+            _ => Self::Failed,
+        }
+    }
+}
 
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return bad_usage(&error),
+    let exit = match Cli::try_parse() {
+        Ok(cli) => {
+            let out = Output::new(cli.globals.json, cli.globals.all);
+            run(cli, &out).unwrap_or_else(|error| fail(&out, &error))
+        }
+        Err(error) => bad_usage(&error),
     };
+    ExitCode::from(exit as u8)
+}
+
+fn run(cli: Cli, out: &Output) -> Result<Exit> {
+    #[cfg(target_os = "linux")]
     tune_memory(&cli.command);
-    let context = Context::new(cli.globals);
-    let ended = cli.command.run(&context).and_then(|exit| context.out.outcome().map(|()| exit));
-    ExitCode::from(ended.map_or_else(|error| report(&context.out, &error), |exit| exit as u8))
+    let exit = cli.command.run(&Context::new(&cli.globals, out)?)?;
+    out.outcome()?;
+    Ok(exit)
+}
+
+fn fail(out: &Output, error: &Error) -> Exit {
+    out.error(error);
+    Exit::of(error)
 }
 
 /// Huge pages make reading history a fifth quicker. For a world they gain little, and add half to the peak memory.
+#[cfg(target_os = "linux")]
 fn tune_memory(command: &Command) {
     let reads_history = matches!(command, Command::Diff(_) | Command::Export(_) | Command::History(_));
-    #[cfg(target_os = "linux")]
     rustix::thread::disable_transparent_huge_pages(!reads_history).unwrap_or_default();
-    #[cfg(not(target_os = "linux"))]
-    let _ = reads_history;
 }
 
-fn bad_usage(error: &clap::Error) -> ExitCode {
+fn bad_usage(error: &clap::Error) -> Exit {
     let wants_json = std::env::args_os().any(|argument| argument == "--json");
     if !wants_json || matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
         error.exit();
     }
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    ExitCode::from(report(
-        &Output::new(true, false),
-        &Error::usage(message, "`mapledger help COMMAND` shows the usage."),
-    ))
-}
-
-/// Prints an error, and gives its exit code.
-fn report(out: &Output, error: &Error) -> u8 {
-    out.result(&json::error(error), |text| {
-        if let Error::Incomplete { report, .. } = error {
-            plan::failure(text, report);
-        }
-    });
-    if !out.is_json {
-        out.remark(|text| listings::error(text, error));
-    }
-    match (error, error.first_failure()) {
-        (Error::Incomplete { report, .. }, _) if report.safety.is_some() => 5,
-        (_, Error::Usage { .. } | Error::Store(crate::error::StoreError::BadTag(_))) => 2,
-        (_, Error::Refused(_)) => 3,
-        _ => 4,
-    }
+    fail(&Output::new(true, false), &Error::usage(message, "`mapledger help COMMAND` shows the usage."))
 }

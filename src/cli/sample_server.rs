@@ -34,7 +34,9 @@ impl SampleServer {
         let server = Self { path: folder.join("sv.db") };
         server.edit(|database| {
             database.execute_batch("CREATE TABLE permaprops(id INTEGER NOT NULL, map TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY(id))")?;
-            LANDMARKS.iter().try_for_each(|&(model, pos, yaw)| add(database, model, pos, yaw))?;
+            for (model, pos, yaw) in LANDMARKS {
+                add(database, model, pos, yaw)?;
+            }
             for along in (-512..=512).step_by(128) {
                 for (pos, yaw) in [([along, -512, 54], 90), ([along, 512, 54], 90), ([-640, along, 54], 0), ([640, along, 54], 0)] {
                     add(database, "props_c17/fence01a", pos, yaw)?;
@@ -47,7 +49,9 @@ impl SampleServer {
 
     pub fn grief(&self) -> Result<()> {
         self.edit(|database| {
-            (0..2).try_for_each(|row| add(database, "props_c17/oildrum001_explosive", [64 + 48 * row, -128, 0], 0))?;
+            for x in [64, 112] {
+                add(database, "props_c17/oildrum001_explosive", [x, -128, 0], 0)?;
+            }
             database.execute_batch(
                 "DELETE FROM permaprops WHERE id IN (4, 25, 29);
                  UPDATE permaprops SET content = json_set(content, '$.Pos', '[-352 -160 20]') WHERE id = 2;
@@ -75,5 +79,6 @@ fn add(database: &Connection, model: &str, [x, y, z]: [i32; 3], yaw: i32) -> rus
         "Class": "prop_dynamic", "Model": format!("models/{model}.mdl"), "Pos": format!("[{x} {y} {z}]"), "Angle": format!("{{0 {yaw} 0}}"),
         "Color": { "r": 255, "g": 255, "b": 255, "a": 255 }, "Frozen": true, "Material": "", "Skin": 0,
     });
-    database.execute("INSERT INTO permaprops VALUES (NULL, ?, ?)", (MAP, content.to_string())).map(drop)
+    database.execute("INSERT INTO permaprops VALUES (NULL, ?, ?)", (MAP, content.to_string()))?;
+    Ok(())
 }

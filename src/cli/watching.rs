@@ -29,11 +29,10 @@ impl Watcher {
             .map_err(std::io::Error::other)
             .when("catch", Path::new("signals"))?;
         let files = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            let Ok(event) = event else { return };
             // Reading a file is an event too, and would wake the reader for ever.
-            let is_change = |event: notify::Event| {
-                !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| matters(path))
-            };
-            if event.is_ok_and(is_change) {
+            let is_read = matches!(event.kind, EventKind::Access(_));
+            if !is_read && event.paths.iter().any(|path| matters(path)) {
                 on_change.send(Wakeup::Changed).unwrap_or_default();
             }
         });
@@ -50,10 +49,8 @@ impl Watcher {
         let mut settled: Option<Instant> = None;
         loop {
             let next = due.into_iter().chain(settled).min();
-            match self
-                .wakeups
-                .recv_timeout(next.map_or(Duration::MAX, |next| next.saturating_duration_since(Instant::now())))
-            {
+            let timeout = next.map_or(Duration::MAX, |next| next.saturating_duration_since(Instant::now()));
+            match self.wakeups.recv_timeout(timeout) {
                 Ok(Wakeup::Signal) => return Wakeup::Signal,
                 _ if due.is_some_and(|due| Instant::now() >= due) => return Wakeup::Due,
                 Ok(_) => settled = Some(Instant::now() + quiet),

@@ -66,6 +66,19 @@ impl Adapter {
         }
     }
 
+    /// The names of the callbacks that it has.
+    pub fn operations(&self) -> Vec<&'static str> {
+        let callbacks = [
+            ("capture", true),
+            ("create", self.can_create),
+            ("update", self.can_update),
+            ("remove", self.can_remove),
+            ("upgrade", self.can_upgrade),
+            ("place", self.can_place),
+        ];
+        callbacks.into_iter().filter(|(_, has_it)| *has_it).map(|(name, _)| name).collect()
+    }
+
     pub(crate) fn record_issues(&self, record: RecordRef<'_>) -> Vec<Issue> {
         let mut issues = Vec::new();
         let Some(types) = &self.types else { return issues };

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use config::{Maps, WorldConfig};
 pub(crate) use init::init;
-pub(crate) use open::{Access, Opened};
+pub(crate) use open::Hooks;
 pub(crate) use scaffold::new_adapter;
-pub(crate) use survey::Survey;
+pub use survey::{MapContents, Survey};
 
 use crate::advice::Hint;
 use crate::error::{Error, IoContext, Result};

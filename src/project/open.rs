@@ -1,49 +1,24 @@
 //! From a world's entry in the project file to the world.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Project, WorldConfig};
-use crate::advice::Hint;
 use crate::error::{Error, IoContext, Result};
+use crate::model::Header;
 use crate::model::spelling::nearest;
-use crate::model::{Header, Place};
-use crate::worlds::World;
 use crate::worlds::host::Printer;
 use crate::worlds::live::{Allowance, Game, LiveWorld, Spool, require_stopped};
 use crate::worlds::saved::SavedWorld;
 use crate::worlds::script::{BUNDLED, OnProgress, Script};
 
-/// How a command wants a world opened.
-#[derive(Clone, Default)]
-pub(crate) struct Access {
-    /// A map that the admin named, as against one that was inferred.
-    pub named_map: Option<String>,
-    pub offline: bool,
-    pub printer: Option<Printer>,
-    pub progress: Option<OnProgress>,
+/// How an open world is tied to the program that uses it.
+#[derive(Clone)]
+pub(crate) struct Hooks {
+    pub printer: Printer,
+    pub progress: OnProgress,
     /// Whether the process ends soon after an adapter overruns.
     pub is_short_lived: bool,
-}
-
-pub(crate) enum Opened {
-    Saved(SavedWorld),
-    Live(LiveWorld),
-}
-
-impl Opened {
-    pub fn world(&mut self) -> &mut dyn World {
-        match self {
-            Self::Saved(world) => world,
-            Self::Live(world) => world,
-        }
-    }
-
-    pub fn place(&self) -> Place {
-        match self {
-            Self::Saved(world) => world.scripts.header.place(),
-            Self::Live(world) => world.scripts.header.place(),
-        }
-    }
 }
 
 impl Project {
@@ -53,27 +28,31 @@ impl Project {
 
     /// The world's first map. A Luanti world has just one, named after its folder unless the file says otherwise.
     pub fn default_map(&self, world: &WorldConfig) -> Option<String> {
-        let folder_name =
-            || Some(dunce::canonicalize(self.world_folder(world)).ok()?.file_name()?.to_string_lossy().into_owned());
-        world.maps().first().cloned().or_else(|| folder_name().filter(|_| world.game == Game::Luanti))
+        if let Some(first) = world.maps().first() {
+            return Some(first.clone());
+        }
+        if world.game != Game::Luanti {
+            return None;
+        }
+        let folder = dunce::canonicalize(self.world_folder(world)).ok()?;
+        Some(folder.file_name()?.to_string_lossy().into_owned())
     }
 
-    /// `implied_map` is that of the Version in hand, which selects it if it is one of the world's.
-    pub fn open(&self, world: &WorldConfig, implied_map: Option<&str>, access: &Access) -> Result<Opened> {
-        let implied = implied_map.and_then(|map| {
-            if world.maps().is_empty() && world.game == Game::Gmod {
-                Some(map)
-            } else {
-                world.own_map(map).map(String::as_str)
-            }
-        });
-        let named = access.named_map.as_ref().map(|map| world.own_map(map).unwrap_or(map).clone());
-        let map = named.or(implied.map(str::to_owned)).or_else(|| self.default_map(world));
-        if world.live && !access.offline {
-            return self.connect(world, map.unwrap_or_default(), access).map(Opened::Live);
+    /// The map that the admin `named`, else the `implied` one if the world has it, else the world's default.
+    pub fn choose_map(&self, world: &WorldConfig, named: Option<&str>, implied: Option<&str>) -> Option<String> {
+        if let Some(named) = named {
+            return Some(world.own_map(named).map_or(named, String::as_str).to_owned());
         }
-        let no_map = || Error::project(format!("world {} names no map", world.name), Hint::NameMap);
-        self.saved_world(world, &map.ok_or_else(no_map)?, access).map(Opened::Saved)
+        if let Some(implied) = implied {
+            // A Garry's Mod world that names no map may be on any.
+            if world.maps().is_empty() && world.game == Game::Gmod {
+                return Some(implied.to_owned());
+            }
+            if let Some(own) = world.own_map(implied) {
+                return Some(own.clone());
+            }
+        }
+        self.default_map(world)
     }
 
     pub fn spool(&self, world: &WorldConfig) -> Spool {
@@ -81,34 +60,33 @@ impl Project {
         Spool::new(&self.world_folder(world), world.game, Allowance { budget_ms, limits: self.limits })
     }
 
-    fn connect(&self, world: &WorldConfig, map: String, access: &Access) -> Result<LiveWorld> {
+    /// A game that names its own map overrides `map`, unless it `must_be_on_map`.
+    pub fn connect(&self, world: &WorldConfig, map: String, must_be_on_map: bool, hooks: &Hooks) -> Result<LiveWorld> {
         let header = Header { world: Some(world.name.clone()), ..Header::new(map) };
-        let mut live = LiveWorld::connect(
-            &self.world_folder(world),
-            self.spool(world),
-            header,
-            access.named_map.is_some(),
-            &self.adapters(world)?,
-        )?;
-        live.scripts.options =
-            world.options.iter().map(|(adapter, options)| (adapter.clone(), options.0.clone().into())).collect();
-        live.scripts.progress.clone_from(&access.progress);
+        let adapters = self.adapters(world)?;
+        let mut live =
+            LiveWorld::connect(&self.world_folder(world), self.spool(world), header, must_be_on_map, &adapters)?;
+        for (adapter, options) in &world.options {
+            live.scripts.options.insert(adapter.clone(), options.0.clone().into());
+        }
+        live.scripts.progress = Some(hooks.progress.clone());
         Ok(live)
     }
 
     /// The world with no adapters, which is enough to end an interrupted commit.
     pub fn bare_world(&self, world: &WorldConfig, map: &str) -> SavedWorld {
-        let (folder, game) = (self.world_folder(world), world.game);
+        let folder = self.world_folder(world);
+        let game = world.game;
         SavedWorld::new(&folder, map)
             .name(&world.name)
             .in_project(self.state_folder(), move || require_stopped(&folder, game))
     }
 
-    pub fn saved_world(&self, world: &WorldConfig, map: &str, access: &Access) -> Result<SavedWorld> {
-        let mut saved = self
-            .adapters(world)?
-            .into_iter()
-            .fold(self.bare_world(world, map).limits(self.limits), SavedWorld::adapter);
+    pub fn saved_world(&self, world: &WorldConfig, map: &str, hooks: &Hooks) -> Result<SavedWorld> {
+        let mut saved = self.bare_world(world, map).limits(self.limits);
+        for script in self.adapters(world)? {
+            saved = saved.adapter(script);
+        }
         for (adapter, options) in &world.options {
             saved = saved.options(adapter, options.0.clone());
         }
@@ -121,45 +99,46 @@ impl Project {
         if let Some(session) = &world.session {
             saved = saved.session(session);
         }
-        saved.scripts.progress.clone_from(&access.progress);
-        let setup = &mut saved.scripts.runtime.setup;
-        (setup.printer, setup.is_short_lived) = (access.printer.clone(), access.is_short_lived);
+        saved.scripts.progress = Some(hooks.progress.clone());
+        saved.scripts.runtime.setup.printer = Some(hooks.printer.clone());
+        saved.scripts.runtime.setup.is_short_lived = hooks.is_short_lived;
         Ok(saved)
     }
 
     pub fn adapters(&self, world: &WorldConfig) -> Result<Vec<Script>> {
+        let fixture = world.fixture.as_ref().map(|fixture| self.root.join(&fixture.0));
         let mut scripts: Vec<Script> = Vec::new();
-        for entry in world.adapters.iter().map(|entry| entry.0.trim_start_matches("./").trim_end_matches('/')) {
+        for entry in &world.adapters {
+            let entry = entry.0.trim_start_matches("./").trim_end_matches('/');
             let path = self.root.join(entry);
             if BUNDLED.iter().any(|(name, _)| *name == entry) {
                 scripts.push(Script::bundled(entry)?);
             } else if path.is_dir() {
-                let fixture = world.fixture.as_ref().map(|fixture| self.root.join(&fixture.0));
-                for name in lua_files(&path)?.into_iter().filter(|name| Some(path.join(name)) != fixture) {
-                    scripts.push(Script::read(&path.join(&name), format!("{entry}/{name}"))?);
+                for name in lua_files(&path)? {
+                    let file = path.join(&name);
+                    if Some(&file) != fixture.as_ref() {
+                        scripts.push(Script::read(&file, format!("{entry}/{name}"))?);
+                    }
                 }
             } else if path.exists() {
                 scripts.push(Script::read(&path, entry.to_owned())?);
             } else {
-                let hint = match nearest(entry, BUNDLED.iter().map(|(name, _)| *name)).filter(|_| !entry.contains('/'))
-                {
-                    Some(name) => format!("Did you mean `{name}`?"),
-                    None => {
-                        "An adapter is a bundled name, a .lua file or a folder of them, relative to mapledger.toml."
-                            .to_owned()
-                    }
-                };
-                return Err(Error::project(
-                    format!("world {} has the adapter `{entry}`, which does not exist", world.name),
-                    hint,
-                ));
+                return Err(missing_adapter(world, entry));
             }
         }
         // A file may be named both by itself and through its folder.
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         scripts.retain(|script| seen.insert((script.name.clone(), script.hash())));
         Ok(scripts)
     }
+}
+
+fn missing_adapter(world: &WorldConfig, entry: &str) -> Error {
+    let hint = match nearest(entry, BUNDLED.iter().map(|(name, _)| *name)) {
+        Some(name) if !entry.contains('/') => format!("Did you mean `{name}`?"),
+        _ => "An adapter is a bundled name, a .lua file or a folder of them, relative to mapledger.toml.".to_owned(),
+    };
+    Error::project(format!("world {} has the adapter `{entry}`, which does not exist", world.name), hint)
 }
 
 /// The sorted names of a folder's Lua files, less the hidden ones that editors leave.
@@ -167,7 +146,9 @@ fn lua_files(folder: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in folder.read_dir().when("list", folder)? {
         let name = entry.when("list", folder)?.file_name().to_string_lossy().into_owned();
-        names.extend((name.to_lowercase().ends_with(".lua") && !name.starts_with('.')).then_some(name));
+        if name.to_lowercase().ends_with(".lua") && !name.starts_with('.') {
+            names.push(name);
+        }
     }
     names.sort();
     Ok(names)

@@ -32,22 +32,36 @@ const GMOD_ADAPTERS: [AdapterTables; 3] = [
     AdapterTables { adapter: "darkrp_spawns", noun: "spawn", id_column: "id", tables: &["darkrp_position"] },
 ];
 
+/// What `init` found in a server's folder.
 #[derive(Debug, Default)]
-pub(crate) struct Survey {
+#[non_exhaustive]
+pub struct Survey {
+    /// The folder.
     pub folder: PathBuf,
     /// `None` if it is no server that mapledger knows.
     pub game: Option<Game>,
+    /// The bundled adapters that fit it.
     pub adapters: Vec<&'static str>,
     /// The fullest first.
     pub maps: Vec<MapContents>,
-    pub warnings: Vec<Warning>,
+    pub(crate) warnings: Vec<Warning>,
 }
 
+/// What a server has saved for one map.
 #[derive(Debug)]
-pub(crate) struct MapContents {
+#[non_exhaustive]
+pub struct MapContents {
+    /// The map.
     pub name: String,
     /// How many props, doors or spawns.
     pub counts: Vec<(usize, &'static str)>,
+}
+
+impl MapContents {
+    /// How many objects there are in all.
+    pub fn objects(&self) -> usize {
+        self.counts.iter().map(|(objects, _)| objects).sum()
+    }
 }
 
 impl Survey {
@@ -110,7 +124,7 @@ fn gmod(folder: &Path) -> rusqlite::Result<Survey> {
     if survey.adapters.is_empty() {
         survey.adapters.push("permaprops");
     }
-    survey.maps.sort_by_key(|map| std::cmp::Reverse(map.counts.iter().map(|(objects, _)| objects).sum::<usize>()));
+    survey.maps.sort_by_key(|map| std::cmp::Reverse(map.objects()));
     survey.warnings.extend(mysql_setting(folder).map(Warning::DarkRpUsesMySql));
     Ok(survey)
 }

@@ -3,6 +3,7 @@
 //! `durable` writes a file so that a crash leaves it whole, `format` reads and writes the files that travel between
 //! projects, and `store` keeps a project's history.
 
+pub(crate) mod clock;
 pub(crate) mod durable;
 pub(crate) mod format;
 pub(crate) mod store;

@@ -6,14 +6,16 @@ use bstr::ByteSlice;
 use foldhash::HashSet;
 use serde::Serialize;
 
-use super::listings::local_time;
-use super::objects::{self, field_parts, point, rounded};
+use super::local_time;
+use super::objects::{self, describe, field_parts, rounded};
 use super::text::clean;
 use crate::changes::diff::{Diff, FieldChange, value_changes};
 use crate::changes::plan::{Op, Plan, UpAxis};
-use crate::model::{RecordRef, Records, Snapshot};
+use crate::model::spelling::count;
+use crate::model::{RecordRef, Records, Snapshot, Table, Value};
 use crate::storage::format::Number;
 use crate::storage::store::{Event, EventKind};
+use crate::workspace::History;
 
 const TEMPLATE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
@@ -74,13 +76,11 @@ fn glob(id: &str) -> String {
 impl Page {
     pub fn new(title: &str, command: Vec<String>, up: UpAxis) -> Self {
         let ground = up.ground();
-        let (axes, command) =
-            (ground.map(|axis| ["X", "Y", "Z"][axis]), command.iter().map(|word| clean(word).into_owned()).collect());
         Self {
             title: clean(title).into_owned(),
             summary: String::new(),
-            axes,
-            command,
+            axes: ground.map(|axis| ["X", "Y", "Z"][axis]),
+            command: command.iter().map(|word| clean(word).into_owned()).collect(),
             trail: false,
             rows: vec![],
             background: vec![],
@@ -102,12 +102,9 @@ impl Page {
     ) -> Row {
         let moved_from =
             fields.iter().find(|field| field.path == "transform.pos").and_then(|field| match field.before {
-                Some(crate::model::Value::Vector(pos)) => Some(pos),
+                Some(Value::Vector(pos)) => Some(pos),
                 _ => None,
             });
-        let describe = |record: RecordRef<'_>| {
-            format!("{}{}", record.kind(), record.pos().map(|pos| format!(" at {}", point(pos))).unwrap_or_default())
-        };
         Row {
             look,
             word,
@@ -117,7 +114,7 @@ impl Page {
                 .and_then(RecordRef::label)
                 .map(|label| clean(&label.to_str_lossy()).into_owned())
                 .unwrap_or_default(),
-            note: record.map(|record| clean(&describe(record)).into_owned()).unwrap_or_default(),
+            note: record.map(|record| clean(&describe(record.kind(), record.pos())).into_owned()).unwrap_or_default(),
             from: self.spot(moved_from),
             at: self.spot(record.and_then(RecordRef::pos)),
             fields: fields.iter().map(|field| field_parts(field).map(|part| clean(&part).into_owned())).collect(),
@@ -127,7 +124,8 @@ impl Page {
 
     /// An object that comes or goes has its properties listed, since nothing else says what it is.
     fn whole(&self, look: &'static str, word: &'static str, id: &str, record: RecordRef<'_>) -> Row {
-        let (properties, none) = (record.fields().properties().unpack(), Some(crate::model::Table::new().into()));
+        let properties = record.fields().properties().unpack();
+        let none = Some(Table::new().into());
         let (before, after) = if look == "removed" { (properties, none) } else { (none, properties) };
         self.row(look, word, id, Some(record), &value_changes("properties", before.as_ref(), after.as_ref()))
     }
@@ -142,10 +140,15 @@ impl Page {
     pub fn of_diff(self, diff: &Diff, before: &Snapshot, after: &Snapshot) -> Self {
         let mut rows: Vec<Row> =
             diff.removed.packed().map(|record| self.whole("removed", "removed", record.id, record)).collect();
-        let present = |change: &crate::changes::diff::Change| change.present.clone().unwrap_or(change.id.clone());
         for change in &diff.changed {
             let word = if change.replacement { "replaced" } else { "changed" };
-            rows.push(self.row("changed", word, &change.id, after.records.find(&present(change)), &change.fields));
+            rows.push(self.row(
+                "changed",
+                word,
+                &change.id,
+                after.records.find(change.present.as_ref().unwrap_or(&change.id)),
+                &change.fields,
+            ));
         }
         for change in &diff.resources {
             rows.push(self.row(
@@ -188,7 +191,7 @@ impl Page {
         )
     }
 
-    pub fn of_history(self, id: &str, events: &[Event], world: &Snapshot) -> Self {
+    pub fn of_history(self, History { id, events, zone }: &History, world: &Snapshot) -> Self {
         let row = |event: &Event| {
             let word = match event.kind {
                 EventKind::Added => "added",
@@ -198,19 +201,15 @@ impl Page {
             let record = event.record.as_ref().map(|record| record.pack());
             let row = self.row(word, word, id, record.as_ref().map(|record| record.as_ref()), &event.fields);
             Row {
-                label: format!("Version {}, {}", event.version.id, local_time(event.version.time)),
+                label: format!("Version {}, {}", event.version.id, local_time(event.version.time, zone)),
                 version: Some(event.version.id.to_string()),
                 ..row
             }
         };
         let rows = events.iter().map(row).collect();
         let travelled: f64 = events.iter().filter_map(|event| event.distance).sum();
-        let summary = format!(
-            "{}; it moved {} in all.",
-            crate::model::spelling::count(events.len(), "event"),
-            rounded(travelled)
-        );
-        Self { summary, trail: true, ..self }.over(rows, &world.records, std::iter::once(id))
+        let summary = format!("{}; it moved {} in all.", count(events.len(), "event"), rounded(travelled));
+        Self { summary, trail: true, ..self }.over(rows, &world.records, std::iter::once(id.as_str()))
     }
 
     pub fn render(&self) -> String {

@@ -1,10 +1,20 @@
-//! Values as people and scripts see them: as text, as JSON, and as a page. Nothing here prints.
+//! A workspace's results as people see them: as text for a terminal, and as a page. Nothing here prints.
 
+pub(crate) mod adapters;
+pub(crate) mod advice;
 pub(crate) mod html;
-pub(crate) mod json;
-pub(crate) mod listings;
 pub(crate) mod objects;
 pub(crate) mod plan;
+pub(crate) mod setup;
 mod text;
+pub(crate) mod upkeep;
+pub(crate) mod versions;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 pub(crate) use text::{Text, styles};
+
+pub(crate) fn local_time(time: Timestamp, zone: &TimeZone) -> String {
+    time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}

@@ -1,14 +1,18 @@
 //! Objects and their changes as text: a line for each.
 
+use std::fmt::Display;
+
 use anstyle::Style;
 use bstr::{BString, ByteSlice};
+use jiff::tz::TimeZone;
 
-use super::Text;
 use super::styles::{ADDED, BOLD, CHANGED, FAINT, NOTE, PLAIN, REFUSED, REMOVED};
+use super::{Text, local_time};
 use crate::changes::diff::{Diff, FieldChange, UnmatchedReason, value_changes};
 use crate::model::spelling::count;
 use crate::model::tolerance::distance;
 use crate::model::{Key, RecordRef, Snapshot, Value};
+use crate::workspace::{Comparison, Resolved, Shown};
 
 const SHOWN_FIELDS: usize = 4;
 const VALUE_LENGTH: usize = 48;
@@ -20,9 +24,17 @@ pub(super) fn rounded(number: f64) -> f64 {
     if number.abs() < 1e12 { (number * 100.0).round() / 100.0 + 0.0 } else { number }
 }
 
-pub(super) fn point(triple: [f64; 3]) -> String {
+fn point(triple: [f64; 3]) -> String {
     let [a, b, c] = triple.map(rounded);
     format!("({a}, {b}, {c})")
+}
+
+/// An object's type, and where it is.
+pub(super) fn describe(kind: &str, pos: Option<[f64; 3]>) -> String {
+    match pos {
+        Some(pos) => format!("{kind} at {}", point(pos)),
+        None => kind.to_owned(),
+    }
 }
 
 /// A field's name and its two values, as people read them.
@@ -49,8 +61,8 @@ impl Text {
     }
 
     pub(super) fn record(&mut self, style: Style, sign: char, id: &str, record: RecordRef<'_>) -> &mut Self {
-        let at = record.pos().map(|pos| format!(" at {}", point(pos))).unwrap_or_default();
-        self.object(style, sign, id, record.label().as_ref()).add(FAINT, format_args!("  {}{at}", record.kind()))
+        self.object(style, sign, id, record.label().as_ref())
+            .add(FAINT, format_args!("  {}", describe(record.kind(), record.pos())))
     }
 
     pub(super) fn fields(&mut self, fields: &[FieldChange]) -> &mut Self {
@@ -118,9 +130,10 @@ pub(crate) fn changes(text: &mut Text, diff: &Diff) {
 }
 
 pub(super) fn counts(diff: &Diff) -> String {
-    let mut counts = match diff.is_empty() {
-        true => "No differences".to_owned(),
-        false => format!("{} added, {} changed, {} removed", diff.added.len(), diff.changed.len(), diff.removed.len()),
+    let mut counts = if diff.is_empty() {
+        "No differences".to_owned()
+    } else {
+        format!("{} added, {} changed, {} removed", diff.added.len(), diff.changed.len(), diff.removed.len())
     };
     if !diff.resources.is_empty() {
         counts += &format!(", {} changed", count(diff.resources.len(), "resource"));
@@ -131,14 +144,36 @@ pub(super) fn counts(diff: &Diff) -> String {
     counts + "."
 }
 
+pub(crate) fn title(comparison: &Comparison) -> String {
+    let header = &comparison.after.header;
+    match &comparison.later {
+        Some(later) => format!("{} -> {later} of {}", comparison.earlier, header.map),
+        None => format!("{} -> {} as it is now", comparison.earlier, header.place()),
+    }
+}
+
 pub(crate) fn diff(text: &mut Text, title: &str, diff: &Diff) {
     text.add(BOLD, title).end();
     changes(text, diff);
     text.line(counts(diff));
 }
 
-pub(crate) fn snapshot(text: &mut Text, title: &str, snapshot: &Snapshot) {
-    text.add(BOLD, title).end();
+pub(crate) fn shown(text: &mut Text, Shown { source, snapshot }: &Shown, zone: &TimeZone) {
+    match source {
+        Resolved::Stored(version) => {
+            text.add(BOLD, format_args!("{source} of {}, {}", version.place, local_time(version.time, zone)));
+            if let Some(message) = &version.message {
+                text.add(BOLD, format_args!(": {message}"));
+            }
+        }
+        Resolved::File(_) => {
+            text.add(BOLD, format_args!("{source} of {}", snapshot.header.map));
+        }
+    }
+    listing(text.end(), snapshot);
+}
+
+fn listing(text: &mut Text, snapshot: &Snapshot) {
     let in_detail = text.is_unabridged || snapshot.records.len() <= FEW_OBJECTS;
     text.list(snapshot.records.packed(), |text, record| {
         text.record(PLAIN, ' ', record.id, record);
@@ -159,14 +194,21 @@ pub(crate) fn snapshot(text: &mut Text, title: &str, snapshot: &Snapshot) {
 
 fn details(text: &mut Text, record: RecordRef<'_>) {
     let record = record.unpack();
-    let own = [("ang", record.ang.map(point)), ("parent", record.parent)];
-    let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-    let properties = record.properties.iter().map(|(key, value)| match key {
-        Key::String(name) => (name.to_string(), value.to_string()),
-        Key::Number(index) => (index.to_string(), value.to_string()),
-    });
-    for (name, value) in own.chain(properties) {
-        let value = text.shorten(value, 2 * VALUE_LENGTH);
-        text.end().plain(format_args!("      {name}: {value}"));
+    if let Some(ang) = record.ang {
+        detail(text, "ang", point(ang));
     }
+    if let Some(parent) = &record.parent {
+        detail(text, "parent", parent);
+    }
+    for (key, value) in record.properties.iter() {
+        match key {
+            Key::String(name) => detail(text, name, value),
+            Key::Number(index) => detail(text, index, value),
+        }
+    }
+}
+
+fn detail(text: &mut Text, name: impl Display, value: impl Display) {
+    let value = text.shorten(value, 2 * VALUE_LENGTH);
+    text.end().plain(format_args!("      {name}: {value}"));
 }

@@ -1,25 +1,31 @@
 //! Plans, and what became of them, as text.
 
+use std::path::Path;
+
 use super::styles::{ADDED, BOLD, CHANGED, ERROR, FAINT, REFUSED, REMOVED, WARNING};
 use super::{Text, objects};
-use crate::changes::plan::{Op, Outcome, Plan, Report, Step};
+use crate::changes::plan::{Op, Outcome, Plan, Report, Step, StepResult};
 use crate::model::spelling::count;
-use crate::ops::Planned;
+use crate::workspace::Proposal;
+
+pub(crate) fn title(proposal: &Proposal) -> String {
+    format!("Plan for the {} on {}", proposal.description(), proposal.place())
+}
 
 /// Refusals and removals come first. The steps run in the order of `--json`.
-pub(crate) fn proposal(text: &mut Text, proposal: &Planned) {
-    let plan = &proposal.plan;
-    if let Some(drift) = proposal.drift().filter(|drift| !drift.diff.is_empty()) {
-        text.add(WARNING, format_args!("Drift on {}: changes that no deploy made", plan.made_for.place)).end();
-        objects::changes(text, &drift.diff);
-        text.line(format_args!("{} Its token is {}", objects::counts(&drift.diff), drift.token)).end();
+pub(crate) fn proposal(text: &mut Text, proposal: &Proposal) {
+    if let (Some(drift), Some(token)) = (proposal.drift(), proposal.drift_token()) {
+        text.add(WARNING, format_args!("Drift on {}: changes that no deploy made", proposal.place())).end();
+        objects::changes(text, drift);
+        text.line(format_args!("{} Its token is {token}", objects::counts(drift))).end();
     }
     if let Some(changed_since) = proposal.changed_since().filter(|diff| !diff.is_empty()) {
         text.add(WARNING, "These have changed since, and the undo overwrites that:").end();
         objects::changes(text, changed_since);
         text.end();
     }
-    text.add(BOLD, format_args!("Plan for the {} on {}", proposal.description, plan.made_for.place)).end();
+    let plan = proposal.plan();
+    text.add(BOLD, title(proposal)).end();
     text.list(&plan.refused, |text, refusal| {
         text.object(REFUSED, '!', &refusal.id, refusal.label.as_ref());
         text.add(REFUSED, format_args!("  refused, {}", refusal.reason.name()))
@@ -53,10 +59,13 @@ fn step(text: &mut Text, step: &Step) {
 }
 
 pub(super) fn counts(plan: &Plan) -> String {
-    let steps = |op: Op| (plan.steps.iter().filter(|step| step.op == op).count(), op.name());
-    let parts = [Op::Create, Op::Update, Op::Remove, Op::Set].map(steps);
-    let parts: Vec<String> =
-        parts.iter().filter(|(steps, _)| *steps > 0).map(|(steps, verb)| format!("{steps} to {verb}")).collect();
+    let mut parts = Vec::new();
+    for op in [Op::Create, Op::Update, Op::Remove, Op::Set] {
+        let steps = plan.steps.iter().filter(|step| step.op == op).count();
+        if steps > 0 {
+            parts.push(format!("{steps} to {}", op.name()));
+        }
+    }
     match (parts.is_empty(), plan.refused.len()) {
         (true, 0) => "Nothing to do: all that is selected already matches.".to_owned(),
         (true, refused) => format!("Nothing can be done; {refused} refused."),
@@ -65,37 +74,50 @@ pub(super) fn counts(plan: &Plan) -> String {
     }
 }
 
-/// What is known of each step of a plan that did not all work.
+pub(crate) fn saved(text: &mut Text, file: &Path) {
+    let apply = text.command_line.quote(&format!("apply {}", file.display()));
+    text.line(format_args!("Saved; {apply} carries it out."));
+}
+
+fn steps_with(report: &Report, outcome: Outcome) -> impl Iterator<Item = (&Step, &StepResult)> {
+    report.plan.steps.iter().zip(&report.results).filter(move |(_, result)| result.outcome == outcome)
+}
+
+/// What is known of each step of a plan that changed the world and did not all work.
 pub(crate) fn failure(text: &mut Text, report: &Report) {
-    let with =
-        |outcome| report.plan.steps.iter().zip(&report.results).filter(move |(_, result)| result.outcome == outcome);
-    if let Some(safety) = report.safety {
-        for (outcome, style, word) in [
-            (Outcome::Failed, ERROR, "failed"),
-            (Outcome::Unknown, WARNING, "unknown"),
-            (Outcome::Applied, ADDED, "applied"),
-        ] {
-            text.list(with(outcome), |text, (step, result)| {
-                text.add(style, format_args!("{word:>7}")).plain(format_args!(" {} {}", step.op.name(), step.id));
-                text.plain(result.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default());
-            });
-        }
-        let [applied, failed, skipped, unknown] =
-            [Outcome::Applied, Outcome::Failed, Outcome::Skipped, Outcome::Unknown]
-                .map(|outcome| with(outcome).count());
-        text.line(format_args!("{applied} applied, {failed} failed, {skipped} skipped, {unknown} unknown. Version {safety} holds the world as it was."));
+    let Some(safety) = report.safety else { return };
+    for (outcome, style, word) in [
+        (Outcome::Failed, ERROR, "failed"),
+        (Outcome::Unknown, WARNING, "unknown"),
+        (Outcome::Applied, ADDED, "applied"),
+    ] {
+        text.list(steps_with(report, outcome), |text, (step, result)| {
+            text.add(style, format_args!("{word:>7}")).plain(format_args!(" {} {}", step.op.name(), step.id));
+            if let Some(error) = &result.error {
+                text.plain(format_args!(": {error}"));
+            }
+        });
     }
+    let [applied, failed, skipped, unknown] = [Outcome::Applied, Outcome::Failed, Outcome::Skipped, Outcome::Unknown]
+        .map(|outcome| steps_with(report, outcome).count());
+    text.plain(format_args!("{applied} applied, {failed} failed, {skipped} skipped, {unknown} unknown."));
+    text.line(format_args!(" Version {safety} holds the world as it was."));
 }
 
 pub(crate) fn success(text: &mut Text, report: &Report) {
     let Some(safety) = report.safety else { return };
-    let renamed = report.plan.steps.iter().zip(&report.results);
-    let renamed = renamed.filter_map(|(step, result)| {
-        Some((&step.id, result.present.as_ref().filter(|present| *present != step.world_id())?))
+    let mut renamed = Vec::new();
+    for (step, result) in report.plan.steps.iter().zip(&report.results) {
+        if let Some(present) = &result.present
+            && present != step.world_id()
+        {
+            renamed.push(format!("  {} is now {present}", step.id));
+        }
+    }
+    text.list(renamed, |text, line| {
+        text.add(FAINT, line);
     });
-    text.list(renamed, |text, (recorded, present)| {
-        text.add(FAINT, format_args!("  {recorded} is now {present}"));
-    });
+    let undo = text.command_line.quote("undo");
     text.add(ADDED, format_args!("Applied and verified {}.", count(report.results.len(), "step")));
-    text.line(format_args!(" Version {safety} holds the world as it was; `mapledger undo` goes back."));
+    text.line(format_args!(" Version {safety} holds the world as it was; {undo} goes back."));
 }

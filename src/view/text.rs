@@ -5,6 +5,8 @@ use std::fmt::{Display, Write};
 
 use anstyle::Style;
 
+use crate::advice::CommandLine;
+
 /// How many lines of a list are shown without `--all`.
 const SHOWN_LINES: usize = 30;
 
@@ -35,16 +37,18 @@ pub(super) fn clean(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone)]
 pub(crate) struct Text {
     content: String,
     /// Whether long lists and long values are shown in full.
     pub is_unabridged: bool,
+    /// Spells the commands that it suggests.
+    pub command_line: CommandLine,
 }
 
 impl Text {
-    pub fn new(is_unabridged: bool) -> Self {
-        Self { content: String::new(), is_unabridged }
+    pub fn new(is_unabridged: bool, command_line: CommandLine) -> Self {
+        Self { content: String::new(), is_unabridged, command_line }
     }
 
     pub fn add(&mut self, style: Style, content: impl Display) -> &mut Self {
@@ -73,7 +77,9 @@ impl Text {
     /// At most `length` characters of `content`, unless unabridged.
     pub fn shorten(&self, content: impl Display, length: usize) -> String {
         let mut content = content.to_string();
-        if let Some((end, _)) = content.char_indices().nth(length).filter(|_| !self.is_unabridged) {
+        if !self.is_unabridged
+            && let Some((end, _)) = content.char_indices().nth(length)
+        {
             content.replace_range(end.., "...");
         }
         content
@@ -86,11 +92,9 @@ impl Text {
             line(self, item);
             self.end();
         }
-        match items.count() {
-            0 => {}
-            more => {
-                self.add(styles::FAINT, format_args!("  ... and {more} more; --all shows them")).end();
-            }
+        let more = items.count();
+        if more > 0 {
+            self.add(styles::FAINT, format_args!("  ... and {more} more; --all shows them")).end();
         }
     }
 

@@ -86,6 +86,9 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mapledger"));
         command.args(arguments.split_whitespace()).current_dir(self.root()).stdin(Stdio::null());
         command.env("TZ", "UTC").env_remove("MAPLEDGER_NOW").env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        for actor in ["MAPLEDGER_ACTOR", "SUDO_USER", "USER", "USERNAME"] {
+            command.env_remove(actor);
+        }
         command
     }
 

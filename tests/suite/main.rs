@@ -18,6 +18,7 @@ mod delta;
 mod deploy;
 mod diff_rules;
 mod guides;
+mod layers;
 mod migrate;
 mod others_at_work;
 mod permaprops;
@@ -32,6 +33,7 @@ mod untidy;
 mod versions;
 #[cfg(unix)]
 mod watch;
+mod workspace;
 mod wrapping;
 
 #[test]

@@ -2,15 +2,19 @@
 
 use crate::model::{Bounds, Record, RecordRef};
 
+/// The axis that points to the sky.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum UpAxis {
+#[non_exhaustive]
+pub enum UpAxis {
+    /// As in Luanti.
     Y,
+    /// As in Garry's Mod.
     Z,
 }
 
 impl UpAxis {
     /// The two axes of the ground, in the order in which a positive yaw turns the first into the second.
-    pub fn ground(self) -> [usize; 2] {
+    pub(crate) fn ground(self) -> [usize; 2] {
         if self == Self::Z { [0, 1] } else { [0, 2] }
     }
 }

@@ -4,7 +4,8 @@ use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::cli::{Cli, Context, Ended, Exit};
+use crate::cli::{Cli, Context, Exit};
+use crate::error::Result;
 
 #[derive(Args)]
 pub(in crate::cli) struct Completions {
@@ -13,7 +14,7 @@ pub(in crate::cli) struct Completions {
 }
 
 impl Completions {
-    pub fn run(&self, context: &Context) -> Ended {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "mapledger", &mut script);
         if context.out.is_json {

@@ -1,14 +1,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use serde_json::json;
 
-use super::export::deliver;
-use crate::cli::output::write_file;
-use crate::cli::versions::{Named, Versions};
-use crate::cli::{Context, Ended, Exit};
-use crate::error::{Error, Result};
-use crate::worlds::script::require_adapters;
+use crate::cli::{Context, Exit};
+use crate::error::Result;
+use crate::view;
+use crate::workspace::{DeltaRequest, PatchRequest, VersionRange};
 
 #[derive(Subcommand)]
 pub(in crate::cli) enum Delta {
@@ -45,72 +42,48 @@ pub(in crate::cli) enum Delta {
 }
 
 impl Delta {
-    pub fn run(&self, context: &Context) -> Ended {
-        let versions = Versions::new(context);
+    pub fn run(&self, context: &Context) -> Result<Exit> {
         match self {
             Self::Create { a, b, out, adapter } => {
-                create(context, &versions, [versions.find(a)?, versions.find(b)?], out.as_deref(), adapter)
+                let range = VersionRange::new(context.version(a), context.version(b));
+                create(context, &DeltaRequest { range, adapters: adapter.clone() }, out.as_deref())?;
             }
             Self::Apply { base, deltas, out, strict, adapter } => {
-                let (base, deltas): (_, Vec<PathBuf>) =
-                    (versions.find(base)?, deltas.iter().map(|path| context.input(path)).collect());
-                spare_inputs(out.as_deref(), files([&base]).chain(&deltas))?;
-                let mut snapshot = versions.load(&base)?;
-                require_adapters(adapter, snapshot.header.adapters.keys())?;
-                snapshot = snapshot.of_adapters(adapter);
-                for path in &deltas {
-                    let delta = crate::Delta::read_file(path)?;
-                    let (next, skipped) =
-                        if *strict { (delta.apply_strictly(&snapshot)?, Vec::new()) } else { delta.apply(&snapshot) };
-                    skipped.iter().for_each(|issue| context.out.warn(format_args!("{}: {issue}", path.display())));
-                    snapshot = next;
-                }
-                deliver(context, &snapshot, out.as_deref(), |out| snapshot.write_unsorted(out))
+                let request = PatchRequest {
+                    base: context.version(base),
+                    deltas: deltas.iter().map(|path| context.input(path)).collect(),
+                    strict: *strict,
+                    adapters: adapter.clone(),
+                };
+                apply(context, &request, out.as_deref())?;
             }
         }
+        Ok(Exit::Done)
     }
 }
 
-fn create(
-    context: &Context,
-    versions: &Versions<'_>,
-    named: [Named; 2],
-    out: Option<&Path>,
-    adapters: &[String],
-) -> Ended {
-    spare_inputs(out, files(&named))?;
-    let (before, after) = (versions.load(&named[0])?, versions.load(&named[1])?);
-    require_adapters(adapters, before.header.adapters.keys().chain(after.header.adapters.keys()))?;
-    let delta = crate::Delta::between(&before.of_adapters(adapters), &after.of_adapters(adapters))?;
-    let Some(path) = out else {
-        context.out.raw(|out| delta.write(out));
-        return Ok(Exit::Done);
-    };
-    write_file(path, |file| delta.write(file))?;
-    let [created, modified, destroyed] = [delta.created.len(), delta.modified.len(), delta.destroyed.len()];
-    context.out.result(
-        &json!({ "file": path.to_string_lossy(), "created": created, "modified": modified, "destroyed": destroyed }),
-        |text| {
-            text.line(format_args!(
-                "Wrote {}: {created} created, {modified} modified, {destroyed} destroyed.",
-                path.display()
-            ));
-        },
-    );
-    Ok(Exit::Done)
-}
-
-fn files<'a>(named: impl IntoIterator<Item = &'a Named>) -> impl Iterator<Item = &'a PathBuf> {
-    named.into_iter().filter_map(|named| if let Named::File(path) = named { Some(path) } else { None })
-}
-
-fn spare_inputs<'a>(out: Option<&Path>, mut inputs: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
-    let Some(out) = out.and_then(|out| dunce::canonicalize(out).ok()) else { return Ok(()) };
-    match inputs.find(|input| dunce::canonicalize(input).is_ok_and(|input| input == out)) {
-        Some(input) => Err(Error::usage(
-            format!("{} is an input, and inputs are never changed", input.display()),
-            "Give -o another file.",
-        )),
-        None => Ok(()),
+fn create(context: &Context, request: &DeltaRequest, file: Option<&Path>) -> Result<()> {
+    let created = context.warn(context.workspace.create_delta(&context.selection, request)?);
+    match file {
+        Some(file) => {
+            let saved = created.save(file)?;
+            context.out.result(&saved, |text| view::versions::delta_saved(text, &saved));
+        }
+        None => context.out.raw(|out| created.delta.write(out)),
     }
+    Ok(())
+}
+
+fn apply(context: &Context, request: &PatchRequest, file: Option<&Path>) -> Result<()> {
+    let patched = context.warn(context.workspace.apply_deltas(&context.selection, request)?);
+    match file {
+        Some(file) => {
+            let saved = patched.save(file)?;
+            context.out.result(&saved, |text| view::versions::snapshot_saved(text, &saved));
+        }
+        // A snapshot file is several JSON values, so it is printed as `show` prints it.
+        None if context.out.is_json => context.out.result(&patched, |_| {}),
+        None => context.out.raw(|out| patched.snapshot.write_unsorted(out)),
+    }
+    Ok(())
 }

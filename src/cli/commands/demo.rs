@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::sample_server::SampleServer;
-use crate::cli::{Context, Ended, Exit};
+use crate::cli::{Context, Exit};
 use crate::error::{Error, IoContext, Result};
 use crate::view::styles;
 
@@ -19,14 +19,23 @@ fn is_free(folder: &Path) -> bool {
     !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
 }
 
+fn free_name(base: &Path) -> PathBuf {
+    let mut name = PathBuf::from("mapledger-demo");
+    let mut number = 1;
+    while !is_free(&base.join(&name)) {
+        number += 1;
+        name = format!("mapledger-demo-{number}").into();
+    }
+    name
+}
+
 impl Demo {
-    pub fn run(&self, context: &Context) -> Ended {
-        let numbered = (2..).map(|number| PathBuf::from(format!("mapledger-demo-{number}")));
-        let default = || {
-            std::iter::once("mapledger-demo".into()).chain(numbered).find(|name| is_free(&context.folder().join(name)))
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let name = self.dir.clone().unwrap_or_else(|| free_name(context.folder()));
+        let folder = match &context.globals.folder {
+            Some(base) => base.join(name),
+            None => name,
         };
-        let name = self.dir.clone().or_else(default).expect("the numbers never run out");
-        let folder = context.globals.folder.as_ref().map_or(name.clone(), |base| base.join(&name));
         if !is_free(&folder) {
             return Err(Error::usage(format!("{} is not empty", folder.display()), "Name a new folder for the demo."));
         }
@@ -56,7 +65,7 @@ impl Demo {
 }
 
 struct Tour<'a> {
-    context: &'a Context,
+    context: &'a Context<'a>,
     folder: &'a Path,
 }
 
@@ -77,15 +86,13 @@ impl Tour<'_> {
         let program = std::env::current_exe().when("find", Path::new("mapledger"))?;
         let output = if out.is_json { Stdio::null() } else { Stdio::inherit() };
         let status = Command::new(&program).args(arguments).current_dir(self.folder).stdout(output).status();
-        let worked = status.and_then(|status| {
-            status
-                .success()
-                .then_some(())
-                .ok_or(std::io::Error::other(format!("`{}` ended with {status}", arguments[0])))
-        });
         out.text(|text| {
             text.end();
         });
-        worked.when("run", &program)
+        let status = status.when("run", &program)?;
+        if !status.success() {
+            return Err(std::io::Error::other(format!("`{}` ended with {status}", arguments[0]))).when("run", &program);
+        }
+        Ok(())
     }
 }

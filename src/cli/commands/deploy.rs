@@ -2,9 +2,8 @@ use clap::Args;
 
 use crate::cli::filters::{Filters, PlanFlags};
 use crate::cli::review::Consent;
-use crate::cli::versions::Versions;
-use crate::cli::{Context, Ended};
-use crate::ops::Intent;
+use crate::cli::{Context, Exit};
+use crate::error::Result;
 
 #[derive(Args)]
 pub(in crate::cli) struct Deploy {
@@ -26,12 +25,8 @@ pub(in crate::cli) struct Deploy {
 }
 
 impl Deploy {
-    pub fn run(&self, context: &Context) -> Ended {
-        let (project, versions) = (context.project()?, Versions::new(context));
-        let destination = project.world(Some(&self.to))?;
-        let target = versions.target(&versions.find(&self.version)?)?;
-        let mut opened = project.open(destination, Some(&target.snapshot.header.map), &context.access())?;
-        let intent = Intent::Deploy(target, self.flags.options(self.filters.resolve(&versions)?));
-        self.consent.carry_out(context, &mut opened, &mut versions.into_store()?, intent, self.ack_drift.clone())
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let request = self.flags.request(context.version(&self.version), self.filters.query(context)?);
+        self.consent.carry_out(context, request.deploy_to(&self.to), self.ack_drift.clone())
     }
 }

@@ -1,17 +1,11 @@
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::json;
 
-use super::show::selection;
 use crate::cli::filters::Filters;
-use crate::cli::output::write_file;
-use crate::cli::versions::{Named, Versions};
-use crate::cli::{Context, Ended, Exit};
-use crate::model::Snapshot;
-use crate::model::spelling::count;
-use crate::view::json;
+use crate::cli::{Context, Exit};
+use crate::error::Result;
+use crate::view;
 
 #[derive(Args)]
 pub(in crate::cli) struct Export {
@@ -26,47 +20,22 @@ pub(in crate::cli) struct Export {
 }
 
 impl Export {
-    pub fn run(&self, context: &Context) -> Ended {
-        let (versions, path) = (Versions::new(context), self.out.as_deref());
-        let named = versions.find(&self.version)?;
-        if let Named::Stored(version) = &named
-            && self.filters == Filters::default()
-            && (path.is_some() || !context.out.is_json)
-        {
-            return write_out(context, version.objects, path, versions.store()?.exporter(version)?);
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let Context { workspace, selection, out, .. } = context;
+        let version = context.version(&self.version);
+        let query = self.filters.query(context)?;
+        match &self.out {
+            Some(file) => {
+                let saved = context.warn(workspace.export(selection, &version, &query)?).save(file)?;
+                out.result(&saved, |text| view::versions::snapshot_saved(text, &saved));
+            }
+            // A snapshot file is several JSON values, so it is printed as `show` prints it.
+            None if out.is_json => out.answer(&workspace.show(selection, &version, &query)?, |_, _| {}),
+            None => {
+                let export = context.warn(workspace.export(selection, &version, &query)?);
+                out.raw(|out| export.write(out));
+            }
         }
-        let snapshot = selection(&versions, &named, &self.filters)?;
-        deliver(context, &snapshot, path, |out| snapshot.write(out))
+        Ok(Exit::Done)
     }
-}
-
-/// A snapshot file is several JSON values, so with --json and no file it is printed as `show` prints it.
-pub(super) fn deliver(
-    context: &Context,
-    snapshot: &Snapshot,
-    path: Option<&Path>,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Ended {
-    if path.is_none() && context.out.is_json {
-        context.out.result(&json::snapshot(snapshot), |_| {});
-        return Ok(Exit::Done);
-    }
-    write_out(context, snapshot.records.len(), path, write)
-}
-
-fn write_out(
-    context: &Context,
-    objects: usize,
-    path: Option<&Path>,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Ended {
-    let Some(path) = path else {
-        context.out.raw(|out| write(out));
-        return Ok(Exit::Done);
-    };
-    write_file(path, |file| write(file))?;
-    context.out.result(&json!({ "file": path.to_string_lossy(), "objects": objects }), |text| {
-        text.line(format_args!("Wrote {} to {}", count(objects, "object"), path.display()));
-    });
-    Ok(Exit::Done)
 }

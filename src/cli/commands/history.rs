@@ -2,10 +2,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::diff::{new_page, write_page};
-use crate::cli::{Context, Ended, Exit};
-use crate::model::{Place, same_map};
-use crate::view::{json, listings};
+use crate::cli::page;
+use crate::cli::{Context, Exit};
+use crate::error::Result;
+use crate::view;
+use crate::workspace::Query;
 
 #[derive(Args)]
 pub(in crate::cli) struct History {
@@ -17,19 +18,15 @@ pub(in crate::cli) struct History {
 }
 
 impl History {
-    pub fn run(&self, context: &Context) -> Ended {
-        let (store, globals) = (context.store()?, &context.globals);
-        let allowed = |place: &Place| {
-            globals.world.as_ref().is_none_or(|world| *world == place.world)
-                && globals.map.as_ref().is_none_or(|map| same_map(map, &place.map))
-        };
-        let events = store.history_in(&self.id, Some(&context.place(&store)?), allowed)?;
-        if let Some((path, last)) = self.html.as_ref().zip(events.last()) {
-            let (world, title) =
-                (store.snapshot(&last.version)?, format!("History of {} on {}", self.id, last.version.place));
-            write_page(context, path, &new_page(context, &title, None, &world).of_history(&self.id, &events, &world))?;
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let Context { workspace, selection, out, .. } = context;
+        let history = context.warn(workspace.history(selection, &self.id)?);
+        if let (Some(path), Some(last)) = (&self.html, history.events.last()) {
+            let world = context.warn(workspace.show(selection, &last.version.id().into(), &Query::default())?).snapshot;
+            let title = format!("History of {} on {}", self.id, last.version.place);
+            page::save(context, path, &page::start(context, &title, None, &world).of_history(&history, &world))?;
         }
-        context.out.result(&json::history(&self.id, &events), |text| listings::history(text, &self.id, &events));
+        out.result(&history, |text| view::versions::history(text, &history));
         Ok(Exit::Done)
     }
 }

@@ -1,13 +1,12 @@
 use clap::Args;
 
-use crate::changes::plan::Destination;
+use crate::Destination;
 use crate::cli::filters::{Filters, point};
 use crate::cli::review::Consent;
-use crate::cli::versions::Versions;
-use crate::cli::{Context, Ended};
+use crate::cli::{Context, Exit};
+use crate::error::Result;
 use crate::model::filter::parse_numbers;
-use crate::ops::{Intent, Migration};
-use crate::project::Access;
+use crate::workspace::MigrateRequest;
 
 #[derive(Args)]
 pub(in crate::cli) struct Migrate {
@@ -40,25 +39,19 @@ fn degrees(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Migrate {
-    pub fn run(&self, context: &Context) -> Ended {
-        let (project, versions) = (context.project()?, Versions::new(context));
-        let world = self.to.as_ref().map_or_else(|| context.world(), |name| project.world(Some(name)))?;
-        let target = versions.target(&versions.find(&self.version)?)?;
-        // --map says which map the Version is of, so it is not the destination's.
-        let mut opened = project.open(
-            world,
-            Some(&target.snapshot.header.map),
-            &Access { named_map: self.to_map.clone(), ..context.access() },
-        )?;
-        let destination = self.at.map_or(Destination::Offset(self.offset.unwrap_or_default()), Destination::At);
-        let migration =
-            Migration { filter: self.filters.resolve(&versions)?, destination, yaw: self.yaw, up: world.game.up() };
-        self.consent.carry_out(
-            context,
-            &mut opened,
-            &mut versions.into_store()?,
-            Intent::Migrate(target, migration),
-            None,
-        )
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let destination = match self.at {
+            Some(point) => Destination::At(point),
+            None => Destination::Offset(self.offset.unwrap_or_default()),
+        };
+        let request = MigrateRequest {
+            version: context.version(&self.version),
+            query: self.filters.query(context)?,
+            to: self.to.clone(),
+            to_map: self.to_map.clone(),
+            destination,
+            yaw: self.yaw,
+        };
+        self.consent.carry_out(context, request, None)
     }
 }

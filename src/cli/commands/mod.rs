@@ -2,20 +2,23 @@
 
 use clap::Subcommand;
 
-use super::Ended;
-use super::context::Context;
+use super::{Context, Exit, worker};
+use crate::error::Result;
 
 macro_rules! commands {
     ($($(#[$help:meta])* $name:ident: $module:ident),* $(,)?) => {
         #[derive(Subcommand)]
         pub(super) enum Command {
-            $($(#[$help])* $name($module::$name)),*
+            $($(#[$help])* $name($module::$name),)*
+            #[command(name = worker::COMMAND, hide = true)]
+            Worker,
         }
 
         impl Command {
-            pub fn run(&self, context: &Context) -> Ended {
+            pub fn run(&self, context: &Context) -> Result<Exit> {
                 match self {
-                    $(Self::$name(command) => command.run(context)),*
+                    $(Self::$name(command) => command.run(context),)*
+                    Self::Worker => worker::serve(context),
                 }
             }
         }

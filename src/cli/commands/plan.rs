@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::diff::{new_page, write_page};
 use crate::cli::filters::{Filters, PlanFlags};
-use crate::cli::output::write_file;
-use crate::cli::versions::Versions;
-use crate::cli::{Context, Ended, review};
-use crate::ops::Intent;
+use crate::cli::page;
+use crate::cli::{Context, Exit};
+use crate::error::Result;
+use crate::view;
+use crate::workspace::save_file;
 
 #[derive(Args)]
 pub(in crate::cli) struct Plan {
@@ -27,28 +27,23 @@ pub(in crate::cli) struct Plan {
 }
 
 impl Plan {
-    pub fn run(&self, context: &Context) -> Ended {
-        let mut versions = Versions::new(context);
-        let (named, target, mut opened) = versions.target_and_world(&self.version)?;
-        let recorded = target.snapshot.clone();
-        let intent = Intent::Restore(target, self.flags.options(self.filters.resolve(&versions)?));
-        let proposal = review::preview(context, &mut opened, &mut versions.into_store()?, intent)?;
-        if let Some(path) = &self.html {
-            let (title, world) =
-                (format!("Plan for the {} on {}", proposal.description, opened.place()), &proposal.world.snapshot);
-            write_page(
-                context,
-                path,
-                &new_page(context, &title, Some(&named), world).of_plan(&proposal.plan, &recorded, world),
-            )?;
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let request = self.flags.request(context.version(&self.version), self.filters.query(context)?);
+        let proposal = context.warn(context.workspace.propose(&context.selection, request)?);
+        if let (Some(path), Some((version, recorded))) = (&self.html, proposal.source()) {
+            let world = proposal.world();
+            let page = page::start(context, &view::plan::title(&proposal), Some(version), world);
+            page::save(context, path, &page.of_plan(proposal.plan(), recorded, world))?;
         }
-        self.out.as_ref().map(|path| write_file(path, |file| proposal.plan.write(file))).transpose()?;
-        let exit = review::show(context, &proposal);
         if let Some(path) = &self.out {
-            context.out.text(|text| {
-                text.line(format_args!("Saved; `mapledger apply {}` carries it out.", path.display()));
-            });
+            save_file(path, |file| proposal.plan().write(file))?;
         }
-        Ok(exit)
+        context.out.result(&proposal, |text| {
+            view::plan::proposal(text, &proposal);
+            if let Some(path) = &self.out {
+                view::plan::saved(text, path);
+            }
+        });
+        Ok(Exit::Done)
     }
 }

@@ -1,14 +1,11 @@
 use clap::{ArgGroup, Args};
-use indicatif::HumanBytes;
-use jiff::tz::TimeZone;
-use serde_json::json;
 
-use crate::cli::{Context, Ended, Exit};
-use crate::error::Refused;
+use crate::Refused;
+use crate::cli::{Context, Exit};
+use crate::error::Result;
 use crate::model::spelling::count;
-use crate::model::{Place, VersionId, same_map};
-use crate::storage::store::{Pruning, Retention};
-use crate::view::Text;
+use crate::view;
+use crate::workspace::PruneRequest;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("rule").required(true).multiple(true)))]
@@ -34,59 +31,28 @@ pub(in crate::cli) struct Prune {
 }
 
 impl Prune {
-    pub fn run(&self, context: &Context) -> Ended {
-        let (mut store, out, globals) = (context.store()?, &context.out, &context.globals);
-        context.world()?;
-        let rules = [self.keep_last, self.keep_daily, self.keep_weekly];
-        let [last, daily, weekly] = rules.map(Option::unwrap_or_default);
-        let retention = Retention { last, daily, weekly, zone: TimeZone::system() };
-        let applies = |place: &Place| {
-            rules.iter().any(Option::is_some)
-                && globals.world.as_ref().is_none_or(|world| *world == place.world)
-                && globals.map.as_ref().is_none_or(|map| same_map(map, &place.map))
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let Context { workspace, selection, out, .. } = context;
+        let request = PruneRequest {
+            keep_last: self.keep_last,
+            keep_daily: self.keep_daily,
+            keep_weekly: self.keep_weekly,
+            drop_damaged: self.drop_damaged,
         };
-        let mut pruning = store.preview_prune(&retention, applies, self.drop_damaged)?;
-        out.text(|text| describe(text, &pruning));
-        if !self.dry_run && (!pruning.dropped.is_empty() || self.drop_damaged) {
-            if !(self.yes
-                || out.can_ask() && out.ask(format_args!("Drop {} for good?", count(pruning.dropped.len(), "Version"))))
-            {
+        let proposed = context.warn(workspace.propose_prune(selection, &request)?);
+        out.text(|text| view::upkeep::proposed_prune(text, &proposed));
+        if self.dry_run {
+            out.result(&proposed, |_| {});
+            return Ok(Exit::Done);
+        }
+
+        if proposed.has_work() && !self.yes {
+            let question = format!("Drop {} for good?", count(proposed.dropped().len(), "Version"));
+            if !out.can_ask() || !out.ask(question) {
                 return Err(Refused::NotConfirmed.into());
             }
-            store.prune(&mut pruning)?;
-            pruning.unshrunk.iter().for_each(|cause| out.warn(format_args!("the file keeps its size: {cause}")));
-            out.text(|text| {
-                text.line(format_args!(
-                    "Dropped {} and freed {}.",
-                    count(pruning.dropped.len(), "Version"),
-                    HumanBytes(pruning.bytes_freed)
-                ));
-            });
         }
-        out.result(&json!({ "dropped": pruning.dropped, "kept": pruning.kept, "bytes_freed": pruning.bytes_freed, "dry_run": self.dry_run }), |_| {});
+        out.answer(&workspace.prune(proposed)?, view::upkeep::pruned);
         Ok(Exit::Done)
     }
-}
-
-fn describe(text: &mut Text, pruning: &Pruning) {
-    let ids: Vec<VersionId> = pruning.dropped.iter().copied().collect();
-    text.list(ids.chunk_by(|a, b| a.0 + 1 == b.0), |text, run| match run {
-        [first, .., last] => {
-            text.plain(format_args!("- Versions {first} to {last}"));
-        }
-        _ => {
-            text.plain(format_args!("- Version {}", run[0]));
-        }
-    });
-    text.list(&pruning.protected, |text, (id, reason)| {
-        text.plain(format_args!("  Version {id} stays: {reason}"));
-    });
-    match ids.len() {
-        0 => text.line(format_args!("Nothing to drop; {} kept.", count(pruning.kept, "Version"))),
-        dropped => text.line(format_args!(
-            "{dropped} to drop and {} to keep, which frees {}.",
-            pruning.kept,
-            HumanBytes(pruning.bytes_freed)
-        )),
-    };
 }

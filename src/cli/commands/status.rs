@@ -2,9 +2,8 @@ use clap::Args;
 
 use super::diff::Presentation;
 use crate::cli::filters::Filters;
-use crate::cli::versions::Versions;
-use crate::cli::{Context, Ended};
-use crate::ops::status;
+use crate::cli::{Context, Exit};
+use crate::error::Result;
 
 #[derive(Args)]
 pub(in crate::cli) struct Status {
@@ -18,13 +17,9 @@ pub(in crate::cli) struct Status {
 }
 
 impl Status {
-    pub fn run(&self, context: &Context) -> Ended {
-        let mut versions = Versions::new(context);
-        let (named, target, mut opened) = versions.target_and_world(&self.version)?;
-        let (filter, mut store) = (self.filters.resolve(&versions)?, versions.into_store()?);
-        let status = context.with(&mut opened, |world| status(world, &mut store, &target, &filter))?;
-        status.recorded.warnings.iter().for_each(|warning| context.out.warn(warning));
-        let title = format!("{} -> {} as it is now", named.title(), opened.place());
-        self.presentation.present(context, &title, &named, &status.diff, [&status.recorded.snapshot, &status.world])
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let query = self.filters.query(context)?;
+        let status = context.workspace.status(&context.selection, &context.version(&self.version), &query)?;
+        self.presentation.present(context, &context.warn(status))
     }
 }

@@ -1,9 +1,8 @@
 use clap::Args;
-use serde_json::json;
 
-use crate::cli::versions::{Named, Versions};
-use crate::cli::{Context, Ended, Exit};
-use crate::error::{Error, StoreError};
+use crate::cli::{Context, Exit};
+use crate::error::Result;
+use crate::view;
 
 #[derive(Args)]
 pub(in crate::cli) struct Tag {
@@ -18,29 +17,13 @@ pub(in crate::cli) struct Tag {
 }
 
 impl Tag {
-    pub fn run(&self, context: &Context) -> Ended {
-        let (versions, name) = (Versions::new(context), &self.name);
-        let version = match (!self.delete).then(|| versions.find(&self.version)).transpose()? {
-            Some(Named::File(_)) => {
-                return Err(Error::usage(
-                    "a file cannot be tagged",
-                    "Store it first: `mapledger import FILE --tag NAME`.",
-                ));
-            }
-            Some(Named::Stored(version)) => Some(version.id),
-            None => None,
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let tagged = if self.delete {
+            context.workspace.delete_tag(&self.name)?
+        } else {
+            context.workspace.tag(&context.selection, &self.name, &context.version(&self.version))?
         };
-        let existed = versions.into_store()?.set_tag(name, version)?;
-        let done = match version {
-            Some(version) => format!("{name} now names Version {version}"),
-            None if existed => format!("Deleted the tag {name}"),
-            None => {
-                return Err(StoreError::not_found(name, vec![crate::advice::Hint::ListTags]).into());
-            }
-        };
-        context.out.result(&json!({ "tag": name, "version": version }), |text| {
-            text.line(done);
-        });
+        context.out.answer(&tagged, view::upkeep::tagged);
         Ok(Exit::Done)
     }
 }

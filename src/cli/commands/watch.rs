@@ -1,19 +1,21 @@
-use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use serde_json::{Value, json};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use crate::cli::watching::{Wakeup, Watcher};
-use crate::cli::{Context, Ended, Exit};
-use crate::error::{IoContext, Result};
-use crate::view::listings::local_time;
-use crate::worlds::saved::STATE_FOLDER;
-use crate::worlds::script::require_adapters;
+use crate::cli::worker::{CaptureEnding, Finished, Worker};
+use crate::cli::{Context, Exit};
+use crate::error::Result;
+use crate::view;
+use crate::workspace::CaptureRequest;
+use crate::{Counts, Warning};
 
 /// How long saved data must be left alone before it is captured.
 const SETTLING: Duration = Duration::from_secs(1);
+/// How often a capture under way is looked at.
+const POLL: Duration = Duration::from_millis(20);
 
 #[derive(Args)]
 pub(in crate::cli) struct Watch {
@@ -39,98 +41,75 @@ fn period(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Watch {
-    pub fn run(&self, context: &Context) -> Ended {
-        let (project, world) = (context.project()?, context.world()?);
-        let is_saved = !world.live || context.globals.offline;
-        if let Ok(known) =
-            project.saved_world(world, "", &context.access()).and_then(|mut saved| saved.scripts.declared().cloned())
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let request = CaptureRequest {
+            if_changed: true,
+            adapters: self.adapter.clone(),
+            atomic: self.atomic,
+            ..CaptureRequest::default()
+        };
+        let scope = context.warn(context.workspace.watch_scope(&context.selection, &request)?);
+        let folder = scope.folder.clone();
+        let mut watcher = Watcher::new(move |path| scope.is_data(path))?;
+        if let Some(folder) = folder
+            && let Err(problem) = watcher.watch(&folder, true)
         {
-            require_adapters(&self.adapter, known.keys())?;
+            let text = format!("only the schedule applies, since the world's files cannot be watched: {problem}");
+            context.out.warn_all(&[Warning::Text(text)]);
         }
-        // Reading a database in WAL mode touches its -shm file.
-        let is_data =
-            |path: &Path| !path.iter().any(|part| part == STATE_FOLDER) && !path.to_string_lossy().ends_with("-shm");
-        let mut watcher = Watcher::new(is_data)?;
-        if let Some(Err(problem)) = is_saved.then(|| watcher.watch(&project.world_folder(world), true)) {
-            context
-                .out
-                .warn(format_args!("only the schedule applies, since the world's files cannot be watched: {problem}"));
-        }
-        let (mut wakeup, mut due, mut last_failure) = (Wakeup::Due, Instant::now(), None);
+
+        let mut log = WatchLog { context, last_failure: None };
+        let mut due = Instant::now();
+        let mut wakeup = Wakeup::Due;
         while wakeup != Wakeup::Signal {
             if wakeup == Wakeup::Due {
                 due = Instant::now() + self.every;
             }
-            let Some(outcomes) = self.capture(context, &watcher, &mut due)? else { break };
-            for outcome in outcomes {
-                let failure = outcome.get("error").cloned();
-                let is_news =
-                    !outcome["version"].is_null() || failure != std::mem::replace(&mut last_failure, failure.clone());
-                // A line for every change of a file could itself change a file, and so go on for ever.
-                if is_news || wakeup == Wakeup::Due && failure.is_some() {
-                    log(context, outcome);
+            let worker = Worker::start(context, &request)?;
+            while !worker.is_finished() {
+                match watcher.wait(Some(Instant::now() + POLL), Duration::ZERO) {
+                    Wakeup::Signal => return worker.kill().map(|()| Exit::Done),
+                    // The capture may have read the file before this change.
+                    Wakeup::Changed => due = due.min(Instant::now() + SETTLING),
+                    Wakeup::Due => {}
                 }
+            }
+            for finished in worker.finish()? {
+                log.note(&finished, wakeup);
             }
             wakeup = watcher.wait(Some(due), SETTLING);
         }
         Ok(Exit::Done)
     }
-
-    /// The outcome for each map, or `None` on a signal.
-    ///
-    /// Each capture is a process of its own, so that over months no leak and no stuck adapter can add up.
-    fn capture(&self, context: &Context, watcher: &Watcher, due: &mut Instant) -> Result<Option<Vec<Value>>> {
-        let globals = &context.globals;
-        let program = std::env::current_exe().when("find", Path::new("mapledger"))?;
-        let mut command = Command::new(&program);
-        command.arg("-C").arg(&context.project()?.root).args(["capture", "--if-changed", "--json"]);
-        let named = [("world", &globals.world), ("map", &globals.map)]
-            .into_iter()
-            .filter_map(|(flag, name)| Some((flag, name.as_ref()?)));
-        command.args(
-            named
-                .chain(self.adapter.iter().map(|adapter| ("adapter", adapter)))
-                .map(|(flag, name)| format!("--{flag}={name}")),
-        );
-        command.args(globals.offline.then_some("--offline")).args(self.atomic.then_some("--atomic"));
-
-        let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().when("run", &program)?;
-        let pipe = child.stdout.take().expect("it was piped");
-        let reader = std::thread::spawn(move || serde_json::from_reader::<_, Value>(std::io::BufReader::new(pipe)));
-        while !reader.is_finished() {
-            match watcher.wait(Some(Instant::now() + Duration::from_millis(20)), Duration::ZERO) {
-                // A capture may be killed at any moment: it is stored whole or not at all.
-                Wakeup::Signal => return child.kill().and_then(|()| child.wait()).map(|_| None).when("end", &program),
-                Wakeup::Changed => *due = (Instant::now() + SETTLING).min(*due),
-                Wakeup::Due => {}
-            }
-        }
-        let status = child.wait().when("wait for", &program)?;
-        Ok(Some(match reader.join().ok().and_then(Result::ok) {
-            Some(Value::Array(outcomes)) => outcomes,
-            Some(outcome) => vec![outcome],
-            None => vec![
-                json!({ "error": { "kind": "capture_ended", "message": format!("the capture ended with {status}"), "hint": "" } }),
-            ],
-        }))
-    }
 }
 
-fn log(context: &Context, outcome: Value) {
-    let text_of = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let line = match (&outcome["version"], outcome.get("error")) {
-        (_, Some(error)) => format!("failed: {}. {}", text_of(&error["message"]), text_of(&error["hint"])),
-        (Value::Null, None) => format!("{} can be read again, and has not changed", text_of(&outcome["map"])),
-        (version, None) => {
-            let [objects, added, changed, removed] =
-                ["objects", "added", "changed", "removed"].map(|key| &outcome[key]);
-            format!(
-                "stored Version {version} of {}: +{added} ~{changed} -{removed}, {objects} in all",
-                text_of(&outcome["map"])
-            )
-        }
-    };
-    context.out.result(&outcome, |text| {
-        text.line(format_args!("{}  {line}", local_time(jiff::Timestamp::now())));
-    });
+/// Prints only news: a line for every change of a file could itself change a file, and so go on for ever.
+struct WatchLog<'a> {
+    context: &'a Context<'a>,
+    last_failure: Option<CaptureEnding>,
+}
+
+impl WatchLog<'_> {
+    fn note(&mut self, finished: &Finished, wakeup: Wakeup) {
+        let ending = &finished.ending;
+        let last_failure = self.last_failure.take();
+        let line = match ending {
+            CaptureEnding::Stored { version, map, counts, objects } => {
+                let Counts { added, changed, removed } = counts;
+                format!("stored Version {version} of {map}: +{added} ~{changed} -{removed}, {objects} in all")
+            }
+            CaptureEnding::Unchanged { .. } if last_failure.is_none() => return,
+            CaptureEnding::Unchanged { map } => format!("{map} can be read again, and has not changed"),
+            CaptureEnding::Failed { message, hint } => {
+                self.last_failure = Some(ending.clone());
+                if self.last_failure == last_failure && wakeup != Wakeup::Due {
+                    return;
+                }
+                format!("failed: {message}. {hint}")
+            }
+        };
+        self.context.out.result(&finished.json, |text| {
+            text.line(format_args!("{}  {line}", view::local_time(Timestamp::now(), &TimeZone::system())));
+        });
+    }
 }

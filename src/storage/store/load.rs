@@ -3,8 +3,6 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use jiff::tz::TimeZone;
-
 use super::block::Block;
 use super::chain::{Chain, Tip};
 use super::replay::Scratch;
@@ -20,7 +18,7 @@ impl Store {
     /// Here `latest` is the newest capture of any world and map. In a [`Workspace`](crate::Workspace) it is that of
     /// the selected one.
     pub fn load(&self, name: &str) -> Result<Snapshot> {
-        self.snapshot(&self.resolve(&Name::parse(name, self.now(), &TimeZone::system())?, None)?)
+        self.snapshot(&self.resolve(&Name::parse(name, &*self.clock)?, None)?)
     }
 
     pub(crate) fn snapshot(&self, version: &Version) -> Result<Snapshot> {
@@ -29,7 +27,7 @@ impl Store {
     }
 
     /// Gives a way to write a Version's snapshot file that never holds all of its records at once.
-    pub(crate) fn exporter(&self, version: &Version) -> Result<impl FnOnce(&mut dyn Write) -> io::Result<()>> {
+    pub(crate) fn exporter(&self, version: Version) -> Result<impl FnOnce(&mut dyn Write) -> io::Result<()> + use<>> {
         let chain =
             self.read(|catalog| self.chain(self.version_in(catalog, version.id)?.block))?.ok_or(damaged(version.id))?;
         Ok(move |out: &mut dyn Write| {

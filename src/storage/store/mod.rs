@@ -30,6 +30,7 @@ mod version;
 use std::cell::RefCell;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -45,6 +46,7 @@ pub use version::{Counts, Origin, Version};
 
 use crate::error::{Result, StoreError};
 use crate::model::VersionId;
+use crate::storage::clock::{Clock, SystemClock};
 use catalog::Catalog;
 use chain::{Chain, Tip};
 use shelves::{Shelf, Shelves};
@@ -66,8 +68,7 @@ pub struct Store {
     recent: RefCell<Chain>,
     /// The snapshot that the next one will probably be stored on top of.
     tip: RefCell<Option<Tip>>,
-    /// Stands in for the clock.
-    fixed_time: Option<Timestamp>,
+    clock: Arc<dyn Clock>,
     /// Who is recorded on what is stored from now on.
     actor: Option<String>,
 }
@@ -97,7 +98,7 @@ impl Store {
             shelves,
             recent: RefCell::new(Chain(Vec::new())),
             tip: RefCell::new(None),
-            fixed_time: None,
+            clock: Arc::new(SystemClock),
             actor: None,
         }
     }
@@ -107,8 +108,8 @@ impl Store {
         self.read(|catalog| catalog.versions().map(|id| self.version_in(catalog, id)).collect())
     }
 
-    pub(crate) fn with_time(self, fixed_time: Option<Timestamp>) -> Self {
-        Self { fixed_time, ..self }
+    pub(crate) fn with_clock(self, clock: Arc<dyn Clock>) -> Self {
+        Self { clock, ..self }
     }
 
     pub(crate) fn with_actor(self, actor: Option<String>) -> Self {
@@ -116,7 +117,7 @@ impl Store {
     }
 
     pub(crate) fn now(&self) -> Timestamp {
-        self.fixed_time.unwrap_or_else(Timestamp::now)
+        self.clock.now()
     }
 
     pub(crate) fn log(&self, limit: usize, wanted: impl Fn(&Version) -> bool) -> Result<Log> {

@@ -11,6 +11,7 @@ use crate::advice::Hint;
 use crate::error::{Error, Result, StoreError};
 use crate::model::spelling::{count, nearest};
 use crate::model::{Place, Snapshot, VersionId};
+use crate::storage::clock::Clock;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Name {
@@ -28,11 +29,12 @@ enum Meaning {
 }
 
 impl Name {
-    pub fn parse(typed: &str, now: Timestamp, zone: &TimeZone) -> Result<Self> {
+    pub fn parse(typed: &str, clock: &dyn Clock) -> Result<Self> {
         let bad = |hint: &str| Error::usage(format!("`{typed}` is no name for a Version"), hint);
         let meaning = if let Some(time) = typed.strip_prefix('@') {
             Meaning::At(
-                parse_time(time, now, zone).ok_or_else(|| bad("A time looks like @90m, @2d or @2026-12-24T18:00."))?,
+                parse_time(time, clock.now(), &clock.zone())
+                    .ok_or_else(|| bad("A time looks like @90m, @2d or @2026-12-24T18:00."))?,
             )
         } else if let Some(steps) = typed.strip_prefix("latest~") {
             Meaning::Latest(steps.parse().map_err(|_| bad("The one before the latest is latest~1."))?)

@@ -21,6 +21,13 @@ pub struct Verification {
     pub faults: Vec<String>,
 }
 
+impl Verification {
+    /// Whether nothing at all is damaged.
+    pub fn is_sound(&self) -> bool {
+        self.damaged.is_empty() && self.faults.is_empty()
+    }
+}
+
 impl Store {
     /// `progress` is told how many Versions are done, and of how many.
     pub(crate) fn verify(&self, progress: impl Fn(usize, usize)) -> Result<Verification> {

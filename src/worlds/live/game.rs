@@ -4,17 +4,20 @@ use std::path::{Path, PathBuf};
 
 use crate::changes::plan::UpAxis;
 
-/// What differs between the games, on this side of the spool.
+/// A game that mapledger has an agent for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Game {
+#[non_exhaustive]
+pub enum Game {
+    /// Garry's Mod.
     #[default]
     Gmod,
+    /// Luanti, formerly Minetest.
     Luanti,
 }
 
 impl Game {
-    pub fn up(self) -> UpAxis {
+    pub(crate) fn up(self) -> UpAxis {
         match self {
             Self::Gmod => UpAxis::Z,
             Self::Luanti => UpAxis::Y,
@@ -22,7 +25,7 @@ impl Game {
     }
 
     /// How many milliseconds of each server step the agent takes by default.
-    pub fn budget_ms(self) -> f64 {
+    pub(crate) fn budget_ms(self) -> f64 {
         match self {
             Self::Gmod => 4.0,
             Self::Luanti => 20.0,
@@ -30,14 +33,14 @@ impl Game {
     }
 
     /// The only places that the games let a mod write to.
-    pub fn spool_folder(self, root: &Path) -> PathBuf {
+    pub(crate) fn spool_folder(self, root: &Path) -> PathBuf {
         match self {
             Self::Gmod => root.join("data").join("mapledger"),
             Self::Luanti => root.join("mapledger_spool"),
         }
     }
 
-    pub fn agent_folder(self, root: &Path) -> PathBuf {
+    pub(crate) fn agent_folder(self, root: &Path) -> PathBuf {
         match self {
             Self::Gmod => root.join("addons").join("mapledger"),
             Self::Luanti => root.join("worldmods").join("mapledger"),

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub(crate) use game::Game;
+pub use game::Game;
 pub(crate) use install::install;
 pub(crate) use spool::{Allowance, Spool};
 

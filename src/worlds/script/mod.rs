@@ -24,7 +24,7 @@ pub(crate) use convert::decode_value;
 pub use source::Script;
 pub(crate) use source::{BUNDLED, RUNTIME};
 
-use crate::advice::Warning;
+use crate::advice::{Progress, Warning};
 use crate::changes::plan::{Placed, Placement};
 use crate::error::{AdapterError, Error, Result};
 use crate::model::packed::pack;
@@ -38,15 +38,6 @@ use wire::WireTable;
 pub(crate) trait Runtime {
     /// Sends a request, and hands over the reply in pieces that each hold whole values.
     fn call(&mut self, request: &[u8], receive: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
-}
-
-/// How far some long work has come.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Progress {
-    /// So many objects are read.
-    Reading(usize),
-    /// So many steps are done, of so many.
-    Writing(usize, usize),
 }
 
 pub(crate) type OnProgress = std::sync::Arc<dyn Fn(Progress) + Send + Sync>;

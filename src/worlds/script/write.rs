@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::reply::{Ending, ReplyEvent, garbled};
 use super::wire::{List, WireTable};
-use super::{Progress, Runtime, Scripts, request};
+use super::{Runtime, Scripts, request};
+use crate::advice::Progress;
 use crate::changes::plan::{Outcome, Step, StepResult};
 use crate::error::{AdapterFault, AgentFault, Result};
 use crate::model::id;

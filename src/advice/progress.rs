@@ -1,0 +1,11 @@
+/// How far some long work has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// So many objects are read.
+    Reading(usize),
+    /// So many steps are done, of so many.
+    Writing(usize, usize),
+    /// So many Versions are verified, of so many.
+    Verifying(usize, usize),
+}

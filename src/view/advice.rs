@@ -1,0 +1,30 @@
+//! Errors, hints and warnings as text.
+
+use super::Text;
+use super::styles::{ERROR, NOTE, WARNING};
+use crate::advice::{Hint, Warning, sentences};
+use crate::error::Error;
+
+pub(crate) fn error(text: &mut Text, error: &Error) {
+    text.labelled(ERROR, "Error", error);
+    text.list(error.issues(), |text, issue| {
+        text.plain(format_args!("  {issue}"));
+    });
+    hints(text, &error.hints());
+}
+
+pub(super) fn hints(text: &mut Text, hints: &[Hint]) {
+    let words = sentences(hints, &text.command_line);
+    text.labelled(NOTE, "Hint", words);
+}
+
+pub(crate) fn warning(text: &mut Text, warning: &Warning) {
+    let words = warning.words(&text.command_line);
+    if let Warning::Vanished { adapter, restore_from, .. } = warning {
+        let restore = text.command_line.quote(&format!("restore {restore_from} --adapter {adapter}"));
+        text.add(ERROR, format_args!("WARNING: {words}.")).end();
+        text.line(format_args!("If that was not meant, {restore} brings them back."));
+    } else {
+        text.labelled(WARNING, "Warning", words);
+    }
+}

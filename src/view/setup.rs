@@ -1,0 +1,46 @@
+//! What `init` and `agent install` did, as text.
+
+use super::Text;
+use crate::model::spelling::count;
+use crate::project::PROJECT_FILE;
+use crate::workspace::AgentInstall;
+use crate::{Game, Survey};
+
+pub(crate) fn survey(text: &mut Text, survey: &Survey) {
+    let found = match survey.game {
+        Some(Game::Gmod) => "a Garry's Mod server",
+        Some(Game::Luanti) => "a Luanti world",
+        None => "neither sv.db nor world.mt",
+    };
+    text.line(format_args!("Found {found} in {}", survey.folder.display()));
+    let width = survey.maps.iter().map(|map| map.name.chars().count()).max().unwrap_or(0);
+    for map in survey.maps.iter().filter(|map| !map.counts.is_empty()) {
+        let counts: Vec<String> = map.counts.iter().map(|(objects, noun)| count(*objects, noun)).collect();
+        text.line(format_args!("  {:width$}  {}", map.name, counts.join(", ")));
+    }
+    let adapters = if survey.adapters.is_empty() { "no adapter".to_owned() } else { survey.adapters.join(", ") };
+    text.line(format_args!("Wrote {PROJECT_FILE}, with {adapters}."));
+
+    let line = &text.command_line;
+    let next = match survey.game {
+        Some(Game::Gmod) => line.quote("capture"),
+        Some(Game::Luanti) => {
+            format!("{}, restart the server, then {}", line.quote("agent install"), line.quote("capture"))
+        }
+        None => format!("{} writes a first adapter", line.quote("adapter new ID")),
+    };
+    text.line(format_args!("Next: {next}"));
+}
+
+pub(crate) fn agent(text: &mut Text, install: &AgentInstall) {
+    let adapters = count(install.adapters, "adapter");
+    text.line(format_args!("Installed the agent and {adapters} in {}", install.folder.display()));
+    if install.loaded {
+        text.line("The running server has loaded them.");
+    } else {
+        text.line("Start or restart the server to load it.");
+    }
+    if !install.is_world_live {
+        text.line("Set live = true for this world in mapledger.toml to go through it.");
+    }
+}

@@ -1,0 +1,161 @@
+//! What one request has open: the store, its worlds, and the warnings so far.
+
+use std::sync::Arc;
+
+use super::{Selection, Workspace};
+use crate::advice::{Hint, Warning};
+use crate::error::{Error, Result};
+use crate::model::Place;
+use crate::ops::close_journal;
+use crate::project::{Hooks, Project, WorldConfig};
+use crate::storage::store::Store;
+use crate::worlds::World;
+use crate::worlds::live::LiveWorld;
+use crate::worlds::saved::SavedWorld;
+
+pub(super) struct Call<'w> {
+    pub workspace: &'w Workspace,
+    pub selection: &'w Selection,
+    pub warnings: Vec<Warning>,
+    pub hooks: Hooks,
+    /// The place that a running game has named, which is then what `latest` means.
+    pub live_place: Option<Place>,
+    store: Option<Store>,
+}
+
+/// One map of a project's world.
+pub(super) enum OpenWorld {
+    Saved(SavedWorld),
+    Live(LiveWorld),
+}
+
+/// What is known of the map to open.
+#[derive(Clone, Copy, Default)]
+pub(super) struct MapChoice<'a> {
+    /// One that the admin named. A running game must be on it.
+    pub named: Option<&'a str>,
+    /// That of the Version in hand, which selects it if it is one of the world's.
+    pub implied: Option<&'a str>,
+}
+
+impl OpenWorld {
+    pub fn world(&mut self) -> &mut dyn World {
+        match self {
+            Self::Saved(world) => world,
+            Self::Live(world) => world,
+        }
+    }
+
+    pub fn place(&self) -> Place {
+        match self {
+            Self::Saved(world) => world.scripts.header.place(),
+            Self::Live(world) => world.scripts.header.place(),
+        }
+    }
+}
+
+impl<'w> Call<'w> {
+    pub fn new(workspace: &'w Workspace, selection: &'w Selection) -> Self {
+        let printing = workspace.settings.observer.clone();
+        let progressing = workspace.settings.observer.clone();
+        let hooks = Hooks {
+            printer: Arc::new(move |text: &str| printing.print(text)),
+            progress: Arc::new(move |progress| progressing.progress(progress)),
+            is_short_lived: workspace.settings.is_short_lived,
+        };
+        Self { workspace, selection, warnings: Vec::new(), hooks, live_place: None, store: None }
+    }
+
+    pub fn project(&self) -> Result<&'w Project> {
+        self.workspace.project()
+    }
+
+    /// The selected world.
+    pub fn world(&self) -> Result<&'w WorldConfig> {
+        self.project()?.world(self.selection.world.as_deref())
+    }
+
+    pub fn store(&mut self) -> Result<&mut Store> {
+        let store = self.take_store()?;
+        Ok(self.store.insert(store))
+    }
+
+    /// The store, for a result that outlives this call.
+    pub fn take_store(&mut self) -> Result<Store> {
+        match self.store.take() {
+            Some(store) => Ok(store),
+            None => self.open_store(),
+        }
+    }
+
+    /// Opens the store, and deals with any restore that a crash interrupted.
+    fn open_store(&mut self) -> Result<Store> {
+        let project = self.project()?;
+        let settings = &self.workspace.settings;
+        let mut store = project.store()?.with_clock(settings.clock.clone()).with_actor(settings.actor.clone());
+        for config in &project.worlds {
+            let mut world = project.bare_world(config, "");
+            // History stays readable even so. Whatever needs that world meets the error again.
+            if let Err(error) = close_journal(&mut world, &mut store) {
+                self.warnings.push(Warning::StillInterrupted { world: config.name.clone(), cause: error.to_string() });
+            }
+            self.warnings.extend(world.take_warnings());
+        }
+        Ok(store)
+    }
+
+    /// The place that `latest` means.
+    pub fn place(&mut self) -> Result<Place> {
+        if let Some(place) = &self.live_place {
+            return Ok(place.clone());
+        }
+        let world = self.world()?;
+        let configured = self.project()?.default_map(world);
+        let map = if let Some(map) = &self.selection.map {
+            Some(map.clone())
+        } else if configured.is_some() && !self.selection.is_live(world) {
+            configured
+        } else {
+            // A running game names its own map, so the newest Version is the best guide.
+            let mut newest = self.store()?.log(1, |version| version.place.world == world.name)?.versions;
+            newest.pop().map(|version| version.place.map).or(configured)
+        };
+        Ok(Place { world: world.name.clone(), map: map.unwrap_or_default() })
+    }
+
+    /// The selected map, or else this one if the world has it.
+    pub fn map_or<'a>(&self, implied: Option<&'a str>) -> MapChoice<'a>
+    where
+        'w: 'a,
+    {
+        MapChoice { named: self.selection.map.as_deref(), implied }
+    }
+
+    pub fn open_selected(&self, implied_map: Option<&str>) -> Result<OpenWorld> {
+        self.open(self.world()?, self.map_or(implied_map))
+    }
+
+    pub fn open(&self, world: &WorldConfig, choice: MapChoice<'_>) -> Result<OpenWorld> {
+        let project = self.project()?;
+        let map = project.choose_map(world, choice.named, choice.implied);
+        if self.selection.is_live(world) {
+            let must_be_on_map = choice.named.is_some();
+            return project.connect(world, map.unwrap_or_default(), must_be_on_map, &self.hooks).map(OpenWorld::Live);
+        }
+        let Some(map) = map else {
+            return Err(Error::project(format!("world {} names no map", world.name), Hint::NameMap));
+        };
+        project.saved_world(world, &map, &self.hooks).map(OpenWorld::Saved)
+    }
+
+    /// Runs `work` on a world and the store, and takes the world's warnings whether that failed or not.
+    pub fn with_world<T>(
+        &mut self,
+        opened: &mut OpenWorld,
+        work: impl FnOnce(&mut dyn World, &mut Store) -> Result<T>,
+    ) -> Result<T> {
+        let result = work(opened.world(), self.store()?);
+        self.warnings.extend(opened.world().take_warnings());
+        result
+    }
+}

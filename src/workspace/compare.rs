@@ -1,0 +1,75 @@
+//! Comparing a Version with the world, or with another Version.
+
+use super::names::Pairing;
+use super::{Answer, Query, Resolved, Selection, VersionName, VersionRange, Workspace};
+use crate::changes::diff::{Aliases, Diff, diff_selected};
+use crate::error::Result;
+use crate::model::Snapshot;
+use crate::ops;
+use crate::worlds::script::require_adapters;
+
+/// Two Versions to compare.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct DiffRequest {
+    /// The Versions.
+    pub range: VersionRange,
+    /// The objects to compare.
+    pub query: Query,
+    /// Whether the result's snapshots must have the unchanged objects too, as a map needs. That is slower.
+    pub whole_snapshots: bool,
+}
+
+impl DiffRequest {
+    /// Compares all objects.
+    pub fn new(earlier: impl Into<VersionName>, later: impl Into<VersionName>) -> Self {
+        Self { range: VersionRange::new(earlier, later), query: Query::default(), whole_snapshots: false }
+    }
+}
+
+/// What differs between two states of a map. It serializes as its diff.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The earlier side.
+    pub earlier: Resolved,
+    /// The later side, or `None` for the world as it is now.
+    pub later: Option<Resolved>,
+    /// What differs.
+    pub diff: Diff,
+    /// The earlier side's objects. See [`DiffRequest::whole_snapshots`].
+    pub before: Snapshot,
+    /// The later side's objects.
+    pub after: Snapshot,
+}
+
+impl Workspace {
+    /// Compares a Version with the selected world as it is now.
+    pub fn status(&self, selection: &Selection, version: &VersionName, query: &Query) -> Result<Answer<Comparison>> {
+        self.answer(selection, |call| {
+            let Pairing { resolved, target, mut opened } = call.pair_with_world(version)?;
+            let filter = call.filter(query)?;
+            let status = call.with_world(&mut opened, |world, store| ops::status(world, store, &target, &filter))?;
+            call.warnings.extend(status.recorded.warnings);
+            let before = status.recorded.snapshot;
+            Ok(Comparison { earlier: resolved, later: None, diff: status.diff, before, after: status.world })
+        })
+    }
+
+    /// Compares two Versions of one map.
+    pub fn diff(&self, selection: &Selection, request: &DiffRequest) -> Result<Answer<Comparison>> {
+        self.answer(selection, |call| {
+            let earlier = call.resolve(&request.range.earlier)?;
+            let later = call.resolve(&request.range.later)?;
+            let [before, after] = if request.whole_snapshots {
+                [call.load(&earlier)?, call.load(&later)?]
+            } else {
+                call.differing_parts(&earlier, &later)?
+            };
+            let filter = call.filter(&request.query)?;
+            require_adapters(filter.adapters(), before.header.adapters.keys().chain(after.header.adapters.keys()))?;
+            let diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
+            Ok(Comparison { earlier, later: Some(later), diff, before, after })
+        })
+    }
+}

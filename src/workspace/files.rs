@@ -1,0 +1,294 @@
+//! Snapshots and deltas as files that leave the project or come into it.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::json::lossy;
+use super::{Answer, Query, Resolved, Selection, VersionName, VersionRange, Workspace};
+use crate::advice::Warning;
+use crate::changes::delta::Delta;
+use crate::error::{Error, IoContext, Result};
+use crate::model::Snapshot;
+use crate::storage::durable;
+use crate::storage::store::{Details, Origin, Version};
+use crate::worlds::saved::STATE_FOLDER;
+use crate::worlds::script::require_adapters;
+
+/// The endings of files that hold a project or a game's data.
+const PRECIOUS_ENDINGS: [&str; 5] = ["db", "sqlite", "dat", "toml", "lua"];
+
+type WriteContent = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()>>;
+
+/// A Version that is ready to be written as a snapshot file.
+pub struct Export {
+    objects: usize,
+    write: WriteContent,
+}
+
+/// A snapshot file that was written.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct SnapshotSaved {
+    /// Its path.
+    #[serde(serialize_with = "lossy")]
+    pub file: PathBuf,
+    /// How many objects it has.
+    pub objects: usize,
+}
+
+/// A snapshot file to store.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ImportRequest {
+    /// The file.
+    pub file: PathBuf,
+    /// What this Version is. The default names the file.
+    pub message: Option<String>,
+    /// A name for it. An existing tag moves.
+    pub tag: Option<String>,
+}
+
+/// What an import stored.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The new Version.
+    pub version: Version,
+}
+
+/// Two Versions to make a delta of.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct DeltaRequest {
+    /// The Versions.
+    pub range: VersionRange,
+    /// The adapters whose objects it covers; none means all.
+    pub adapters: Vec<String>,
+}
+
+/// A delta that is ready to be written as a file.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct DeltaExport {
+    /// The delta.
+    pub delta: Delta,
+    inputs: Vec<PathBuf>,
+}
+
+/// A delta file that was written.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct DeltaSaved {
+    /// Its path.
+    #[serde(serialize_with = "lossy")]
+    pub file: PathBuf,
+    /// How many objects it creates.
+    pub created: usize,
+    /// How many it modifies.
+    pub modified: usize,
+    /// How many it destroys.
+    pub destroyed: usize,
+}
+
+/// Deltas to apply to a Version.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct PatchRequest {
+    /// The Version to start from.
+    pub base: VersionName,
+    /// Delta files, each applied to the result of the last.
+    pub deltas: Vec<PathBuf>,
+    /// Whether to fail on anything that would be skipped.
+    pub strict: bool,
+    /// The adapters whose objects to start from; none means all.
+    pub adapters: Vec<String>,
+}
+
+/// What deltas made of a Version.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Patched {
+    /// The result.
+    pub snapshot: Snapshot,
+    inputs: Vec<PathBuf>,
+}
+
+impl Workspace {
+    /// The objects of a Version that a query selects, for a snapshot file.
+    pub fn export(&self, selection: &Selection, version: &VersionName, query: &Query) -> Result<Answer<Export>> {
+        self.answer(selection, |call| match call.resolve(version)? {
+            // A whole Version is written without holding all of its records at once.
+            Resolved::Stored(version) if query.selects_all() => {
+                Ok(Export { objects: version.objects, write: Box::new(call.store()?.exporter(*version)?) })
+            }
+            source => {
+                let snapshot = call.extract(&source, query)?;
+                Ok(Export { objects: snapshot.records.len(), write: Box::new(move |out| snapshot.write(out)) })
+            }
+        })
+    }
+
+    /// Stores a snapshot file as a Version. One that names no world is listed under the selected one.
+    pub fn import(&self, selection: &Selection, request: &ImportRequest) -> Result<Answer<Imported>> {
+        self.answer(selection, |call| {
+            call.store()?;
+            let world = call.world()?.name.clone();
+            // It is not validated here, so that even a broken world's export comes back whole. A restore validates.
+            let snapshot = Snapshot::read_file(&request.file)?;
+            let default_message = request.file.file_name().map(|name| format!("from {}", name.display()));
+            let details = Details {
+                origin: Origin::Import,
+                message: request.message.clone().or(default_message),
+                tag: request.tag.clone(),
+                world: Some(world),
+                if_changed: false,
+            };
+            Ok(Imported { version: call.store()?.add(&snapshot, &details)?.version })
+        })
+    }
+
+    /// The exact difference between two Versions.
+    pub fn create_delta(&self, selection: &Selection, request: &DeltaRequest) -> Result<Answer<DeltaExport>> {
+        self.answer(selection, |call| {
+            let earlier = call.resolve(&request.range.earlier)?;
+            let later = call.resolve(&request.range.later)?;
+            let before = call.load(&earlier)?;
+            let after = call.load(&later)?;
+            let adapters = &request.adapters;
+            require_adapters(adapters, before.header.adapters.keys().chain(after.header.adapters.keys()))?;
+            let delta = Delta::between(&before.of_adapters(adapters), &after.of_adapters(adapters))?;
+            Ok(DeltaExport { delta, inputs: [earlier, later].into_iter().filter_map(into_file).collect() })
+        })
+    }
+
+    /// Applies deltas to a Version. Nothing is stored.
+    pub fn apply_deltas(&self, selection: &Selection, request: &PatchRequest) -> Result<Answer<Patched>> {
+        self.answer(selection, |call| {
+            let base = call.resolve(&request.base)?;
+            let whole = call.load(&base)?;
+            require_adapters(&request.adapters, whole.header.adapters.keys())?;
+            let mut snapshot = whole.of_adapters(&request.adapters);
+            for file in &request.deltas {
+                let delta = Delta::read_file(file)?;
+                if request.strict {
+                    snapshot = delta.apply_strictly(&snapshot)?;
+                } else {
+                    let (next, skipped) = delta.apply(&snapshot);
+                    call.warnings
+                        .extend(skipped.into_iter().map(|issue| Warning::DeltaSkipped { file: file.clone(), issue }));
+                    snapshot = next;
+                }
+            }
+            Ok(Patched { snapshot, inputs: into_file(base).into_iter().chain(request.deltas.clone()).collect() })
+        })
+    }
+}
+
+impl ImportRequest {
+    /// Stores this file, with no tag.
+    pub fn new(file: impl Into<PathBuf>) -> Self {
+        Self { file: file.into(), message: None, tag: None }
+    }
+}
+
+impl DeltaRequest {
+    /// Covers all adapters.
+    pub fn new(earlier: impl Into<VersionName>, later: impl Into<VersionName>) -> Self {
+        Self { range: VersionRange::new(earlier, later), adapters: Vec::new() }
+    }
+}
+
+impl PatchRequest {
+    /// Covers all adapters, and skips what does not fit.
+    pub fn new(base: impl Into<VersionName>, deltas: Vec<PathBuf>) -> Self {
+        Self { base: base.into(), deltas, strict: false, adapters: Vec::new() }
+    }
+}
+
+impl Export {
+    /// Writes the snapshot file's content.
+    pub fn write(self, mut out: impl Write) -> io::Result<()> {
+        (self.write)(&mut out)
+    }
+
+    /// Writes the file, as [`save_file`] does.
+    pub fn save(self, file: &Path) -> Result<SnapshotSaved> {
+        let objects = self.objects;
+        save_file(file, |out| self.write(out))?;
+        Ok(SnapshotSaved { file: file.to_owned(), objects })
+    }
+}
+
+impl fmt::Debug for Export {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Export").field("objects", &self.objects).finish_non_exhaustive()
+    }
+}
+
+impl DeltaExport {
+    /// Writes the file, as [`save_file`] does. It may not be one that the delta was made from.
+    pub fn save(&self, file: &Path) -> Result<DeltaSaved> {
+        spare_inputs(file, &self.inputs)?;
+        save_file(file, |out| self.delta.write(out))?;
+        let Delta { created, modified, destroyed, .. } = &self.delta;
+        Ok(DeltaSaved {
+            file: file.to_owned(),
+            created: created.len(),
+            modified: modified.len(),
+            destroyed: destroyed.len(),
+        })
+    }
+}
+
+impl Patched {
+    /// Writes a snapshot file, as [`save_file`] does. It may be neither the base nor a delta.
+    pub fn save(&self, file: &Path) -> Result<SnapshotSaved> {
+        spare_inputs(file, &self.inputs)?;
+        save_file(file, |out| self.snapshot.write_unsorted(out))?;
+        Ok(SnapshotSaved { file: file.to_owned(), objects: self.snapshot.records.len() })
+    }
+}
+
+/// Writes a file that a user asked for, whole or not at all. A device or a pipe is written as it is.
+///
+/// It refuses to overwrite what looks like a project's or a game's own file.
+pub fn save_file(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return File::create(path).and_then(|mut file| fill(&mut file)).when("write", path);
+    }
+    let Ok(existing) = dunce::canonicalize(path) else { return durable::replace(path, fill) };
+    if is_precious(&existing) {
+        let message = format!("{} looks like a project's or a game's own file, and is not overwritten", path.display());
+        return Err(Error::usage(message, "Name another file."));
+    }
+    durable::replace(&existing, fill)
+}
+
+fn is_precious(file: &Path) -> bool {
+    let has_precious_ending =
+        file.extension().is_some_and(|ending| PRECIOUS_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)));
+    let has_content = file.metadata().is_ok_and(|found| found.len() > 0);
+    (has_precious_ending && has_content) || file.iter().any(|part| part == STATE_FOLDER)
+}
+
+fn into_file(source: Resolved) -> Option<PathBuf> {
+    match source {
+        Resolved::File(path) => Some(path),
+        Resolved::Stored(_) => None,
+    }
+}
+
+fn spare_inputs(output: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let Ok(output) = dunce::canonicalize(output) else { return Ok(()) };
+    for input in inputs {
+        if dunce::canonicalize(input).is_ok_and(|input| input == output) {
+            let message = format!("{} is an input, and inputs are never changed", input.display());
+            return Err(Error::usage(message, "Name another file."));
+        }
+    }
+    Ok(())
+}

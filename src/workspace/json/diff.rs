@@ -1,0 +1,145 @@
+//! A diff as JSON.
+
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+
+use super::Each;
+use crate::changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched};
+use crate::model::{RecordRef, Records, Value};
+use crate::storage::format::{Bytes, Number, write_in_parallel, write_json, write_line};
+use crate::workspace::Comparison;
+
+#[derive(Serialize)]
+struct DiffJson<'a> {
+    added: &'a Records,
+    removed: &'a Records,
+    changed: Each<'a, Change, ChangeJson<'a>>,
+    unmatched: &'a [Unmatched],
+    resources: Each<'a, ResourceChange, ResourceJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ChangeJson<'a> {
+    id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    present: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<Bytes<'a>>,
+    replacement: bool,
+    fields: FieldsJson<'a>,
+}
+
+pub(super) type FieldsJson<'a> = Each<'a, FieldChange, FieldJson<'a>>;
+
+#[derive(Serialize)]
+pub(super) struct FieldJson<'a> {
+    path: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before: Option<FieldValue<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<FieldValue<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum FieldValue<'a> {
+    /// Half of a transform, which is a plain list as it is in a record.
+    Triple([Number; 3]),
+    Other(&'a Value),
+}
+
+#[derive(Serialize)]
+struct ResourceJson<'a> {
+    id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<&'a Value>,
+}
+
+fn change(change: &Change) -> ChangeJson<'_> {
+    ChangeJson {
+        id: &change.id,
+        present: change.present.as_deref(),
+        label: change.label.as_ref().map(|label| Bytes(label)),
+        replacement: change.replacement,
+        fields: fields(&change.fields),
+    }
+}
+
+pub(super) fn fields(fields: &[FieldChange]) -> FieldsJson<'_> {
+    Each(fields, |field| FieldJson {
+        path: &field.path,
+        before: field.before.as_ref().map(|value| field_value(&field.path, value)),
+        after: field.after.as_ref().map(|value| field_value(&field.path, value)),
+    })
+}
+
+fn field_value<'a>(path: &str, value: &'a Value) -> FieldValue<'a> {
+    match value {
+        Value::Vector(triple) | Value::Angle(triple) if path.starts_with("transform.") => {
+            FieldValue::Triple(triple.map(Number))
+        }
+        other => FieldValue::Other(other),
+    }
+}
+
+fn resource(change: &ResourceChange) -> ResourceJson<'_> {
+    ResourceJson { id: &change.id, before: change.before.as_ref(), after: change.after.as_ref() }
+}
+
+impl Serialize for Diff {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        DiffJson {
+            added: &self.added,
+            removed: &self.removed,
+            changed: Each(&self.changed, change),
+            unmatched: &self.unmatched,
+            resources: Each(&self.resources, resource),
+        }
+        .serialize(out)
+    }
+}
+
+impl Serialize for Comparison {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.diff.serialize(out)
+    }
+}
+
+impl Comparison {
+    /// Writes what it serializes to, on one line. This formats long lists on all cores, which serde cannot.
+    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
+        let diff = &self.diff;
+        let added: Vec<RecordRef<'_>> = diff.added.packed().collect();
+        let removed: Vec<RecordRef<'_>> = diff.removed.packed().collect();
+        write_list(&mut out, r#"{"added":"#, &added, |buffer, &record| write_line(buffer, record))?;
+        write_list(&mut out, r#","removed":"#, &removed, |buffer, &record| write_line(buffer, record))?;
+        write_list(&mut out, r#","changed":"#, &diff.changed, |buffer, each| write_json(buffer, &change(each)))?;
+        write_list(&mut out, r#","unmatched":"#, &diff.unmatched, write_json)?;
+        write_list(&mut out, r#","resources":"#, &diff.resources, |buffer, each| write_json(buffer, &resource(each)))?;
+        out.write_all(b"}\n")
+    }
+}
+
+/// `line` writes an item and a newline.
+fn write_list<T: Sync>(
+    out: &mut impl Write,
+    key: &str,
+    items: &[T],
+    line: impl Fn(&mut Vec<u8>, &T) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    write!(out, "{key}[")?;
+    write_in_parallel(out, items, |buffer, run| {
+        for item in run {
+            if !std::ptr::eq(item, &items[0]) {
+                buffer.push(b',');
+            }
+            line(buffer, item)?;
+            buffer.pop();
+        }
+        Ok(())
+    })?;
+    out.write_all(b"]")
+}

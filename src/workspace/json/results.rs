@@ -1,0 +1,296 @@
+//! The JSON of the results that are neither diffs nor plans.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::{Serialize, Serializer};
+
+use super::diff::{FieldsJson, fields};
+use crate::model::{AdapterStamp, Records, Scope, Snapshot, VersionId};
+use crate::project::Survey;
+use crate::storage::format::{Number, Transform, Values};
+use crate::storage::store::{Counts, EventKind, OperationKind, OperationState, Origin};
+use crate::workspace::{AdapterList, Capture, History, Imported, MapCapture, Patched, Prune, Shown, VersionLog};
+
+/// Implements `Serialize` for each type through the function that gives its shape.
+macro_rules! serialize_as {
+    ($($result:ty => $shape:expr),* $(,)?) => {$(
+        impl Serialize for $result {
+            fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+                $shape(self).serialize(out)
+            }
+        }
+    )*};
+}
+
+serialize_as! {
+    AdapterList => adapter_list,
+    Capture => capture,
+    History => history,
+    Imported => imported,
+    MapCapture => map_capture,
+    Patched => patched,
+    Prune => prune,
+    Shown => shown,
+    Survey => survey,
+    VersionLog => version_log,
+}
+
+fn local_time(time: Timestamp, zone: &TimeZone) -> String {
+    time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%dT%H:%M:%S%.3f%:z").to_string()
+}
+
+#[derive(Serialize)]
+struct CountsJson {
+    added: usize,
+    changed: usize,
+    removed: usize,
+}
+
+impl From<Counts> for CountsJson {
+    fn from(Counts { added, changed, removed }: Counts) -> Self {
+        Self { added, changed, removed }
+    }
+}
+
+fn capture(capture: &Capture) -> impl Serialize {
+    #[derive(Serialize)]
+    #[serde(untagged)]
+    enum Json<'a> {
+        One(&'a MapCapture),
+        List(&'a [MapCapture]),
+    }
+    match capture.maps.as_slice() {
+        [only] if !capture.is_list => Json::One(only),
+        maps => Json::List(maps),
+    }
+}
+
+fn map_capture(capture: &MapCapture) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        version: Option<VersionId>,
+        objects: usize,
+        map: &'a str,
+        #[serde(flatten)]
+        counts: CountsJson,
+        sliced: bool,
+    }
+    let version = &capture.version;
+    Json {
+        version: if capture.is_new { Some(version.id) } else { None },
+        objects: capture.objects,
+        map: version.map(),
+        counts: capture.counts().into(),
+        sliced: version.sliced,
+    }
+}
+
+fn imported(Imported { version }: &Imported) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        version: VersionId,
+        objects: usize,
+        map: &'a str,
+    }
+    Json { version: version.id, objects: version.objects, map: version.map() }
+}
+
+fn shown(shown: &Shown) -> impl Serialize {
+    snapshot(&shown.snapshot)
+}
+
+fn patched(patched: &Patched) -> impl Serialize {
+    snapshot(&patched.snapshot)
+}
+
+fn snapshot(Snapshot { header, records }: &Snapshot) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        map: &'a str,
+        world: Option<&'a str>,
+        session: Option<&'a str>,
+        adapters: &'a BTreeMap<String, AdapterStamp>,
+        partial: bool,
+        sliced: bool,
+        objects: &'a Records,
+        resources: &'a Values,
+        kernel: &'a Values,
+    }
+    Json {
+        map: &header.map,
+        world: header.world.as_deref(),
+        session: header.session.as_deref(),
+        adapters: &header.adapters,
+        partial: header.partial,
+        sliced: header.sliced,
+        objects: records,
+        resources: &header.resources,
+        kernel: &header.kernel,
+    }
+}
+
+fn version_log(log: &VersionLog) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        versions: Vec<VersionJson<'a>>,
+        operations: Vec<OperationJson<'a>>,
+    }
+    #[derive(Serialize)]
+    struct VersionJson<'a> {
+        version: VersionId,
+        world: &'a str,
+        map: &'a str,
+        time: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        actor: Option<&'a str>,
+        tags: &'a [String],
+        message: Option<&'a str>,
+        safety: bool,
+        origin: Origin,
+        sliced: bool,
+        objects: usize,
+        #[serde(flatten)]
+        counts: CountsJson,
+    }
+    #[derive(Serialize)]
+    struct OperationJson<'a> {
+        kind: OperationKind,
+        description: &'a str,
+        world: &'a str,
+        map: &'a str,
+        time: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        actor: Option<&'a str>,
+        safety: VersionId,
+        steps: usize,
+        state: OperationState,
+    }
+    let versions = log.versions.iter().map(|version| VersionJson {
+        version: version.id,
+        world: version.world(),
+        map: version.map(),
+        time: local_time(version.time, &log.zone),
+        actor: version.actor(),
+        tags: version.tags(),
+        message: version.message(),
+        safety: version.origin == Origin::Safety,
+        origin: version.origin,
+        sliced: version.sliced,
+        objects: version.objects,
+        counts: version.counts.into(),
+    });
+    let operations = log.operations.iter().map(|operation| OperationJson {
+        kind: operation.kind,
+        description: &operation.description,
+        world: &operation.place.world,
+        map: &operation.place.map,
+        time: local_time(operation.time, &log.zone),
+        actor: operation.actor.as_deref(),
+        safety: operation.safety,
+        steps: operation.steps,
+        state: operation.state,
+    });
+    Json { versions: versions.collect(), operations: operations.collect() }
+}
+
+fn history(history: &History) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        id: &'a str,
+        world: Option<&'a str>,
+        map: Option<&'a str>,
+        entries: Vec<EntryJson<'a>>,
+    }
+    #[derive(Serialize)]
+    struct EntryJson<'a> {
+        version: VersionId,
+        time: String,
+        change: EventKind,
+        #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+        kind: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        transform: Option<Transform>,
+        fields: FieldsJson<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        distance: Option<Number>,
+    }
+    let entries = history.events.iter().map(|event| EntryJson {
+        version: event.version.id,
+        time: local_time(event.version.time, &history.zone),
+        change: event.kind,
+        kind: event.record.as_ref().map(|record| record.kind.as_str()),
+        transform: event.record.as_ref().and_then(|record| Transform::new([record.pos, record.ang])),
+        fields: fields(&event.fields),
+        distance: event.distance.map(Number),
+    });
+    let first = history.events.first().map(|event| &event.version);
+    Json {
+        id: &history.id,
+        world: first.map(|version| version.world()),
+        map: first.map(|version| version.map()),
+        entries: entries.collect(),
+    }
+}
+
+fn prune(prune: &Prune) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        dropped: &'a BTreeSet<VersionId>,
+        kept: usize,
+        bytes_freed: u64,
+        dry_run: bool,
+    }
+    Json { dropped: prune.dropped(), kept: prune.kept(), bytes_freed: prune.bytes_freed(), dry_run: !prune.is_done() }
+}
+
+fn adapter_list(list: &AdapterList) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        adapters: Vec<AdapterJson<'a>>,
+    }
+    #[derive(Serialize)]
+    struct AdapterJson<'a> {
+        id: &'a str,
+        file: &'a str,
+        scope: Scope,
+        version: u32,
+        live_only: bool,
+        types: Option<Vec<&'a String>>,
+        operations: Vec<&'static str>,
+        resources: Vec<&'a String>,
+    }
+    let adapters = list.adapters.iter().map(|(id, adapter)| AdapterJson {
+        id,
+        file: &adapter.file,
+        scope: adapter.stamp.scope,
+        version: adapter.stamp.version_number(),
+        live_only: adapter.live_only,
+        types: adapter.types.as_ref().map(|types| types.keys().collect()),
+        operations: adapter.operations(),
+        resources: adapter.resources.keys().collect(),
+    });
+    Json { adapters: adapters.collect() }
+}
+
+fn survey(survey: &Survey) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        path: String,
+        adapters: &'a [&'static str],
+        maps: Vec<MapJson<'a>>,
+        warnings: Vec<String>,
+    }
+    #[derive(Serialize)]
+    struct MapJson<'a> {
+        map: &'a str,
+        objects: usize,
+    }
+    Json {
+        path: survey.folder.to_string_lossy().into_owned(),
+        adapters: &survey.adapters,
+        maps: survey.maps.iter().map(|map| MapJson { map: &map.name, objects: map.objects() }).collect(),
+        warnings: survey.warnings.iter().map(ToString::to_string).collect(),
+    }
+}

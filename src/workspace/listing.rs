@@ -1,0 +1,101 @@
+//! Looking into the history.
+
+use jiff::tz::TimeZone;
+
+use super::call::Call;
+use super::{Answer, Query, Resolved, Selection, VersionName, Workspace};
+use crate::advice::Warning;
+use crate::error::Result;
+use crate::model::Snapshot;
+use crate::storage::store::{Event, Operation, Version};
+use crate::worlds::script::require_adapters;
+
+/// The newest Versions, and the operations that they were stored for.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct VersionLog {
+    /// Newest first.
+    pub versions: Vec<Version>,
+    /// Those whose safety Version is listed, newest first.
+    pub operations: Vec<Operation>,
+    /// Whether the limit left older Versions out.
+    pub has_more: bool,
+    /// Whether damage to the store may have left any out.
+    pub is_damaged: bool,
+    /// The zone in which its times are shown.
+    pub zone: TimeZone,
+}
+
+/// The selected objects of one Version.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Shown {
+    /// The Version.
+    pub source: Resolved,
+    /// Its objects. It is marked as partial if the query may have left some out.
+    pub snapshot: Snapshot,
+}
+
+/// The life of one object or resource.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct History {
+    /// Its full id.
+    pub id: String,
+    /// Oldest first.
+    pub events: Vec<Event>,
+    /// The zone in which its times are shown.
+    pub zone: TimeZone,
+}
+
+impl Workspace {
+    /// The newest `limit` Versions of every world and map, unless the selection names one.
+    pub fn log(&self, selection: &Selection, limit: usize) -> Result<Answer<VersionLog>> {
+        self.answer(selection, |call| {
+            call.store()?;
+            call.world()?;
+            let store = call.store()?;
+            let log = store.log(limit, |version| selection.covers(&version.place))?;
+            let mut operations = match log.versions.last() {
+                Some(oldest) => store.operations_since(oldest.id)?,
+                None => Vec::new(),
+            };
+            operations.retain(|operation| log.versions.iter().any(|version| version.id == operation.safety));
+            let is_damaged = !log.damaged.is_empty() || log.catalog_lost;
+            if is_damaged {
+                call.warnings.push(Warning::LogIncomplete(log.damaged));
+            }
+            let zone = self.settings.clock.zone();
+            Ok(VersionLog { versions: log.versions, operations, has_more: log.has_more, is_damaged, zone })
+        })
+    }
+
+    /// The objects of a Version that a query selects.
+    pub fn show(&self, selection: &Selection, version: &VersionName, query: &Query) -> Result<Answer<Shown>> {
+        self.answer(selection, |call| {
+            let source = call.resolve(version)?;
+            let snapshot = call.extract(&source, query)?;
+            Ok(Shown { source, snapshot })
+        })
+    }
+
+    /// An object's or a resource's changes: on the selected map if that has had it, or else on the first that has.
+    pub fn history(&self, selection: &Selection, id: &str) -> Result<Answer<History>> {
+        self.answer(selection, |call| {
+            call.store()?;
+            let preferred = call.place()?;
+            let events = call.store()?.history_in(id, Some(&preferred), |place| selection.covers(place))?;
+            Ok(History { id: id.to_owned(), events, zone: self.settings.clock.zone() })
+        })
+    }
+}
+
+impl Call<'_> {
+    /// What a query selects of a Version.
+    pub fn extract(&mut self, source: &Resolved, query: &Query) -> Result<Snapshot> {
+        let snapshot = self.load(source)?;
+        let filter = self.filter(query)?;
+        require_adapters(filter.adapters(), snapshot.header.adapters.keys())?;
+        Ok(filter.extract(&snapshot))
+    }
+}

@@ -1,0 +1,130 @@
+//! A project as every front end uses it: a typed request in, and a typed result out.
+//!
+//! `call` is what one request has open, and `names` how it finds the Versions that it names. The other files each
+//! hold a group of commands, and `json` gives their results the form that `--json` prints.
+
+mod adapters;
+mod call;
+mod capture;
+mod compare;
+mod files;
+mod json;
+mod listing;
+mod names;
+mod proposal;
+mod request;
+mod settings;
+mod setup;
+mod upkeep;
+mod watch;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+pub use adapters::{AdapterList, CheckReport, CheckRequest, NewAdapter};
+pub use capture::{Capture, CaptureRequest, MapCapture};
+pub use compare::{Comparison, DiffRequest};
+pub use files::{
+    DeltaExport, DeltaRequest, DeltaSaved, Export, ImportRequest, Imported, PatchRequest, Patched, SnapshotSaved,
+    save_file,
+};
+pub use listing::{History, Shown, VersionLog};
+pub use names::{Query, Resolved, VersionName, VersionRange};
+pub use proposal::{OperationReport, Proposal};
+pub use request::{ApplyRequest, DeployRequest, MigrateRequest, Request, RestoreRequest, UndoRequest};
+pub use settings::{Observer, Selection, Settings};
+pub use setup::{AgentInstall, WorldInfo};
+pub use upkeep::{Prune, PruneRequest, Tagged};
+pub use watch::WatchScope;
+
+use crate::advice::Warning;
+use crate::error::Result;
+use crate::project::Project;
+use call::Call;
+
+/// A project, with every command that mapledger has. It reads no environment variable and prints nothing.
+///
+/// It holds no lock and no open file between calls, so threads and other processes may use the project at once.
+/// Each call that needs the history first completes or rolls back any restore that a crash interrupted.
+///
+/// ```no_run
+/// use mapledger::{Approval, CaptureRequest, RestoreRequest, Selection, Settings, Workspace};
+///
+/// let workspace = Workspace::open("my-server", Settings::default().actor("ann"))?;
+/// let main = Selection::default();
+/// workspace.capture(&main, &CaptureRequest::default().tag("good"))?;
+///
+/// let proposal = workspace.propose(&main, RestoreRequest::new("good"))?.value;
+/// println!("{} steps", proposal.plan().steps.len());
+/// workspace.carry_out(proposal, &Approval::given())?;
+/// # Ok::<(), mapledger::Error>(())
+/// ```
+pub struct Workspace {
+    folder: PathBuf,
+    settings: Settings,
+    project: OnceLock<Project>,
+}
+
+/// A command's result, and what the user should be told with it. It serializes as its value.
+#[derive(Debug, serde::Serialize)]
+#[serde(transparent)]
+#[non_exhaustive]
+pub struct Answer<T> {
+    /// The result.
+    pub value: T,
+    /// In the order in which they arose.
+    #[serde(skip)]
+    pub warnings: Vec<Warning>,
+}
+
+impl Workspace {
+    /// Opens the project in `folder`, or in the nearest folder above it that has one.
+    ///
+    /// The project file is read once. Open the project again to see an edit.
+    pub fn open(folder: impl Into<PathBuf>, settings: Settings) -> Result<Self> {
+        let workspace = Self::at(folder, settings);
+        workspace.project()?;
+        Ok(workspace)
+    }
+
+    /// As [`Workspace::open`], but looks for the project only when a call needs it.
+    ///
+    /// [`Workspace::init`] needs none, nor does a call that names only files.
+    pub fn at(folder: impl Into<PathBuf>, settings: Settings) -> Self {
+        Self { folder: folder.into(), settings, project: OnceLock::new() }
+    }
+
+    /// The folder that holds the project file.
+    pub fn root(&self) -> Result<&Path> {
+        Ok(&self.project()?.root)
+    }
+
+    fn project(&self) -> Result<&Project> {
+        if let Some(project) = self.project.get() {
+            return Ok(project);
+        }
+        let project = Project::find(&self.folder)?;
+        Ok(self.project.get_or_init(|| project))
+    }
+
+    /// Runs one request, and gathers its warnings.
+    fn answer<T>(&self, selection: &Selection, work: impl FnOnce(&mut Call<'_>) -> Result<T>) -> Result<Answer<T>> {
+        let mut call = Call::new(self, selection);
+        match work(&mut call) {
+            Ok(value) => Ok(Answer { value, warnings: call.warnings }),
+            Err(error) => {
+                for warning in &call.warnings {
+                    self.settings.observer.warning(warning);
+                }
+                Err(error)
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Workspace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Workspace").field("folder", &self.folder).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,195 @@
+//! From the names in a request to Versions, snapshots and filters.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::call::{Call, OpenWorld};
+use super::{Answer, Selection, Workspace};
+use crate::changes::diff::diff;
+use crate::error::{Error, Result, StoreError};
+use crate::model::filter::Filter;
+use crate::model::{Snapshot, VersionId};
+use crate::ops::Target;
+use crate::storage::store::{Name, Origin, Version};
+
+/// A way to name a Version. Text converts to [`VersionName::Stored`], and so never names a file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum VersionName {
+    /// A number, a tag, `latest`, `latest~2`, `@2h` or `@2026-12-24T18:00`.
+    Stored(String),
+    /// A snapshot file.
+    File(PathBuf),
+    /// A word that may be either. A stored Version comes before a file of the same name.
+    StoredOrFile {
+        /// The word.
+        name: String,
+        /// Where the file would be.
+        file: PathBuf,
+    },
+}
+
+impl From<&str> for VersionName {
+    fn from(name: &str) -> Self {
+        Self::Stored(name.to_owned())
+    }
+}
+
+impl From<VersionId> for VersionName {
+    fn from(id: VersionId) -> Self {
+        Self::Stored(id.to_string())
+    }
+}
+
+/// What a [`VersionName`] stands for. It displays as `Version 7`, or as the file's path.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Resolved {
+    /// A Version in the store.
+    Stored(Box<Version>),
+    /// A snapshot file.
+    File(PathBuf),
+}
+
+impl fmt::Display for Resolved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stored(version) => write!(f, "Version {}", version.id),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// Two Versions.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct VersionRange {
+    /// The first.
+    pub earlier: VersionName,
+    /// The second.
+    pub later: VersionName,
+}
+
+impl VersionRange {
+    /// From `earlier` to `later`.
+    pub fn new(earlier: impl Into<VersionName>, later: impl Into<VersionName>) -> Self {
+        Self { earlier: earlier.into(), later: later.into() }
+    }
+}
+
+/// Which objects a request is about: a [`Filter`], and the conditions that take the history to work out.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Query {
+    /// The conditions on the objects themselves.
+    pub filter: Filter,
+    /// If any are given, only what differs within one of these.
+    pub changed_in: Vec<VersionRange>,
+}
+
+impl From<Filter> for Query {
+    fn from(filter: Filter) -> Self {
+        Self { filter, changed_in: Vec::new() }
+    }
+}
+
+impl Query {
+    pub(super) fn selects_all(&self) -> bool {
+        self.changed_in.is_empty() && self.filter.adapters().is_empty() && !self.filter.is_partial()
+    }
+}
+
+/// A Version, and the world to hold against it.
+pub(super) struct Pairing {
+    pub resolved: Resolved,
+    pub target: Target,
+    pub opened: OpenWorld,
+}
+
+impl Workspace {
+    /// Looks a name up. `latest` and times mean the selected world and map.
+    pub fn resolve(&self, selection: &Selection, name: &VersionName) -> Result<Answer<Resolved>> {
+        self.answer(selection, |call| call.resolve(name))
+    }
+}
+
+impl Call<'_> {
+    pub fn resolve(&mut self, name: &VersionName) -> Result<Resolved> {
+        match name {
+            VersionName::Stored(name) => self.resolve_stored(name),
+            VersionName::File(file) => Ok(Resolved::File(file.clone())),
+            VersionName::StoredOrFile { name, file } => match self.resolve_stored(name) {
+                Err(error) if self.is_file_meant(name, file, &error) => Ok(Resolved::File(file.clone())),
+                found => found,
+            },
+        }
+    }
+
+    fn resolve_stored(&mut self, name: &str) -> Result<Resolved> {
+        self.store()?;
+        let place = self.place()?;
+        let name = Name::parse(name, &*self.workspace.settings.clock)?;
+        Ok(Resolved::Stored(Box::new(self.store()?.resolve(&name, Some(&place))?)))
+    }
+
+    /// Whether a word that names no stored Version is better taken for a file.
+    fn is_file_meant(&self, name: &str, file: &Path, error: &Error) -> bool {
+        let could_be_tag = Name::parse(name, &*self.workspace.settings.clock).is_ok_and(|name| name.is_tag());
+        if could_be_tag && file.exists() && !file.is_dir() {
+            return true;
+        }
+        // Of a missing `a.jsonl`, "no such file" says more than "no such tag".
+        name.ends_with(".jsonl") && matches!(error, Error::Project { .. } | Error::Store(StoreError::NotFound { .. }))
+    }
+
+    pub fn load(&mut self, resolved: &Resolved) -> Result<Snapshot> {
+        match resolved {
+            Resolved::Stored(version) => self.store()?.snapshot(version),
+            Resolved::File(path) => Snapshot::read_file(path),
+        }
+    }
+
+    /// Two snapshots, perhaps without the records that are the same in both.
+    pub fn differing_parts(&mut self, earlier: &Resolved, later: &Resolved) -> Result<[Snapshot; 2]> {
+        match (earlier, later) {
+            (Resolved::Stored(earlier), Resolved::Stored(later)) => self.store()?.differing_parts([earlier, later]),
+            _ => Ok([self.load(earlier)?, self.load(later)?]),
+        }
+    }
+
+    pub fn target(&mut self, resolved: &Resolved) -> Result<Target> {
+        let snapshot = self.load(resolved)?;
+        let project = self.project()?;
+        let taken_as = match resolved {
+            Resolved::Stored(version) if version.origin != Origin::Import => Some(version.id),
+            _ => self.store()?.identify(&snapshot)?,
+        };
+        let own_world = snapshot.header.world.clone().filter(|world| project.world(Some(world)).is_ok());
+        Ok(Target { snapshot, taken_as, own_world, name: resolved.to_string() })
+    }
+
+    /// Finds a Version and opens the selected world. On saved data the Version chooses among the world's maps.
+    /// A running game names its own map, which then chooses what `latest` means.
+    pub fn pair_with_world(&mut self, name: &VersionName) -> Result<Pairing> {
+        let live = if self.selection.is_live(self.world()?) { Some(self.open_selected(None)?) } else { None };
+        self.live_place = live.as_ref().map(OpenWorld::place);
+        let resolved = self.resolve(name)?;
+        let target = self.target(&resolved)?;
+        let opened = match live {
+            Some(live) => live,
+            None => self.open_selected(Some(&target.snapshot.header.map))?,
+        };
+        Ok(Pairing { resolved, target, opened })
+    }
+
+    pub fn filter(&mut self, query: &Query) -> Result<Filter> {
+        let mut filter = query.filter.clone();
+        for range in &query.changed_in {
+            let earlier = self.resolve(&range.earlier)?;
+            let later = self.resolve(&range.later)?;
+            let [before, after] = self.differing_parts(&earlier, &later)?;
+            filter = filter.among(diff(&before, &after)?.ids());
+        }
+        Ok(filter)
+    }
+}

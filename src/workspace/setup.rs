@@ -1,0 +1,89 @@
+//! Setting a project and its servers up.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::json::lossy;
+use super::{Answer, Selection, Workspace};
+use crate::changes::plan::UpAxis;
+use crate::error::{IoContext, Result};
+use crate::project::{self, Survey};
+use crate::storage::durable;
+use crate::worlds::live::install;
+
+/// How long a running server has to say that it has loaded the agent.
+const GREETING_TIME: Duration = Duration::from_secs(1);
+
+/// A world as the project file describes it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct WorldInfo {
+    /// Its name.
+    pub name: String,
+    /// The maps that the file names.
+    pub maps: Vec<String>,
+    /// Whether it is reached through its agent.
+    pub is_live: bool,
+    /// Which way is up in its game.
+    pub up: UpAxis,
+}
+
+/// An agent that was written into a server.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct AgentInstall {
+    /// Where it is.
+    #[serde(serialize_with = "lossy")]
+    pub folder: PathBuf,
+    /// How many adapters went with it.
+    pub adapters: usize,
+    /// Whether the running server has loaded it and them.
+    pub loaded: bool,
+    /// Whether the project file says to go through it.
+    #[serde(skip)]
+    pub is_world_live: bool,
+}
+
+impl Workspace {
+    /// The project's worlds. The first is the default.
+    pub fn worlds(&self) -> Result<Vec<WorldInfo>> {
+        let worlds = self.project()?.worlds.iter().map(|world| WorldInfo {
+            name: world.name.clone(),
+            maps: world.maps().to_vec(),
+            is_live: world.live,
+            up: world.game.up(),
+        });
+        Ok(worlds.collect())
+    }
+
+    /// Writes a project file for a server into this workspace's folder, or adds the selected world to the one there.
+    ///
+    /// A selected map takes the place of those that are found.
+    pub fn init(&self, selection: &Selection, server: &Path) -> Result<Answer<Survey>> {
+        self.answer(selection, |call| {
+            durable::create_folders(&self.folder).when("create", &self.folder)?;
+            let survey = project::init(&self.folder, server, selection.world.as_deref(), selection.map.as_deref())?;
+            call.warnings.extend(survey.warnings.iter().cloned());
+            Ok(survey)
+        })
+    }
+
+    /// Writes the agent and the selected world's adapters into its server.
+    pub fn install_agent(&self, selection: &Selection) -> Result<Answer<AgentInstall>> {
+        self.answer(selection, |call| {
+            let project = call.project()?;
+            let world = call.world()?;
+            let root = project.world_folder(world);
+            let adapters = project.adapters(world)?;
+            let folder = install(&root, world.game, &adapters)?;
+            let loaded = world.game.spool_folder(&root).is_dir()
+                && project
+                    .spool(world)
+                    .greet(GREETING_TIME)
+                    .is_ok_and(|greeting| greeting.edited(&adapters).is_empty() && greeting.is_this_release());
+            Ok(AgentInstall { folder, adapters: adapters.len(), loaded, is_world_live: world.live })
+        })
+    }
+}
