@@ -17,8 +17,8 @@ struct SourceFile {
 fn sources() -> Vec<SourceFile> {
     let mut sources = Vec::new();
     for (path, content) in files_in(&in_repository("src")) {
-        let is_source = path.extension().is_some_and(|ending| ending == "rs") && !path.ends_with("tests.rs");
-        if !is_source || path.iter().count() == 1 {
+        let is_test = path.iter().any(|part| part == "tests" || part == "tests.rs");
+        if is_test || path.extension().is_none_or(|ending| ending != "rs") || path.iter().count() == 1 {
             continue;
         }
         let text = String::from_utf8(content).unwrap();
