@@ -4,26 +4,32 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::shelves::{Shelf, Shelves};
+use super::file::StoreFile;
+use super::table::{RowContents, StoreTable};
 use crate::error::Result;
 use crate::model::{Place, VersionId};
 
-/// It is small and everything hangs on it, so it is stored twice.
+/// The rows that hold it. It is small and everything hangs on it, so it is stored twice.
 pub(super) const COPIES: [u64; 2] = [0, 1];
+/// How many numbers a reconstructed catalog leaves unused after the last intact block and attachment.
+///
+/// An intact row may name a lost one, whose number must not come to mean something else.
+const GAP_AFTER_LOSS: u64 = 1 << 24;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Catalog {
-    /// The Versions, as runs of numbers from first to last.
+    /// The Versions, as runs of consecutive numbers: `[[1, 1], [3, 7]]` once the second of seven is pruned.
     runs: Vec<[u64; 2]>,
+    /// Like the counters below, this never goes down, so no number is given out twice.
     last_version: u64,
     last_block: u64,
     last_attachment: u64,
     pub last_operation: u64,
-    /// Operations up to this one have been forgotten.
+    /// Operations up to this one were given up after damage, and are no longer read.
     pub forgotten_operations: u64,
     /// A tag names one Version, or one for each map of a world.
     pub tags: BTreeMap<String, Vec<VersionId>>,
-    /// Each was the last Version before a mass disappearance.
+    /// Versions that a prune must keep, since each was the last before a mass disappearance.
     pub guarded: BTreeSet<VersionId>,
     /// The attachment that holds each place's bindings and drift baseline.
     #[serde(rename = "memories")]
@@ -33,46 +39,63 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub fn read(shelves: &Shelves) -> Result<Self> {
-        if shelves.is_new() {
+    pub fn read(file: &StoreFile) -> Result<Self> {
+        if file.is_new() {
             return Ok(Self::default());
         }
         for copy in COPIES {
-            if let Some(catalog) =
-                shelves.get(Shelf::Catalog, copy)?.and_then(|json| serde_json::from_slice(&json).ok())
+            if let Some(json) = file.get(StoreTable::Catalog, copy)?
+                && let Ok(catalog) = serde_json::from_slice(&json)
             {
                 return Ok(catalog);
             }
         }
-        let rows = shelves.salvaged()?;
-        let last = |shelf| rows.range((shelf, 0)..=(shelf, u64::MAX)).next_back().map_or(0, |((_, number), _)| *number);
-        // An intact row may name a lost one, whose number must not come to mean something else.
-        let well_past = |shelf| last(shelf) + (1 << 24);
-        let last_version = last(Shelf::Versions);
-        Ok(Self {
-            runs: (last_version > 0).then_some([1, last_version]).into_iter().collect(),
-            last_version,
-            last_block: well_past(Shelf::Blocks),
-            last_attachment: well_past(Shelf::Attachments),
-            last_operation: last(Shelf::Operations),
-            forgotten_operations: last(Shelf::Operations),
-            lost_at: Some(last_version),
-            ..Self::default()
-        })
+        Ok(Self::reconstruct(file.salvaged()?))
     }
 
-    pub fn to_json(&self) -> Vec<u8> {
+    /// The best that can be made of the intact rows when both copies are lost.
+    fn reconstruct(rows: &RowContents) -> Self {
+        let last_version = last_number(rows, StoreTable::Versions);
+        let last_operation = last_number(rows, StoreTable::Operations);
+        Self {
+            runs: if last_version == 0 { Vec::new() } else { vec![[1, last_version]] },
+            last_version,
+            last_block: last_number(rows, StoreTable::Blocks) + GAP_AFTER_LOSS,
+            last_attachment: last_number(rows, StoreTable::Attachments) + GAP_AFTER_LOSS,
+            last_operation,
+            // The newest operation may be among the lost rows, and `undo` must not take an older one for it.
+            forgotten_operations: last_operation,
+            lost_at: Some(last_version),
+            ..Self::default()
+        }
+    }
+
+    /// All that a new store's file holds.
+    pub fn first_rows() -> RowContents {
+        let json = Self::default().to_json();
+        COPIES.into_iter().map(|copy| ((StoreTable::Catalog, copy), json.clone())).collect()
+    }
+
+    fn to_json(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("a catalog always serialises")
     }
 
-    pub fn write(&self, shelves: &Shelves) -> Result<()> {
+    pub fn write(&self, file: &StoreFile) -> Result<()> {
         let json = self.to_json();
-        COPIES.into_iter().try_for_each(|copy| shelves.put(Shelf::Catalog, copy, &json))
+        for copy in COPIES {
+            file.put(StoreTable::Catalog, copy, &json)?;
+        }
+        Ok(())
     }
 
     /// Oldest first.
     pub fn versions(&self) -> impl DoubleEndedIterator<Item = VersionId> {
         self.runs.iter().flat_map(|&[first, last]| first..=last).map(VersionId)
+    }
+
+    /// The Versions that are sure to have no newer one missing between them, newest first.
+    pub fn versions_since_loss(&self) -> impl Iterator<Item = VersionId> {
+        self.versions().rev().take_while(|id| self.lost_at.is_none_or(|lost_at| id.0 > lost_at))
     }
 
     pub fn has(&self, id: VersionId) -> bool {
@@ -83,24 +106,29 @@ impl Catalog {
         (1..=self.last_version).contains(&id.0) && !self.has(id)
     }
 
-    fn list(&mut self, id: VersionId) {
+    fn add_to_runs(&mut self, id: VersionId) {
         match self.runs.last_mut() {
             Some([_, last]) if *last + 1 == id.0 => *last = id.0,
             _ => self.runs.push([id.0; 2]),
         }
     }
 
+    /// Lists the next Version, and gives its number.
     pub fn new_version(&mut self) -> VersionId {
         self.last_version += 1;
-        self.list(VersionId(self.last_version));
+        self.add_to_runs(VersionId(self.last_version));
         VersionId(self.last_version)
     }
 
     pub fn keep_only(&mut self, kept: &BTreeSet<VersionId>) {
         self.runs.clear();
-        kept.iter().for_each(|&id| self.list(id));
+        for &id in kept {
+            self.add_to_runs(id);
+        }
         self.guarded.retain(|id| kept.contains(id));
-        self.tags.values_mut().for_each(|ids| ids.retain(|id| kept.contains(id)));
+        for tagged in self.tags.values_mut() {
+            tagged.retain(|id| kept.contains(id));
+        }
         self.tags.retain(|_, ids| !ids.is_empty());
     }
 
@@ -122,12 +150,21 @@ impl Catalog {
         self.tags.iter().filter(|(_, ids)| ids.contains(&id)).map(|(tag, _)| tag.clone()).collect()
     }
 
+    /// The attachment that holds a place's tracking, if it has any.
     pub fn tracking_of(&self, place: &Place) -> Option<u64> {
         self.trackings.iter().find(|(found, _)| found == place).map(|(_, attachment)| *attachment)
     }
 
     pub fn set_tracking(&mut self, place: &Place, attachment: Option<u64>) {
         self.trackings.retain(|(found, _)| found != place);
-        self.trackings.extend(attachment.map(|attachment| (place.clone(), attachment)));
+        if let Some(attachment) = attachment {
+            self.trackings.push((place.clone(), attachment));
+        }
     }
+}
+
+/// The highest number of a table's rows, or 0 if it has none.
+fn last_number(rows: &RowContents, table: StoreTable) -> u64 {
+    let mut of_table = rows.range((table, 0)..=(table, u64::MAX));
+    of_table.next_back().map_or(0, |(&(_, number), _)| number)
 }

@@ -1,133 +1,78 @@
-//! Snapshots from a keyframe and the blocks on top of it, and the next block from a snapshot.
+//! A chain: a keyframe and the blocks on top of it, which together give one snapshot.
 
 use std::sync::Arc;
 
-use super::block::{Block, Draft};
-use super::patch;
+use super::block::{DecodedBlock, HEADER_SLOT};
+use super::encode::{BLOCK_COST, SlottedSnapshot};
 use super::replay::Replay;
-use crate::model::{RecordRef, Snapshot};
+use crate::model::Snapshot;
 
-/// Opening a block costs about as much as reading this many rows.
-const BLOCK_COST: usize = 100;
+#[derive(Clone, Default)]
+pub(super) struct Chain {
+    /// The keyframe first. Numbers ascend, since a block builds only on an older one.
+    pub links: Vec<ChainLink>,
+}
 
-/// Blocks with their numbers, the keyframe first.
 #[derive(Clone)]
-pub(super) struct Chain(pub Vec<(u64, Arc<Block>)>);
-
-/// A whole snapshot with what it takes to write the next block on it.
-#[derive(Clone)]
-pub(super) struct Tip {
-    pub block: u64,
-    pub snapshot: Snapshot,
-    /// The slot of each record.
-    pub slots: Arc<[u32]>,
-    pub next_slot: u32,
-    /// What reading the blocks after the keyframe costs, in rows.
-    pub cost: usize,
+pub(super) struct ChainLink {
+    /// The block's number in the store.
+    pub number: u64,
+    pub block: Arc<DecodedBlock>,
 }
 
 impl Chain {
-    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.0.iter().map(|(_, block)| &**block)
+    pub fn blocks(&self) -> impl Iterator<Item = &DecodedBlock> {
+        self.links.iter().map(|link| &*link.block)
     }
 
-    fn slot_count(&self, blocks: usize) -> usize {
-        self.blocks().take(blocks).map(Block::created).sum()
+    /// Where the block with this number is in the chain.
+    pub fn position_of(&self, number: u64) -> Option<usize> {
+        self.links.binary_search_by_key(&number, |link| link.number).ok()
     }
 
-    pub fn tip(&self) -> Option<Tip> {
-        let next_slot = self.slot_count(self.0.len());
+    /// `None`, here and below, means that the blocks do not fit together.
+    pub fn replay_all(&self) -> Option<Replay<'_>> {
+        Replay::new(self, vec![true; slot_count(&self.links)])
+    }
+
+    pub fn slotted_snapshot(&self) -> Option<SlottedSnapshot> {
         let replay = self.replay_all()?;
-        let cost = self.blocks().skip(1).map(|block| BLOCK_COST + block.size()).sum();
-        Some(Tip {
-            block: self.0.last()?.0,
+        Some(SlottedSnapshot {
+            block: self.links.last()?.number,
             snapshot: replay.snapshot()?,
-            slots: replay.origins().iter().map(|origin| origin.slot).collect(),
-            next_slot: next_slot.try_into().ok()?,
-            cost,
+            slots: replay.record_rows().iter().map(|row| row.slot).collect(),
+            next_slot: slot_count(&self.links).try_into().ok()?,
+            replay_cost: self.blocks().skip(1).map(|block| BLOCK_COST + block.row_count()).sum(),
         })
     }
 
-    /// Both snapshots without the records that no block between them touches.
-    pub fn differences(&self, other: &Self) -> Option<[Snapshot; 2]> {
-        let shared = self.0.iter().zip(&other.0).take_while(|(a, b)| a.0 == b.0).count();
-        let mut touched = vec![false; self.slot_count(shared)];
+    /// This chain's snapshot and the other's, each without the records that are sure to be the same in both.
+    ///
+    /// Those are the ones that the chains' shared blocks created and that no block after those touches.
+    pub fn differing_parts(&self, other: &Self) -> Option<[Snapshot; 2]> {
+        let shared = self.links.iter().zip(&other.links).take_while(|(a, b)| a.number == b.number).count();
+        let mut is_touched = vec![false; slot_count(&self.links[..shared])];
         for block in self.blocks().skip(shared).chain(other.blocks().skip(shared)) {
             for &slot in block.removed.iter().chain(&block.patched) {
-                touched.get_mut(slot as usize).into_iter().for_each(|touched| *touched = true);
+                if let Some(is_touched) = is_touched.get_mut(slot as usize) {
+                    *is_touched = true;
+                }
             }
         }
-        let build = |chain: &Self| {
-            let mut wanted = touched.clone();
-            wanted.resize(chain.slot_count(chain.0.len()), true);
-            *wanted.first_mut()? = true;
-            Replay::new(chain, wanted)?.snapshot()
-        };
-        let (before, after) = rayon::join(|| build(self), || build(other));
-        Some([before?, after?])
+        let (ours, theirs) = rayon::join(|| self.partial_snapshot(&is_touched), || other.partial_snapshot(&is_touched));
+        Some([ours?, theirs?])
     }
 
-    pub fn replay_all(&self) -> Option<Replay<'_>> {
-        Replay::new(self, vec![true; self.slot_count(self.0.len())])
+    /// The header, those of the first slots that `wanted` picks, and every slot after them.
+    fn partial_snapshot(&self, wanted: &[bool]) -> Option<Snapshot> {
+        let mut wanted = wanted.to_vec();
+        wanted.resize(slot_count(&self.links), true);
+        *wanted.get_mut(HEADER_SLOT as usize)? = true;
+        Replay::new(self, wanted)?.snapshot()
     }
 }
 
-impl Tip {
-    /// Encodes `snapshot` as block `number`. There are no bytes if it equals `base`, whose block it then shares.
-    pub fn advance(base: Option<&Self>, snapshot: &Snapshot, number: u64) -> (Self, Option<Vec<u8>>) {
-        let header = snapshot.header.pack();
-        let on_base = base.map(|base| base.draft(snapshot, &header, number));
-        // A keyframe every so often would lose to git on size, so one waits until the chain is slow to read.
-        let budget = snapshot.records.len() * 3 / 2 + 100 * BLOCK_COST;
-        match on_base.filter(|(tip, draft)| draft.is_empty() || tip.cost <= budget) {
-            Some((tip, draft)) => (tip, (!draft.is_empty()).then(|| draft.encode())),
-            None => {
-                let created = std::iter::once(RecordRef { id: "", body: &header }).chain(snapshot.records.packed());
-                let draft = Draft { created: created.collect(), ..Draft::default() };
-                let next_slot = draft.created.len() as u32;
-                let tip = Self {
-                    block: number,
-                    snapshot: snapshot.clone(),
-                    slots: (1..next_slot).collect(),
-                    next_slot,
-                    cost: 0,
-                };
-                (tip, Some(draft.encode()))
-            }
-        }
-    }
-
-    fn draft<'a>(&self, snapshot: &'a Snapshot, header: &[u8], number: u64) -> (Self, Draft<'a>) {
-        let mut draft = Draft { base: Some(self.block), ..Draft::default() };
-        let mut patch_if_changed = |slot: u32, old: &[u8], new: &[u8]| {
-            if old != new {
-                let mut bytes = Vec::new();
-                patch::create(old, new, &mut bytes);
-                draft.patched.push((slot, bytes));
-            }
-        };
-        patch_if_changed(0, &self.snapshot.header.pack(), header);
-        let mut earlier = self.snapshot.records.packed().zip(self.slots.iter()).peekable();
-        let (mut slots, mut next_slot) = (Vec::with_capacity(snapshot.records.len()), self.next_slot);
-        for record in snapshot.records.packed() {
-            while let Some((_, &slot)) = earlier.next_if(|(old, _)| old.id < record.id) {
-                draft.removed.push(slot);
-            }
-            if let Some((old, &slot)) = earlier.next_if(|(old, _)| old.id == record.id) {
-                patch_if_changed(slot, old.body, record.body);
-                slots.push(slot);
-            } else {
-                draft.created.push(record);
-                slots.push(next_slot);
-                next_slot += 1;
-            }
-        }
-        draft.removed.extend(earlier.map(|(_, &slot)| slot));
-        draft.removed.sort_unstable();
-        draft.patched.sort_unstable_by_key(|(slot, _)| *slot);
-
-        let rows = draft.removed.len() + draft.patched.len() + draft.created.len();
-        let (block, cost) = if rows == 0 { (self.block, self.cost) } else { (number, self.cost + BLOCK_COST + rows) };
-        (Self { block, snapshot: snapshot.clone(), slots: slots.into(), next_slot, cost }, draft)
-    }
+/// How many slots these blocks have given out. A removed row's slot is never used again.
+fn slot_count(links: &[ChainLink]) -> usize {
+    links.iter().map(|link| link.block.created_count()).sum()
 }

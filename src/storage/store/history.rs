@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::block::Block;
+use super::block::{DecodedBlock, HEADER_ID, HEADER_SLOT, PatchBuffers, base_of};
 use super::{Store, Version, damaged};
 use crate::changes::diff::{FieldChange, UnmatchedReason, diff, value_changes};
 use crate::error::{Result, SnapshotError};
@@ -39,42 +39,67 @@ pub struct Event {
     pub distance: Option<f64>,
 }
 
-/// The header and the object after some block.
+/// The two rows that a history follows, as some block leaves them.
+///
+/// One is kept for each block, and most blocks change neither row, so the rows are shared.
 #[derive(Clone, Default)]
-struct Sighting {
+struct FollowedRows {
     header: Rc<Vec<u8>>,
-    object: Option<(u32, Rc<Vec<u8>>)>,
+    /// `None` while the object does not exist, and always for a resource, which is in the header.
+    object: Option<ObjectRow>,
+    /// The slot of the next row that the chain creates. It is 0 before the keyframe.
     next_slot: u32,
 }
 
-impl Sighting {
-    fn after(&self, block: &Block, id: &str) -> Option<Self> {
-        let created = |row| {
-            let mut body = Vec::new();
-            block.emit_created(row, &mut body).map(|()| Rc::new(body))
+#[derive(Clone)]
+struct ObjectRow {
+    slot: u32,
+    body: Rc<Vec<u8>>,
+}
+
+impl FollowedRows {
+    /// The rows after one more block. `None` if that is damaged.
+    fn after(&self, block: &DecodedBlock, id: &str) -> Option<Self> {
+        let header = if self.next_slot == 0 {
+            created_row(block, block.row_of(HEADER_ID)?)?
+        } else {
+            patched_row(block, HEADER_SLOT, &self.header)?
         };
-        let patched = |slot: u32, row: &Rc<Vec<u8>>| {
-            let Ok(index) = block.patched.binary_search(&slot) else { return Some(row.clone()) };
-            let mut row = row.to_vec();
-            block.patch(index, &mut row, &mut Default::default()).map(|()| Rc::new(row))
+        let object = if id != HEADER_ID
+            && let Some(row) = block.row_of(id)
+        {
+            Some(ObjectRow { slot: self.next_slot + row as u32, body: created_row(block, row)? })
+        } else if let Some(ObjectRow { slot, body }) = &self.object
+            && block.removed.binary_search(slot).is_err()
+        {
+            Some(ObjectRow { slot: *slot, body: patched_row(block, *slot, body)? })
+        } else {
+            None
         };
-        let header = if self.next_slot == 0 { created(block.row_of("")?)? } else { patched(0, &self.header)? };
-        let object = match (block.row_of(id).filter(|_| !id.is_empty()), &self.object) {
-            (Some(row), _) => Some((self.next_slot + row as u32, created(row)?)),
-            (None, Some((slot, body))) if block.removed.binary_search(slot).is_err() => {
-                Some((*slot, patched(*slot, body)?))
-            }
-            (None, _) => None,
-        };
-        Some(Self { header, object, next_slot: self.next_slot.checked_add(block.created() as u32)? })
+        Some(Self { header, object, next_slot: self.next_slot.checked_add(block.created_count() as u32)? })
     }
 
     /// A snapshot of nothing but the object or resource.
     fn snapshot(&self, id: &str) -> Option<Snapshot> {
         let mut header = Header::unpack(&self.header)?;
         header.resources.retain(|resource, _| resource == id);
-        Some(Snapshot { header, records: Records::of(self.object.iter().map(|(_, body)| RecordRef { id, body })) })
+        let records = Records::of(self.object.iter().map(|object| RecordRef { id, body: &object.body }));
+        Some(Snapshot { header, records })
     }
+}
+
+fn created_row(block: &DecodedBlock, row: usize) -> Option<Rc<Vec<u8>>> {
+    let mut body = Vec::new();
+    block.emit_created(row, &mut body)?;
+    Some(Rc::new(body))
+}
+
+/// The row in `slot` after the block, which may or may not patch it.
+fn patched_row(block: &DecodedBlock, slot: u32, row: &Rc<Vec<u8>>) -> Option<Rc<Vec<u8>>> {
+    let Ok(index) = block.patched.binary_search(&slot) else { return Some(Rc::clone(row)) };
+    let mut row = row.to_vec();
+    block.apply_patch(index, &mut row, &mut PatchBuffers::default())?;
+    Some(Rc::new(row))
 }
 
 impl Store {
@@ -90,70 +115,96 @@ impl Store {
         preferred: Option<&Place>,
         allowed: impl Fn(&Place) -> bool,
     ) -> Result<Vec<Event>> {
-        self.shelves.reading(|| {
+        self.file.reading(|| {
             let versions = self.versions()?;
             let mut tried = Vec::new();
             for place in preferred.into_iter().chain(versions.iter().map(|version| &version.place)) {
-                if allowed(place) && !tried.contains(&place) {
-                    tried.push(place);
-                    let events = self.trail(id, versions.iter().filter(|version| version.place == *place))?;
-                    if !events.is_empty() {
-                        return Ok(events);
-                    }
+                if !allowed(place) || tried.contains(&place) {
+                    continue;
+                }
+                tried.push(place);
+                let events = self.events_of(id, versions.iter().filter(|version| version.place == *place))?;
+                if !events.is_empty() {
+                    return Ok(events);
                 }
             }
             Err(SnapshotError::NotPresent(id.to_owned()).into())
         })
     }
 
-    fn trail<'a>(&self, id: &str, versions: impl Iterator<Item = &'a Version>) -> Result<Vec<Event>> {
-        let (mut events, mut listed, mut sightings) = (Vec::new(), None, HashMap::default());
+    /// `versions` are those of one place, oldest first.
+    fn events_of<'a>(&self, id: &str, versions: impl Iterator<Item = &'a Version>) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        let mut rows_after_block = HashMap::default();
+        // Each Version is compared with the last event's state, not with the Version before it, so that movements
+        // within the tolerance add up and show in the end.
+        let mut listed: Option<Snapshot> = None;
         for version in versions {
-            let sighting = self.sighting(version.block, id, &mut sightings)?;
-            let now = version.dress(sighting.and_then(|sighting| sighting.snapshot(id)).ok_or(damaged(version.id))?);
-            if let Some((kind, fields)) = what_happened(id, listed.as_ref(), &now)? {
-                let [old, new] =
-                    [listed.as_ref(), Some(&now)].map(|state| state.and_then(|state| state.records.get(id)));
-                let moved = fields.iter().any(|field| field.path == "transform.pos");
-                let ends = old.as_ref().and_then(|old| old.pos).zip(new.as_ref().and_then(|new| new.pos));
-                let distance = ends.filter(|_| moved).map(|(from, to)| distance(from, to));
-                events.push(Event { version: version.clone(), kind, record: new.or(old), fields, distance });
-                listed = (kind != EventKind::Removed).then_some(now);
-            }
+            let rows = self.follow_rows(version.block, id, &mut rows_after_block)?;
+            let now = version.complete_header(rows.and_then(|rows| rows.snapshot(id)).ok_or(damaged(version.id))?);
+            let Some((kind, fields)) = what_happened(id, listed.as_ref(), &now)? else { continue };
+            let old = listed.as_ref().and_then(|listed| listed.records.get(id));
+            let new = now.records.get(id);
+            let distance = distance_moved(old.as_ref(), new.as_ref(), &fields);
+            events.push(Event { version: version.clone(), kind, record: new.or(old), fields, distance });
+            listed = if kind == EventKind::Removed { None } else { Some(now) };
         }
         Ok(events)
     }
 
-    fn sighting(&self, last: u64, id: &str, known: &mut HashMap<u64, Sighting>) -> Result<Option<Sighting>> {
-        let (mut unread, mut next) = (Vec::new(), Some(last));
-        while let Some(number) = next.filter(|number| !known.contains_key(number)) {
+    /// The rows after block `last`. Only blocks that are not yet in `known` are read. `None` if one is damaged.
+    fn follow_rows(&self, last: u64, id: &str, known: &mut HashMap<u64, FollowedRows>) -> Result<Option<FollowedRows>> {
+        let mut rows = FollowedRows::default();
+        let mut newest_first = Vec::new();
+        let mut next = Some(last);
+        while let Some(number) = next {
+            if let Some(known_rows) = known.get(&number) {
+                rows = known_rows.clone();
+                break;
+            }
             let Some(stored) = self.stored_block(number)? else { return Ok(None) };
-            next = Block::base(&stored);
-            unread.push((number, stored));
+            next = base_of(&stored);
+            newest_first.push((number, stored));
         }
-        let start = next.map(|number| known[&number].clone()).unwrap_or_default();
-        Ok(unread.into_iter().rev().try_fold(start, |before, (number, stored)| {
-            let after = before.after(&Block::decode(&stored)?, id)?;
+        for (number, stored) in newest_first.into_iter().rev() {
+            let Some(block) = DecodedBlock::decode(&stored) else { return Ok(None) };
+            let Some(after) = rows.after(&block, id) else { return Ok(None) };
             known.insert(number, after.clone());
-            Some(after)
-        }))
+            rows = after;
+        }
+        Ok(Some(rows))
     }
 }
 
+/// What happened to the object or resource since it was last listed, with the fields that differ. `None` if nothing did.
 fn what_happened(id: &str, listed: Option<&Snapshot>, now: &Snapshot) -> Result<Option<(EventKind, Vec<FieldChange>)>> {
-    let value = now.header.resources.get(id);
-    let is_there = !now.records.is_empty() || value.is_some();
-    let added = || is_there.then(|| (EventKind::Added, value_changes("value", None, value)));
-    let Some(listed) = listed else { return Ok(added()) };
+    let resource = now.header.resources.get(id);
+    let is_there = !now.records.is_empty() || resource.is_some();
+    let addition = if is_there { Some((EventKind::Added, value_changes("value", None, resource))) } else { None };
+    let Some(listed) = listed else { return Ok(addition) };
+
     let mut diff = diff(listed, now)?;
-    Ok(match diff.unmatched.first() {
-        // In a new session the id names a new object.
-        Some(unmatched) if unmatched.reason == UnmatchedReason::CrossSession => added(),
-        _ if diff.is_empty() || !is_there && now.header.partial => None,
-        _ if !is_there => Some((EventKind::Removed, Vec::new())),
-        _ => {
-            let of_resource = || value_changes("value", listed.header.resources.get(id), value);
-            Some((EventKind::Changed, diff.changed.pop().map_or_else(of_resource, |change| change.fields)))
-        }
-    })
+    // In a new session the id names a new object.
+    if diff.unmatched.first().is_some_and(|unmatched| unmatched.reason == UnmatchedReason::CrossSession) {
+        return Ok(addition);
+    }
+    if diff.is_empty() {
+        return Ok(None);
+    }
+    if !is_there {
+        // A partial snapshot may simply have left it out.
+        return Ok(if now.header.partial { None } else { Some((EventKind::Removed, Vec::new())) });
+    }
+    let fields = match diff.changed.pop() {
+        Some(change) => change.fields,
+        None => value_changes("value", listed.header.resources.get(id), resource),
+    };
+    Ok(Some((EventKind::Changed, fields)))
+}
+
+fn distance_moved(old: Option<&Record>, new: Option<&Record>, fields: &[FieldChange]) -> Option<f64> {
+    if !fields.iter().any(|field| field.path == "transform.pos") {
+        return None;
+    }
+    Some(distance(old?.pos?, new?.pos?))
 }

@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use super::block::Block;
-use super::chain::{Chain, Tip};
-use super::replay::Scratch;
-use super::shelves::Shelf;
+use super::block::{DecodedBlock, base_of};
+use super::chain::{Chain, ChainLink};
+use super::encode::SlottedSnapshot;
+use super::replay::RowBuffers;
+use super::table::StoreTable;
 use super::{Name, Store, Version, damaged};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Header, Records, Snapshot};
 use crate::storage::format::{write_line, write_snapshot};
 
@@ -18,104 +19,122 @@ impl Store {
     /// Here `latest` is the newest capture of any world and map. In a [`Workspace`](crate::Workspace) it is that of
     /// the selected one.
     pub fn load(&self, name: &str) -> Result<Snapshot> {
-        self.snapshot(&self.resolve(&Name::parse(name, &*self.clock)?, None)?)
+        let name = Name::parse(name, &*self.clock)?;
+        self.snapshot(&self.resolve(&name, None)?)
     }
 
     pub(crate) fn snapshot(&self, version: &Version) -> Result<Snapshot> {
-        let tip = self.read(|catalog| self.tip_of(&self.version_in(catalog, version.id)?))?;
-        Ok(version.dress(tip.ok_or(damaged(version.id))?.snapshot))
+        // Its row is read again, since a prune may have moved it to another block.
+        let slotted = self.read(|catalog| self.slotted_snapshot(&self.version_in(catalog, version.id)?))?;
+        Ok(version.complete_header(slotted.ok_or(damaged(version.id))?.snapshot))
     }
 
-    /// Gives a way to write a Version's snapshot file that never holds all of its records at once.
+    /// Gives a way to write a Version's snapshot file that, where it can, never holds all of its records at once.
     pub(crate) fn exporter(&self, version: Version) -> Result<impl FnOnce(&mut dyn Write) -> io::Result<()> + use<>> {
-        let chain =
-            self.read(|catalog| self.chain(self.version_in(catalog, version.id)?.block))?.ok_or(damaged(version.id))?;
-        Ok(move |out: &mut dyn Write| {
-            let lost = || io::Error::other(damaged(version.id));
-            let replay = chain.replay_all().ok_or_else(lost)?;
-            // Parents go ahead of their children, which takes knowing them all.
-            if replay.may_have_parents() {
-                return version.dress(replay.snapshot().ok_or_else(lost)?).write(out);
-            }
-            let empty = Snapshot { header: replay.header().ok_or_else(lost)?, records: Records::default() };
-            write_snapshot(out, &version.dress(empty).header, replay.origins(), |buffer, origins| {
-                let mut scratch = Scratch::default();
-                origins
-                    .iter()
-                    .try_for_each(|origin| write_line(buffer, replay.record(origin, &mut scratch).ok_or_else(lost)?))
-            })
-        })
+        let chain = self.chain_of(&version)?;
+        Ok(move |out: &mut dyn Write| export(&version, &chain, out))
     }
 
     /// Two snapshots, less any records that are known to be the same in both. That is all that a diff needs.
-    pub(crate) fn differing_parts(&self, versions: [&Version; 2]) -> Result<[Snapshot; 2]> {
-        let [before, after] = self.read(|catalog| {
-            // Read again, since a prune may have moved them to other blocks.
-            let chain = |version: &Version| {
-                self.chain(self.version_in(catalog, version.id)?.block)?.ok_or(Error::from(damaged(version.id)))
-            };
-            Ok([chain(versions[0])?, chain(versions[1])?])
-        })?;
-        let [old, new] = before.differences(&after).ok_or(damaged(versions[1].id))?;
-        let parts = [versions[0].dress(old), versions[1].dress(new)];
-        if parts[0].header.matches_all_of(&parts[1].header) {
-            return Ok(parts);
+    pub(crate) fn differing_parts(&self, [before, after]: [&Version; 2]) -> Result<[Snapshot; 2]> {
+        let [before_chain, after_chain] = self.file.reading(|| Ok([self.chain_of(before)?, self.chain_of(after)?]))?;
+        let [before_part, after_part] = before_chain.differing_parts(&after_chain).ok_or(damaged(after.id))?;
+        let before_part = before.complete_header(before_part);
+        let after_part = after.complete_header(after_part);
+        if before_part.header.matches_all_of(&after_part.header) {
+            return Ok([before_part, after_part]);
         }
-        Ok([self.snapshot(versions[0])?, self.snapshot(versions[1])?])
+        // Where ids do not carry over, as between sessions, a diff lists even records that are the same.
+        Ok([self.snapshot(before)?, self.snapshot(after)?])
     }
 
     /// `None` if the Version is damaged.
-    pub(super) fn tip_of(&self, version: &Version) -> Result<Option<Tip>> {
-        if let Some(tip) = self.tip.borrow().as_ref().filter(|tip| tip.block == version.block) {
-            return Ok(Some(tip.clone()));
+    pub(super) fn slotted_snapshot(&self, version: &Version) -> Result<Option<SlottedSnapshot>> {
+        if let Some(cached) = &*self.cached_base.borrow()
+            && cached.block == version.block
+        {
+            return Ok(Some(cached.clone()));
         }
-        Ok(self.chain(version.block)?.and_then(|chain| chain.tip()))
+        Ok(self.chain_ending_in(version.block)?.and_then(|chain| chain.slotted_snapshot()))
     }
 
-    fn chain(&self, last: u64) -> Result<Option<Chain>> {
-        let mut recent = self.recent.borrow_mut();
-        let (mut next, mut shared, decoded) = (Some(last), 0, Mutex::new(Vec::new()));
-        let decode = |number: u64, stored: Vec<u8>| {
-            let block = Block::decode(&stored).map(|block| (number, Arc::new(block)));
-            decoded.lock().expect("nothing panics while holding it").push(block);
-        };
-        // Blocks are decoded on another core while the older ones are still being read.
-        let is_whole = rayon::in_place_scope(|scope| {
-            while let Some(number) = next {
-                if let Ok(index) = recent.0.binary_search_by_key(&number, |(number, _)| *number) {
-                    shared = index + 1;
-                    break;
+    fn chain_of(&self, version: &Version) -> Result<Chain> {
+        // Its row is read again, since a prune may have moved it to another block.
+        let chain = self.read(|catalog| self.chain_ending_in(self.version_in(catalog, version.id)?.block))?;
+        Ok(chain.ok_or(damaged(version.id))?)
+    }
+
+    /// Follows the bases back from block `last`, to a keyframe or to the cached chain. `None` if a block is damaged.
+    fn chain_ending_in(&self, last: u64) -> Result<Option<Chain>> {
+        let mut cached = self.cached_chain.borrow_mut();
+        let decoded = Mutex::new(Vec::new());
+        // Blocks are decoded on other cores while the older ones are still being read.
+        let reusable = rayon::in_place_scope(|scope| -> Result<Option<usize>> {
+            let decoded = &decoded;
+            let mut number = last;
+            loop {
+                if let Some(position) = cached.position_of(number) {
+                    return Ok(Some(position + 1));
                 }
-                let Some(stored) = self.stored_block(number)? else { return Ok(false) };
-                next = Block::base(&stored);
-                if next.is_some() { scope.spawn(move |_| decode(number, stored)) } else { decode(number, stored) }
+                let Some(stored) = self.stored_block(number)? else { return Ok(None) };
+                let Some(base) = base_of(&stored) else {
+                    decode_into(decoded, number, &stored);
+                    return Ok(Some(0));
+                };
+                scope.spawn(move |_| decode_into(decoded, number, &stored));
+                number = base;
             }
-            Ok::<_, Error>(true)
         })?;
-        let blocks: Option<Vec<_>> =
-            decoded.into_inner().expect("nothing panics while holding it").into_iter().collect();
-        let Some(mut blocks) = blocks.filter(|_| is_whole) else { return Ok(None) };
-        blocks.sort_by_key(|(number, _)| *number);
-        let chain = Chain([&recent.0[..shared], &blocks].concat());
-        if !blocks.is_empty() {
-            recent.clone_from(&chain);
+        let Some(reusable) = reusable else { return Ok(None) };
+        let decoded = decoded.into_inner().expect("nothing panics while holding it");
+        let Some(mut new_links) = decoded.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
+        new_links.sort_by_key(|link| link.number);
+
+        let chain = Chain { links: [&cached.links[..reusable], &new_links].concat() };
+        // A chain with nothing new is a part of the cached one, which is more useful whole.
+        if !new_links.is_empty() {
+            cached.clone_from(&chain);
         }
         Ok(Some(chain))
     }
 
-    /// A block builds only on an older one, so following bases always ends.
+    /// `None` if the block is damaged. That includes one whose base is not older, so following bases always ends.
     pub(super) fn stored_block(&self, number: u64) -> Result<Option<Vec<u8>>> {
-        Ok(self
-            .shelves
-            .get(Shelf::Blocks, number)?
-            .filter(|stored| Block::base(stored).is_none_or(|base| base < number)))
+        let stored = self.file.get(StoreTable::Blocks, number)?;
+        Ok(stored.filter(|stored| base_of(stored).is_none_or(|base| base < number)))
     }
 }
 
+/// Adds the block to `links`, or `None` if it is damaged.
+fn decode_into(links: &Mutex<Vec<Option<ChainLink>>>, number: u64, stored: &[u8]) {
+    let link = DecodedBlock::decode(stored).map(|block| ChainLink { number, block: Arc::new(block) });
+    links.lock().expect("nothing panics while holding it").push(link);
+}
+
+fn export(version: &Version, chain: &Chain, out: &mut dyn Write) -> io::Result<()> {
+    let damage = || io::Error::other(damaged(version.id));
+    let replay = chain.replay_all().ok_or_else(damage)?;
+    // A snapshot file has parents ahead of their children, and that order takes all the records to work out.
+    if replay.may_have_parents() {
+        return version.complete_header(replay.snapshot().ok_or_else(damage)?).write(out);
+    }
+    let header = replay.header().ok_or_else(damage)?;
+    let header = version.complete_header(Snapshot { header, records: Records::default() }).header;
+    write_snapshot(out, &header, replay.record_rows(), |text, rows| {
+        let mut buffers = RowBuffers::default();
+        for row in rows {
+            write_line(text, replay.build(row, &mut buffers).ok_or_else(damage)?)?;
+        }
+        Ok(())
+    })
+}
+
 impl Version {
-    /// Adds what is no part of the content, and so not in the blocks.
-    pub(super) fn dress(&self, snapshot: Snapshot) -> Snapshot {
-        let world = (!self.nameless).then(|| self.place.world.clone());
+    /// Gives a snapshot from this Version's blocks the parts of its header that the Version's own row keeps.
+    ///
+    /// They are no part of the content, and keeping them out of the blocks lets equal captures share one.
+    pub(super) fn complete_header(&self, snapshot: Snapshot) -> Snapshot {
+        let world = if self.nameless { None } else { Some(self.place.world.clone()) };
         let header = Header { world, session: self.session.clone(), sliced: self.sliced, ..snapshot.header };
         Snapshot { header, ..snapshot }
     }

@@ -1,16 +1,30 @@
 //! History, in one SQLite file. `docs/store.md` describes the format.
 //!
-//! `shelves` keeps sealed rows, and `catalog` says which there should be. A Version is a small row that names
-//! a `block`; `chain` and `replay` turn blocks into snapshots and back, and `rows`, `columns` and `patch` are a block's
-//! encoding. The other files are what a store does: `save`, `load`, `names`, `operations`, `history`,
-//! `prune` and `verify`.
+//! From the bottom up:
+//!
+//! - **Rows.** `file` keeps numbered rows in five `table`s, each row sealed with a hash, and `salvage` finds them when
+//!   SQLite cannot. The `catalog` says which rows there should be.
+//! - **Blocks.** A `block` holds what one snapshot changes in another. Its `rows` and `patch`es are split into
+//!   `columns` of `integers`, which compress well.
+//! - **Snapshots.** A `chain` of blocks leads from a keyframe to a snapshot. `replay` reads one, and `encode` adds to it.
+//! - **Versions.** A `version` is a small row that names the last block of its chain. `save`, `load`, `names`,
+//!   `history`, `prune` and `verify` are what can be done with them.
+//! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps bindings and drift
+//!   baselines. Both put their bulk in `attachments`.
+//!
+//! Below the level of Versions, damage is `None` rather than an error: it is the caller that knows which Version is
+//! affected, and whether it can do without it.
 
+mod attachments;
 mod block;
 mod bytes;
 mod catalog;
 mod chain;
 mod columns;
+mod encode;
+mod file;
 mod history;
+mod integers;
 mod load;
 mod names;
 mod operations;
@@ -21,9 +35,10 @@ mod retention;
 mod rows;
 mod salvage;
 mod save;
-mod shelves;
+mod table;
 #[cfg(test)]
 mod tests;
+mod tracking;
 mod verify;
 mod version;
 
@@ -33,14 +48,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 
 pub use history::{Event, EventKind};
 pub(crate) use names::{Name, check_tag};
-pub(crate) use operations::{NewOperation, OperationResult, Trace, Tracking, UndoRecord};
+pub(crate) use operations::{NewOperation, OperationResult, Trace, UndoRecord};
 pub use operations::{Operation, OperationKind, OperationState};
 pub(crate) use prune::Pruning;
 pub(crate) use retention::Retention;
 pub(crate) use save::{Details, Saved};
+pub(crate) use tracking::Tracking;
 pub use verify::Verification;
 pub use version::{Counts, Origin, Version};
 
@@ -48,8 +65,10 @@ use crate::error::{Result, StoreError};
 use crate::model::VersionId;
 use crate::storage::clock::{Clock, SystemClock};
 use catalog::Catalog;
-use chain::{Chain, Tip};
-use shelves::{Shelf, Shelves};
+use chain::Chain;
+use encode::SlottedSnapshot;
+use file::StoreFile;
+use table::StoreTable;
 
 /// Versions, their tags, and the log of operations. Several processes may use one file at once.
 ///
@@ -63,41 +82,42 @@ use shelves::{Shelf, Shelves};
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Store {
-    shelves: Shelves,
+    file: StoreFile,
     /// The chain that was last read, since the next one usually shares most of it.
-    recent: RefCell<Chain>,
+    cached_chain: RefCell<Chain>,
     /// The snapshot that the next one will probably be stored on top of.
-    tip: RefCell<Option<Tip>>,
+    cached_base: RefCell<Option<SlottedSnapshot>>,
     clock: Arc<dyn Clock>,
     /// Who is recorded on what is stored from now on.
     actor: Option<String>,
 }
 
 /// The newest Versions, newest first.
-pub(crate) struct Log {
+pub(crate) struct VersionLog {
     pub versions: Vec<Version>,
     pub damaged: Vec<VersionId>,
-    /// Whether there are older ones, or whether Versions may have been lost without a trace.
+    /// Whether there are older ones than these.
     pub has_more: bool,
+    /// Whether Versions may have been lost without a trace.
     pub catalog_lost: bool,
 }
 
 impl Store {
     /// Opens the store in a file, which the first write creates.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Shelves::open(Some(path.as_ref())).map(Self::on)
+        Ok(Self::in_file(StoreFile::open(Some(path.as_ref()))?))
     }
 
     /// An empty store that lasts until it is dropped.
     pub fn in_memory() -> Result<Self> {
-        Shelves::open(None).map(Self::on)
+        Ok(Self::in_file(StoreFile::open(None)?))
     }
 
-    fn on(shelves: Shelves) -> Self {
+    fn in_file(file: StoreFile) -> Self {
         Self {
-            shelves,
-            recent: RefCell::new(Chain(Vec::new())),
-            tip: RefCell::new(None),
+            file,
+            cached_chain: RefCell::default(),
+            cached_base: RefCell::default(),
             clock: Arc::new(SystemClock),
             actor: None,
         }
@@ -120,14 +140,21 @@ impl Store {
         self.clock.now()
     }
 
-    pub(crate) fn log(&self, limit: usize, wanted: impl Fn(&Version) -> bool) -> Result<Log> {
+    /// At most `limit` of the Versions that `wanted` accepts, and the damaged ones among them.
+    pub(crate) fn log(&self, limit: usize, wanted: impl Fn(&Version) -> bool) -> Result<VersionLog> {
         self.read(|catalog| {
-            let mut log =
-                Log { versions: vec![], damaged: vec![], has_more: false, catalog_lost: catalog.lost_at.is_some() };
+            let catalog_lost = catalog.lost_at.is_some();
+            let mut log = VersionLog { versions: Vec::new(), damaged: Vec::new(), has_more: false, catalog_lost };
             for id in catalog.versions().rev() {
-                match self.intact_version(catalog, id)? {
-                    Some(version) if !wanted(&version) => {}
-                    _ if log.versions.len() == limit => return Ok(Log { has_more: true, ..log }),
+                let version = self.intact_version(catalog, id)?;
+                if version.as_ref().is_some_and(|version| !wanted(version)) {
+                    continue;
+                }
+                if log.versions.len() == limit {
+                    log.has_more = true;
+                    break;
+                }
+                match version {
                     Some(version) => log.versions.push(version),
                     None => log.damaged.push(id),
                 }
@@ -136,52 +163,82 @@ impl Store {
         })
     }
 
+    /// A Version that the catalog lists. `None` if its row is damaged.
     fn intact_version(&self, catalog: &Catalog, id: VersionId) -> Result<Option<Version>> {
-        let stored = self.shelves.get(Shelf::Versions, id.0)?.and_then(|json| serde_json::from_slice(&json).ok());
+        let stored = self.json_row(StoreTable::Versions, id.0)?;
         Ok(stored.map(|stored| Version { id, tags: catalog.tags_of(id), ..stored }))
     }
 
+    /// A Version that the catalog lists. A damaged row is an error.
     fn version_in(&self, catalog: &Catalog, id: VersionId) -> Result<Version> {
         self.intact_version(catalog, id)?.ok_or_else(|| damaged(id).into())
     }
 
     /// The newest Version that `wanted` accepts, passing over damaged ones.
     fn newest_intact(&self, catalog: &Catalog, wanted: impl Fn(&Version) -> bool) -> Result<Option<Version>> {
-        let mut versions = catalog.versions().rev().filter_map(|id| self.intact_version(catalog, id).transpose());
-        versions.find(|version| version.as_ref().map_or(true, &wanted)).transpose()
+        for id in catalog.versions().rev() {
+            if let Some(version) = self.intact_version(catalog, id)?
+                && wanted(&version)
+            {
+                return Ok(Some(version));
+            }
+        }
+        Ok(None)
     }
 
+    /// `None` if the row is damaged.
+    fn json_row<T: DeserializeOwned>(&self, table: StoreTable, number: u64) -> Result<Option<T>> {
+        Ok(self.file.get(table, number)?.and_then(|json| serde_json::from_slice(&json).ok()))
+    }
+
+    /// Runs `read` on one unchanging view of the store.
     fn read<T>(&self, read: impl FnOnce(&Catalog) -> Result<T>) -> Result<T> {
-        self.shelves.reading(|| read(&Catalog::read(&self.shelves)?))
+        self.file.reading(|| read(&Catalog::read(&self.file)?))
     }
 
     /// Runs `work` in one durable transaction. If the file proves damaged, it is rebuilt and `work` runs again.
     fn write<T>(&mut self, work: impl Fn(&Self, &mut Catalog) -> Result<T>) -> Result<T> {
-        let _lock = self.shelves.lock(&Catalog::default().to_json())?;
-        match self.transact(&work) {
-            Err(_) if self.shelves.is_broken() => self.shelves.rebuild().and_then(|()| self.transact(&work)),
-            result => result,
+        let _lock = self.file.lock(&Catalog::first_rows())?;
+        let result = self.commit_or_roll_back(&work);
+        if result.is_err() && self.file.is_broken() {
+            self.file.rebuild()?;
+            return self.commit_or_roll_back(&work);
         }
+        result
     }
 
-    fn transact<T>(&self, work: impl Fn(&Self, &mut Catalog) -> Result<T>) -> Result<T> {
-        let sound =
-            || (!self.shelves.is_broken()).then_some(()).ok_or(StoreError::Damaged("the file's structure".to_owned()));
-        let attempt = || {
-            sound()?;
-            self.shelves.begin_write()?;
-            let mut catalog = Catalog::read(&self.shelves)?;
-            let value = work(self, &mut catalog)?;
-            catalog.write(&self.shelves)?;
-            sound()?;
-            self.shelves.execute("COMMIT").map(|()| value)
-        };
-        attempt().inspect_err(|_| {
-            self.shelves.roll_back();
+    fn commit_or_roll_back<T>(&self, work: impl Fn(&Self, &mut Catalog) -> Result<T>) -> Result<T> {
+        let result = self.try_to_commit(work);
+        if result.is_err() {
+            self.file.roll_back();
             // They may hold blocks that were never stored.
-            self.recent.borrow_mut().0.clear();
-            self.tip.take();
-        })
+            self.clear_caches();
+        }
+        result
+    }
+
+    fn try_to_commit<T>(&self, work: impl Fn(&Self, &mut Catalog) -> Result<T>) -> Result<T> {
+        self.require_sound_file()?;
+        self.file.begin_write()?;
+        let mut catalog = Catalog::read(&self.file)?;
+        let value = work(self, &mut catalog)?;
+        catalog.write(&self.file)?;
+        // A write that meets damage only marks the file, so it may not have stored its row.
+        self.require_sound_file()?;
+        self.file.commit()?;
+        Ok(value)
+    }
+
+    fn require_sound_file(&self) -> Result<()> {
+        if self.file.is_broken() {
+            return Err(damaged_part("the file's structure").into());
+        }
+        Ok(())
+    }
+
+    fn clear_caches(&self) {
+        self.cached_chain.take();
+        self.cached_base.take();
     }
 }
 
@@ -193,4 +250,9 @@ impl fmt::Debug for Store {
 
 fn damaged(id: VersionId) -> StoreError {
     StoreError::Damaged(format!("Version {id}"))
+}
+
+/// The error for damage to something other than a Version.
+fn damaged_part(what: &str) -> StoreError {
+    StoreError::Damaged(what.to_owned())
 }

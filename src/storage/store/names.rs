@@ -13,55 +13,74 @@ use crate::model::spelling::{count, nearest};
 use crate::model::{Place, Snapshot, VersionId};
 use crate::storage::clock::Clock;
 
+/// A name for a Version, such as `7`, `before-event`, `latest~2` or `@90m`, which is yet to be looked up.
 #[derive(Debug, Clone)]
 pub(crate) struct Name {
     typed: String,
-    meaning: Meaning,
+    kind: NameKind,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Meaning {
+enum NameKind {
     Number(VersionId),
     Tag,
     /// So many captures before the newest.
     Latest(usize),
+    /// The newest capture that is no later than this.
     At(Timestamp),
 }
 
 impl Name {
+    /// The clock gives their meaning to times such as `@2h` and `@2026-12-24T18:00`.
     pub fn parse(typed: &str, clock: &dyn Clock) -> Result<Self> {
-        let bad = |hint: &str| Error::usage(format!("`{typed}` is no name for a Version"), hint);
-        let meaning = if let Some(time) = typed.strip_prefix('@') {
-            Meaning::At(
-                parse_time(time, clock.now(), &clock.zone())
-                    .ok_or_else(|| bad("A time looks like @90m, @2d or @2026-12-24T18:00."))?,
-            )
+        let invalid = |hint: &str| Error::usage(format!("`{typed}` is no name for a Version"), hint);
+        let kind = if let Some(time) = typed.strip_prefix('@') {
+            let time = parse_time(time, clock.now(), &clock.zone());
+            NameKind::At(time.ok_or_else(|| invalid("A time looks like @90m, @2d or @2026-12-24T18:00."))?)
         } else if let Some(steps) = typed.strip_prefix("latest~") {
-            Meaning::Latest(steps.parse().map_err(|_| bad("The one before the latest is latest~1."))?)
+            NameKind::Latest(steps.parse().map_err(|_| invalid("The one before the latest is latest~1."))?)
         } else if typed == "latest" {
-            Meaning::Latest(0)
+            NameKind::Latest(0)
+        } else if let Ok(number) = typed.parse() {
+            NameKind::Number(VersionId(number))
         } else {
-            typed.parse().map_or(Meaning::Tag, |number| Meaning::Number(VersionId(number)))
+            NameKind::Tag
         };
-        Ok(Self { typed: typed.to_owned(), meaning })
+        Ok(Self { typed: typed.to_owned(), kind })
     }
 
     pub fn is_tag(&self) -> bool {
-        matches!(self.meaning, Meaning::Tag)
+        matches!(self.kind, NameKind::Tag)
+    }
+
+    fn not_found(&self, catalog: &Catalog, hints: Vec<Hint>) -> Error {
+        // Once the catalog has been lost, the Version may well have existed.
+        if catalog.lost_at.is_some() {
+            return StoreError::Damaged(format!("the list that says which Version is {}", self.typed)).into();
+        }
+        StoreError::not_found(&self.typed, hints).into()
     }
 }
 
+/// A time with an offset, a local time in `zone`, or a span back from `now`.
 fn parse_time(text: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
-    let local = |time: DateTime| Some(time.to_zoned_datetime(zone.clone()).ok()?.timestamp());
-    let ago = |span: Span| Some(now.to_zoned_datetime(zone.clone()).checked_sub(span.abs()).ok()?.timestamp());
-    text.parse().ok().or_else(|| local(text.parse().ok()?)).or_else(|| ago(text.parse().ok()?))
+    if let Ok(time) = text.parse::<Timestamp>() {
+        return Some(time);
+    }
+    if let Ok(local) = text.parse::<DateTime>() {
+        return Some(local.to_zoned_datetime(zone.clone()).ok()?.timestamp());
+    }
+    let ago = text.parse::<Span>().ok()?.abs();
+    Some(now.to_zoned_datetime(zone.clone()).checked_sub(ago).ok()?.timestamp())
 }
 
 /// A tag must never read as another kind of name, a range or a flag.
 pub(crate) fn check_tag(tag: &str) -> Result<(), StoreError> {
     let is_plain = tag.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
-    let is_other = tag.bytes().all(|byte| byte.is_ascii_digit()) || tag == "latest" || tag.contains("..");
-    if is_plain && !is_other && !tag.starts_with(['-', '.']) && !tag.ends_with('.') {
+    let is_number = tag.bytes().all(|byte| byte.is_ascii_digit());
+    // A dot at either end would run into the `..` of a range.
+    let fits_in_range = !tag.contains("..") && !tag.starts_with('.') && !tag.ends_with('.');
+    if is_plain && fits_in_range && !is_number && tag != "latest" && !tag.starts_with('-') {
         return Ok(());
     }
     Err(StoreError::BadTag(tag.to_owned()))
@@ -70,67 +89,94 @@ pub(crate) fn check_tag(tag: &str) -> Result<(), StoreError> {
 impl Store {
     /// `latest` and times mean `place`, or with none the whole store.
     pub(crate) fn resolve(&self, name: &Name, place: Option<&Place>) -> Result<Version> {
-        let is_here = |version: &Version| place.is_none_or(|place| version.place == *place);
-        let here = place.map_or_else(|| "The store".to_owned(), Place::to_string);
-        self.read(|catalog| {
-            let lost =
-                || Err(StoreError::Damaged(format!("the list that says which Version is {}", name.typed)).into());
-            let newest_first = catalog.versions().rev().take_while(|id| catalog.lost_at.is_none_or(|lost| id.0 > lost));
-            let mut captures = newest_first.map(|id| self.version_in(catalog, id)).filter(|found| {
-                found.as_ref().map_or(true, |version| version.origin == Origin::Capture && is_here(version))
-            });
-            let hints = match name.meaning {
-                Meaning::Number(id) if catalog.has(id) => return self.version_in(catalog, id),
-                Meaning::Number(id) if catalog.was_pruned(id) => vec![Hint::ListUnpruned],
-                Meaning::Number(_) => vec![Hint::ListVersions],
-                Meaning::Tag => match catalog.tags.get(&name.typed) {
-                    Some(ids) => {
-                        let mut tagged =
-                            ids.iter().map(|&id| self.version_in(catalog, id)).collect::<Result<Vec<_>>>()?;
-                        return Ok(tagged.swap_remove(tagged.iter().position(is_here).unwrap_or(0)));
-                    }
-                    None => vec![unknown_tag_hint(catalog, &name.typed).into()],
-                },
-                Meaning::Latest(steps) => {
-                    let newest = captures.take(steps.saturating_add(1)).collect::<Result<Vec<_>>>()?;
-                    match newest.len() {
-                        found if found > steps => return Ok(newest[steps].clone()),
-                        0 => vec![Hint::CaptureFirst { place: here }],
-                        found => vec![format!("{here} has only {}.", count(found, "capture")).into()],
-                    }
-                }
-                Meaning::At(time) => {
-                    match captures.find(|found| found.as_ref().map_or(true, |version| version.time <= time)) {
-                        Some(found) => return found,
-                        None => vec![format!("{here} has no capture that old.").into(), Hint::ListTimes],
-                    }
-                }
-            };
-            if catalog.lost_at.is_some() { lost() } else { Err(StoreError::not_found(&name.typed, hints).into()) }
+        self.read(|catalog| match name.kind {
+            NameKind::Number(id) if catalog.has(id) => self.version_in(catalog, id),
+            NameKind::Number(id) if catalog.was_pruned(id) => Err(name.not_found(catalog, vec![Hint::ListUnpruned])),
+            NameKind::Number(_) => Err(name.not_found(catalog, vec![Hint::ListVersions])),
+            NameKind::Tag => self.resolve_tag(catalog, name, place),
+            NameKind::Latest(steps) => self.resolve_latest(catalog, name, place, steps),
+            NameKind::At(time) => self.resolve_time(catalog, name, place, time),
         })
     }
 
+    /// A tag may name a Version of each map. That of `place` is taken, or failing that the one that was tagged last.
+    fn resolve_tag(&self, catalog: &Catalog, name: &Name, place: Option<&Place>) -> Result<Version> {
+        let Some(ids) = catalog.tags.get(&name.typed) else {
+            return Err(name.not_found(catalog, vec![unknown_tag_hint(catalog, &name.typed).into()]));
+        };
+        let mut tagged = ids.iter().map(|&id| self.version_in(catalog, id)).collect::<Result<Vec<_>>>()?;
+        let chosen = tagged.iter().position(|version| is_in(version, place)).unwrap_or(0);
+        Ok(tagged.swap_remove(chosen))
+    }
+
+    fn resolve_latest(&self, catalog: &Catalog, name: &Name, place: Option<&Place>, steps: usize) -> Result<Version> {
+        let mut newer = 0;
+        for id in catalog.versions_since_loss() {
+            // A damaged row is an error, not passed over, since it may be the very capture that is meant.
+            let version = self.version_in(catalog, id)?;
+            if is_capture_in(&version, place) {
+                if newer == steps {
+                    return Ok(version);
+                }
+                newer += 1;
+            }
+        }
+        let hint = match newer {
+            0 => Hint::CaptureFirst { place: describe(place) },
+            captures => format!("{} has only {}.", describe(place), count(captures, "capture")).into(),
+        };
+        Err(name.not_found(catalog, vec![hint]))
+    }
+
+    fn resolve_time(&self, catalog: &Catalog, name: &Name, place: Option<&Place>, time: Timestamp) -> Result<Version> {
+        for id in catalog.versions_since_loss() {
+            let version = self.version_in(catalog, id)?;
+            if is_capture_in(&version, place) && version.time <= time {
+                return Ok(version);
+            }
+        }
+        let too_old = format!("{} has no capture that old.", describe(place));
+        Err(name.not_found(catalog, vec![too_old.into(), Hint::ListTimes]))
+    }
+
     pub(crate) fn version(&self, id: VersionId) -> Result<Version> {
-        self.resolve(&Name { typed: id.to_string(), meaning: Meaning::Number(id) }, None)
+        self.resolve(&Name { typed: id.to_string(), kind: NameKind::Number(id) }, None)
     }
 
     /// The Version that a snapshot was first stored as, if it came from this store.
     pub(crate) fn identify(&self, snapshot: &Snapshot) -> Result<Option<VersionId>> {
         let hash = short_hash(snapshot);
-        let is_it = |version: &Version| {
+        let is_source = |version: &Version| {
             version.origin != Origin::Import && version.hash == hash && version.session == snapshot.header.session
         };
-        self.read(|catalog| Ok(self.newest_intact(catalog, is_it)?.map(|version| version.id)))
+        self.read(|catalog| Ok(self.newest_intact(catalog, is_source)?.map(|version| version.id)))
     }
 
-    /// Moves a tag to a Version, or with none deletes it. False if there was nothing to delete.
+    /// Moves a tag to a Version, or with none deletes it. Gives whether the tag existed before.
     pub(crate) fn set_tag(&mut self, tag: &str, version: Option<VersionId>) -> Result<bool> {
         check_tag(tag)?;
         self.write(|store, catalog| match version {
-            Some(id) => store.version(id).map(|_| catalog.tags.insert(tag.to_owned(), vec![id]).is_some()),
+            Some(id) => {
+                // Fails if a prune has dropped it since the caller looked it up.
+                store.version(id)?;
+                Ok(catalog.tags.insert(tag.to_owned(), vec![id]).is_some())
+            }
             None => Ok(catalog.tags.remove(tag).is_some()),
         })
     }
+}
+
+fn is_in(version: &Version, place: Option<&Place>) -> bool {
+    place.is_none_or(|place| version.place == *place)
+}
+
+fn is_capture_in(version: &Version, place: Option<&Place>) -> bool {
+    version.origin == Origin::Capture && is_in(version, place)
+}
+
+/// Where a name was looked for, as the subject of a sentence.
+fn describe(place: Option<&Place>) -> String {
+    place.map_or_else(|| "The store".to_owned(), Place::to_string)
 }
 
 fn unknown_tag_hint(catalog: &Catalog, typed: &str) -> String {

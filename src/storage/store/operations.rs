@@ -1,19 +1,17 @@
-//! The log of operations that wrote to a world, and what each place remembers between them.
+//! The log of operations that wrote to a world, with what it takes to undo them.
+//!
+//! An operation is logged before it writes, with the result that it expects, so that a crash leaves enough to undo.
+//! It is logged again with its real result afterwards.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::block::Block;
 use super::catalog::Catalog;
-use super::chain::{Chain, Tip};
-use super::shelves::Shelf;
-use super::{Details, Origin, Store};
-use crate::changes::plan::Bindings;
-use crate::error::{Error, Result, StoreError};
+use super::table::StoreTable;
+use super::{Details, Origin, Store, Tracking, damaged_part};
+use crate::error::Result;
 use crate::model::{Place, Snapshot, VersionId};
 
 /// The command that wrote to a world.
@@ -70,8 +68,11 @@ pub struct Operation {
     pub steps: usize,
     /// How much of it reached the world.
     pub state: OperationState,
+    /// The attachment with its [`Trace`].
     trace: u64,
+    /// The attachment with the touched objects as it left them.
     left: u64,
+    /// The attachment with the place's [`Tracking`] before it, and below after it.
     #[serde(rename = "memory_before")]
     tracking_before: Option<u64>,
     #[serde(rename = "memory_after")]
@@ -100,6 +101,7 @@ pub(crate) struct UndoRecord {
 pub(crate) struct Trace {
     /// Objects and resources, under the ids that they had before it and after it.
     pub touched: BTreeSet<String>,
+    /// The ids of the kernel state that it set.
     pub kernel: Vec<String>,
     /// Objects that it gave a new id.
     pub renamed: BTreeMap<String, String>,
@@ -111,20 +113,6 @@ pub(crate) struct Trace {
     pub kept_files: bool,
 }
 
-/// What a place keeps track of from one operation to the next.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Tracking {
-    pub bindings: Bindings,
-    /// Each object as the last deploy that selected it left it.
-    pub baseline: Option<Snapshot>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredTracking {
-    bindings: Bindings,
-    baseline: Option<u64>,
-}
-
 /// What an operation leaves behind.
 pub(crate) struct OperationResult {
     pub state: OperationState,
@@ -132,10 +120,6 @@ pub(crate) struct OperationResult {
     /// The touched objects as it left them, or as it meant to.
     pub left: Snapshot,
     pub tracking: Tracking,
-}
-
-fn lost(what: &str) -> Error {
-    StoreError::Damaged(what.to_owned()).into()
 }
 
 impl Store {
@@ -152,7 +136,7 @@ impl Store {
                 message: Some(format!("before the {description}")),
                 ..Details::default()
             };
-            let safety = store.add_to(catalog, before, &details)?.version;
+            let safety = store.add_version(catalog, before, &details)?.version;
             catalog.last_operation += 1;
             let tracking = catalog.tracking_of(&safety.place);
             let operation = Operation {
@@ -165,6 +149,7 @@ impl Store {
                 place: safety.place,
                 steps,
                 state: OperationState::Void,
+                // `put_result` attaches these two.
                 trace: 0,
                 left: 0,
                 tracking_before: tracking,
@@ -174,6 +159,7 @@ impl Store {
         })
     }
 
+    /// Replaces the result that an operation was opened with.
     pub(crate) fn close_operation(&mut self, operation: &Operation, result: &OperationResult) -> Result<Operation> {
         self.write(|store, catalog| store.put_result(catalog, operation.clone(), result))
     }
@@ -191,12 +177,13 @@ impl Store {
     fn put_result(&self, catalog: &mut Catalog, operation: Operation, result: &OperationResult) -> Result<Operation> {
         let operation = Operation {
             state: result.state,
-            trace: self.attach(catalog, &result.trace)?,
+            trace: self.attach_json(catalog, &result.trace)?,
             left: self.attach_snapshot(catalog, &result.left)?,
             tracking_after: self.attach_tracking(catalog, &operation.place, &result.tracking)?,
             ..operation
         };
-        self.put_operation(catalog, &operation).map(|()| operation)
+        self.put_operation(catalog, &operation)?;
+        Ok(operation)
     }
 
     /// The place's tracking changes in the same transaction, so that bindings are all or nothing too.
@@ -205,28 +192,36 @@ impl Store {
             if operation.state == OperationState::Void { operation.tracking_before } else { operation.tracking_after };
         catalog.set_tracking(&operation.place, tracking);
         let json = serde_json::to_vec(operation).expect("an operation always serialises");
-        self.shelves.put(Shelf::Operations, operation.number, &json)
+        self.file.put(StoreTable::Operations, operation.number, &json)
     }
 
+    /// `None` if its row is damaged.
     pub(super) fn operation(&self, number: u64) -> Result<Option<Operation>> {
-        let stored = self.shelves.get(Shelf::Operations, number)?.and_then(|json| serde_json::from_slice(&json).ok());
+        let stored = self.json_row(StoreTable::Operations, number)?;
         Ok(stored.map(|stored| Operation { number, ..stored }))
     }
 
-    /// The operations that wrote since `oldest` was stored, newest first.
+    /// The operations that wrote since `oldest` was stored, newest first. Damaged ones are left out.
     pub(crate) fn operations_since(&self, oldest: VersionId) -> Result<Vec<Operation>> {
         self.read(|catalog| {
-            let intact = catalog.operations().rev().filter_map(|number| self.operation(number).transpose());
-            intact.take_while(|found| found.as_ref().map_or(true, |operation| operation.safety >= oldest)).collect()
+            let mut operations = Vec::new();
+            for number in catalog.operations().rev() {
+                let Some(operation) = self.operation(number)? else { continue };
+                if operation.safety < oldest {
+                    break;
+                }
+                operations.push(operation);
+            }
+            Ok(operations)
         })
     }
 
-    /// The last operation that wrote to a place.
+    /// The last operation that wrote to a place. A damaged row on the way is an error, since it may be that one.
     pub(crate) fn last_operation(&self, place: &Place) -> Result<Option<Operation>> {
         self.read(|catalog| {
             for number in catalog.operations().rev() {
-                let operation = self.operation(number)?.ok_or_else(|| lost("the log of operations"))?;
-                if operation.place == *place && operation.state != OperationState::Void {
+                let operation = self.operation(number)?.ok_or_else(|| damaged_part("the log of operations"))?;
+                if operation.wrote_to(place) {
                     return Ok(Some(operation));
                 }
             }
@@ -234,92 +229,49 @@ impl Store {
         })
     }
 
-    pub(crate) fn undo_record(&self, operation: &Operation) -> Result<UndoRecord> {
-        self.shelves.reading(|| {
-            let trace = self.attachment(operation.trace)?.ok_or_else(|| lost("the last operation"))?;
-            let left = self.attached_snapshot(operation.left)?.ok_or_else(|| lost("the last operation"))?;
-            Ok(UndoRecord { trace, left, tracking_before: self.attached_tracking(operation.tracking_before)? })
-        })
-    }
-
-    pub(crate) fn tracking(&self, place: &Place) -> Result<Tracking> {
-        self.read(|catalog| self.attached_tracking(catalog.tracking_of(place)))
-    }
-
-    /// Replaces a place's tracking, unless an operation has changed it since it was `old`.
-    pub(crate) fn revise_tracking(&mut self, place: &Place, old: &Tracking, new: &Tracking) -> Result<()> {
-        if old == new {
-            return Ok(());
-        }
-        self.write(|store, catalog| {
-            if store.attached_tracking(catalog.tracking_of(place))? == *old {
-                let attachment = store.attach_tracking(catalog, place, new)?;
-                catalog.set_tracking(place, attachment);
+    /// The operations that `undo` may be asked for: each place's last one that wrote, and any void ones after it,
+    /// since recovery from a crash may yet find that those wrote too.
+    pub(super) fn undoable(&self, catalog: &Catalog) -> Result<Vec<Operation>> {
+        let mut undoable: Vec<Operation> = Vec::new();
+        for number in catalog.operations().rev() {
+            let Some(operation) = self.operation(number)? else { continue };
+            if !undoable.iter().any(|later| later.wrote_to(&operation.place)) {
+                undoable.push(operation);
             }
-            Ok(())
-        })
-    }
-
-    /// Shares what has not changed with the place's present tracking.
-    fn attach_tracking(&self, catalog: &mut Catalog, place: &Place, tracking: &Tracking) -> Result<Option<u64>> {
-        let present = catalog.tracking_of(place);
-        let old = self.attached_tracking(present)?;
-        if old == *tracking {
-            return Ok(present);
         }
-        let baseline = match (&tracking.baseline, present) {
-            (None, _) => None,
-            (_, Some(present)) if old.baseline == tracking.baseline => self.baseline_of(present)?,
-            (Some(baseline), _) => Some(self.attach_snapshot(catalog, baseline)?),
-        };
-        self.attach(catalog, &StoredTracking { bindings: tracking.bindings.clone(), baseline }).map(Some)
+        Ok(undoable)
     }
 
-    pub(super) fn attached_tracking(&self, number: Option<u64>) -> Result<Tracking> {
-        let Some(number) = number else { return Ok(Tracking::default()) };
-        let stored: StoredTracking = self.attachment(number)?.ok_or_else(|| lost("the list of bindings"))?;
-        let baseline =
-            stored.baseline.map(|number| self.attached_snapshot(number)?.ok_or_else(|| lost("the drift baseline")));
-        Ok(Tracking { bindings: stored.bindings, baseline: baseline.transpose()? })
-    }
-
-    fn baseline_of(&self, tracking: u64) -> Result<Option<u64>> {
-        Ok(self.attachment::<StoredTracking>(tracking)?.and_then(|stored| stored.baseline))
+    pub(crate) fn undo_record(&self, operation: &Operation) -> Result<UndoRecord> {
+        self.file.reading(|| {
+            let damage = || damaged_part("the last operation");
+            Ok(UndoRecord {
+                trace: self.attached_json(operation.trace)?.ok_or_else(damage)?,
+                left: self.attached_snapshot(operation.left)?.ok_or_else(damage)?,
+                tracking_before: self.attached_tracking(operation.tracking_before)?,
+            })
+        })
     }
 
     /// The attachments that the places' trackings and the undoing of these operations need.
     pub(super) fn needed_attachments(&self, catalog: &Catalog, undoable: &[Operation]) -> Result<BTreeSet<u64>> {
-        let mut needed: BTreeSet<u64> =
-            undoable.iter().flat_map(|operation| [operation.trace, operation.left]).collect();
-        let around =
-            undoable.iter().flat_map(|operation| [operation.tracking_before, operation.tracking_after]).flatten();
-        for tracking in around.chain(catalog.trackings.iter().map(|(_, tracking)| *tracking)) {
-            needed.extend(self.baseline_of(tracking)?.into_iter().chain([tracking]));
+        let mut needed = BTreeSet::new();
+        let mut trackings: Vec<u64> = catalog.trackings.iter().map(|(_, tracking)| *tracking).collect();
+        for operation in undoable {
+            needed.extend([operation.trace, operation.left]);
+            trackings.extend(operation.tracking_before);
+            trackings.extend(operation.tracking_after);
+        }
+        for tracking in trackings {
+            needed.insert(tracking);
+            needed.extend(self.baseline_attachment(tracking)?);
         }
         Ok(needed)
     }
+}
 
-    fn attach_bytes(&self, catalog: &mut Catalog, bytes: &[u8]) -> Result<u64> {
-        let number = catalog.new_attachment();
-        self.shelves.put(Shelf::Attachments, number, bytes).map(|()| number)
-    }
-
-    fn attach(&self, catalog: &mut Catalog, value: &impl Serialize) -> Result<u64> {
-        let json = serde_json::to_vec(value).expect("an attachment always serialises");
-        self.attach_bytes(catalog, &zstd::encode_all(json.as_slice(), 3).expect("compressing into memory cannot fail"))
-    }
-
-    fn attachment<T: DeserializeOwned>(&self, number: u64) -> Result<Option<T>> {
-        let decode = |stored: Vec<u8>| serde_json::from_slice(&zstd::decode_all(stored.as_slice()).ok()?).ok();
-        Ok(self.shelves.get(Shelf::Attachments, number)?.and_then(decode))
-    }
-
-    fn attach_snapshot(&self, catalog: &mut Catalog, snapshot: &Snapshot) -> Result<u64> {
-        self.attach_bytes(catalog, &Tip::advance(None, snapshot, 0).1.expect("a keyframe has bytes"))
-    }
-
-    fn attached_snapshot(&self, number: u64) -> Result<Option<Snapshot>> {
-        let decode = |stored: Vec<u8>| Some(Chain(vec![(0, Arc::new(Block::decode(&stored)?))]).tip()?.snapshot);
-        Ok(self.shelves.get(Shelf::Attachments, number)?.and_then(decode))
+impl Operation {
+    fn wrote_to(&self, place: &Place) -> bool {
+        self.place == *place && self.state != OperationState::Void
     }
 }

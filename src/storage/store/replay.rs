@@ -1,117 +1,176 @@
-//! The rows of a chain as its last block leaves them, each built only when it is asked for.
+//! The rows of a chain as its last block leaves them.
+//!
+//! Applying the blocks one after another would build every row of the keyframe, wanted or not. A replay first notes,
+//! for each wanted slot, which block created it and which ones patched it. A row is then built only when it is asked
+//! for, and apart from the others, so that many can be built in parallel.
 
 use rayon::prelude::*;
 
-use super::block::Block;
+use super::block::{DecodedBlock, HEADER_SLOT, PatchBuffers};
 use super::chain::Chain;
 use crate::model::{Header, RecordRef, RecordsBuilder, Snapshot};
 
+/// Ends a list of patches. It is beyond any real index, so looking it up finds nothing.
 const NO_PATCH: u32 = u32::MAX;
+/// How many records one core builds at a time.
+const RECORDS_PER_TASK: usize = 8192;
+
+pub(super) struct Replay<'a> {
+    blocks: Vec<&'a DecodedBlock>,
+    /// The wanted rows that the chain has not removed, in order of id. The first is the header.
+    rows: Vec<CreatedRow>,
+    patches: PatchLists,
+}
 
 /// Where a slot's row was created.
 #[derive(Clone, Copy)]
-pub(super) struct Origin {
+pub(super) struct CreatedRow {
     pub slot: u32,
+    /// The block's position in the chain.
     block: u32,
-    row: u32,
+    /// The row's position among those that the block creates.
+    index: u32,
 }
 
-/// One of a slot's patches. They are a linked list, oldest first.
-struct Patch {
+/// Each slot's patches, oldest first. They are linked lists in one vector, to save an allocation for each slot.
+struct PatchLists {
+    /// For each slot, an index into `links`.
+    first: Vec<u32>,
+    links: Vec<PatchLink>,
+}
+
+struct PatchLink {
+    /// The block's position in the chain.
     block: u32,
+    /// The patch's position among the block's.
     index: u32,
+    /// The link of the same slot's next patch.
     next: u32,
 }
 
-pub(super) struct Replay<'a> {
-    blocks: Vec<&'a Block>,
-    /// By id, and so the header's first.
-    origins: Vec<Origin>,
-    first_patch: Vec<u32>,
-    patches: Vec<Patch>,
-}
-
-/// Room to build a row in.
+/// Room to build a row in. It is kept from row to row, so that building allocates nothing.
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(super) struct RowBuffers {
     row: Vec<u8>,
-    patching: [Vec<u8>; 2],
+    patching: PatchBuffers,
 }
 
 impl<'a> Replay<'a> {
-    /// `wanted` has an entry for each slot of the chain.
+    /// `wanted` has an entry for each slot of the chain. `None` if the blocks do not fit together.
     pub fn new(chain: &'a Chain, mut wanted: Vec<bool>) -> Option<Self> {
-        let blocks: Vec<&Block> = chain.blocks().collect();
+        let blocks: Vec<&DecodedBlock> = chain.blocks().collect();
         for &slot in blocks.iter().flat_map(|block| &block.removed) {
             *wanted.get_mut(slot as usize)? = false;
         }
-        let (mut first_patch, mut patches) = (vec![NO_PATCH; wanted.len()], Vec::new());
-        for (block, stored) in blocks.iter().enumerate().rev() {
-            for (index, &slot) in stored.patched.iter().enumerate() {
-                if *wanted.get(slot as usize)? {
-                    let next = std::mem::replace(&mut first_patch[slot as usize], patches.len() as u32);
-                    patches.push(Patch { block: block as u32, index: index as u32, next });
-                }
-            }
+        let patches = PatchLists::of(&blocks, &wanted)?;
+        let rows = sort_by_id(&blocks, created_rows(&blocks, &wanted));
+        if rows.first()?.slot != HEADER_SLOT {
+            return None;
         }
-        let (mut all, mut slot) = (Vec::new(), 0);
-        for (block, stored) in (0..).zip(&blocks) {
-            let rows = (0..stored.created() as u32).map(|row| Origin { slot: slot + row, block, row });
-            all.extend(rows.filter(|origin| wanted[origin.slot as usize]));
-            slot += stored.created() as u32;
-        }
-        // The keyframe's rows are in order already, and the others are few, so those are slotted in.
-        let id = |origin: &Origin| blocks[origin.block as usize].id(origin.row as usize);
-        let mut later = all.split_off(all.partition_point(|origin| origin.block == 0));
-        later.sort_by_key(id);
-        let (mut origins, mut rest) = (Vec::with_capacity(all.len() + later.len()), all.as_slice());
-        for origin in later {
-            origins.extend_from_slice(rest.split_off(..rest.partition_point(|other| id(other) < id(&origin)))?);
-            origins.push(origin);
-        }
-        origins.extend_from_slice(rest);
-        (origins.first()?.slot == 0).then_some(Self { blocks, origins, first_patch, patches })
+        Some(Self { blocks, rows, patches })
     }
 
-    /// Those of the records, by id.
-    pub fn origins(&self) -> &[Origin] {
-        &self.origins[1..]
+    /// The rows of the records, in order of id.
+    pub fn record_rows(&self) -> &[CreatedRow] {
+        &self.rows[1..]
     }
 
     pub fn header(&self) -> Option<Header> {
-        Header::unpack(self.record(&self.origins[0], &mut Scratch::default())?.body)
+        Header::unpack(self.build(&self.rows[0], &mut RowBuffers::default())?.body)
     }
 
     /// The header and the wanted records that are still there.
     pub fn snapshot(&self) -> Option<Snapshot> {
-        let build_part = |origins: &[Origin]| {
-            let (mut part, mut scratch) = (RecordsBuilder::expecting(origins.len()), Scratch::default());
-            for origin in origins {
-                part.push(self.record(origin, &mut scratch)?);
-            }
-            Some(part)
-        };
-        let mut builder = RecordsBuilder::default();
-        for part in self.origins().par_chunks(8192).map(build_part).collect::<Vec<_>>() {
-            builder.append(part?);
+        let parts: Vec<Option<RecordsBuilder>> =
+            self.record_rows().par_chunks(RECORDS_PER_TASK).map(|rows| self.build_all(rows)).collect();
+        let mut records = RecordsBuilder::default();
+        for part in parts {
+            records.append(part?);
         }
-        Some(Snapshot { header: self.header()?, records: builder.finish().ok()? })
+        Some(Snapshot { header: self.header()?, records: records.finish().ok()? })
     }
 
+    /// False only if no record has a parent.
     pub fn may_have_parents(&self) -> bool {
-        self.blocks.iter().any(|block| block.names_parents())
+        self.blocks.iter().any(|block| block.may_have_parents())
     }
 
+    /// Builds a row as it was created, and applies each of its patches.
     #[inline]
-    pub fn record<'b>(&'b self, origin: &Origin, scratch: &'b mut Scratch) -> Option<RecordRef<'b>> {
-        let block = self.blocks[origin.block as usize];
-        scratch.row.clear();
-        block.emit_created(origin.row as usize, &mut scratch.row)?;
-        let mut next = self.first_patch[origin.slot as usize];
-        while let Some(patch) = self.patches.get(next as usize) {
-            self.blocks[patch.block as usize].patch(patch.index as usize, &mut scratch.row, &mut scratch.patching)?;
-            next = patch.next;
+    pub fn build<'b>(&'b self, row: &CreatedRow, buffers: &'b mut RowBuffers) -> Option<RecordRef<'b>> {
+        let creator = self.blocks[row.block as usize];
+        buffers.row.clear();
+        creator.emit_created(row.index as usize, &mut buffers.row)?;
+        let mut next = self.patches.first[row.slot as usize];
+        while let Some(link) = self.patches.links.get(next as usize) {
+            let patcher = self.blocks[link.block as usize];
+            patcher.apply_patch(link.index as usize, &mut buffers.row, &mut buffers.patching)?;
+            next = link.next;
         }
-        Some(RecordRef { id: block.id(origin.row as usize), body: &scratch.row })
+        Some(RecordRef { id: creator.id(row.index as usize), body: &buffers.row })
     }
+
+    fn build_all(&self, rows: &[CreatedRow]) -> Option<RecordsBuilder> {
+        let mut records = RecordsBuilder::expecting(rows.len());
+        let mut buffers = RowBuffers::default();
+        for row in rows {
+            records.push(self.build(row, &mut buffers)?);
+        }
+        Some(records)
+    }
+}
+
+impl PatchLists {
+    /// `None` if a block patches a slot that the chain does not have.
+    fn of(blocks: &[&DecodedBlock], wanted: &[bool]) -> Option<Self> {
+        let mut first = vec![NO_PATCH; wanted.len()];
+        let mut links = Vec::new();
+        // Each patch goes to the front of its list, so going from the newest block back leaves the oldest first.
+        for (position, block) in blocks.iter().enumerate().rev() {
+            for (index, &slot) in block.patched.iter().enumerate() {
+                let slot = slot as usize;
+                if *wanted.get(slot)? {
+                    links.push(PatchLink { block: position as u32, index: index as u32, next: first[slot] });
+                    first[slot] = (links.len() - 1) as u32;
+                }
+            }
+        }
+        Some(Self { first, links })
+    }
+}
+
+/// The wanted rows, in order of slot.
+fn created_rows(blocks: &[&DecodedBlock], wanted: &[bool]) -> Vec<CreatedRow> {
+    let mut rows = Vec::new();
+    let mut slot = 0;
+    for (position, block) in blocks.iter().enumerate() {
+        for index in 0..block.created_count() as u32 {
+            if wanted[slot as usize] {
+                rows.push(CreatedRow { slot, block: position as u32, index });
+            }
+            slot += 1;
+        }
+    }
+    rows
+}
+
+/// Takes rows in order of slot.
+///
+/// The keyframe's come first and are in order of id already. The later ones are few, so each finds its place among
+/// those by a binary search, and most ids are never compared at all.
+fn sort_by_id(blocks: &[&DecodedBlock], mut rows: Vec<CreatedRow>) -> Vec<CreatedRow> {
+    let id_of = |row: &CreatedRow| blocks[row.block as usize].id(row.index as usize);
+    let mut sorted = Vec::with_capacity(rows.len());
+    let mut later_rows = rows.split_off(rows.partition_point(|row| row.block == 0));
+    later_rows.sort_by_key(id_of);
+
+    let mut keyframe_rows = rows.as_slice();
+    for later in later_rows {
+        let (before, after) = keyframe_rows.split_at(keyframe_rows.partition_point(|row| id_of(row) < id_of(&later)));
+        sorted.extend_from_slice(before);
+        sorted.push(later);
+        keyframe_rows = after;
+    }
+    sorted.extend_from_slice(keyframe_rows);
+    sorted
 }

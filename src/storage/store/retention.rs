@@ -11,10 +11,13 @@ use crate::model::VersionId;
 /// Each rule applies to each world and map by itself.
 #[derive(Debug, Clone)]
 pub(crate) struct Retention {
+    /// The newest so many Versions.
     pub last: usize,
     /// The newest Version of each of the last so many days that have one.
     pub daily: usize,
+    /// The same for ISO weeks.
     pub weekly: usize,
+    /// Where days begin.
     pub zone: TimeZone,
 }
 
@@ -28,19 +31,29 @@ impl Retention {
         let mut kept = BTreeSet::new();
         for versions in [versions, &captures] {
             kept.extend(versions.iter().rev().take(self.last.max(1)).map(|version| version.id));
-            kept.extend(self.newest_of_each(versions, |date| date).take(self.daily));
-            kept.extend(self.newest_of_each(versions, week).take(self.weekly));
+            kept.extend(self.newest_of_each(versions, self.daily, |date| date));
+            kept.extend(self.newest_of_each(versions, self.weekly, week));
         }
         kept
     }
 
+    /// The newest Version of each of the last `count` periods that have one.
     fn newest_of_each<T: Ord>(
         &self,
         versions: &[&Version],
+        count: usize,
         period: impl Fn(Date) -> T,
-    ) -> impl Iterator<Item = VersionId> {
+    ) -> Vec<VersionId> {
         let mut seen = BTreeSet::new();
-        let is_first = move |version: &&&Version| seen.insert(period(self.zone.to_datetime(version.time).date()));
-        versions.iter().rev().filter(is_first).map(|version| version.id)
+        let mut newest = Vec::new();
+        for version in versions.iter().rev() {
+            if newest.len() == count {
+                break;
+            }
+            if seen.insert(period(self.zone.to_datetime(version.time).date())) {
+                newest.push(version.id);
+            }
+        }
+        newest
     }
 }

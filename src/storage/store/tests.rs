@@ -5,8 +5,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::Store;
-use super::block::Block;
-use super::chain::{Chain, Tip};
+use super::block::DecodedBlock;
+use super::chain::{Chain, ChainLink};
+use super::encode::encode;
 use crate::model::{AdapterStamp, Header, Record, Scope, Snapshot, Table, VersionId};
 
 fn snapshot(numbers: &[f64]) -> Snapshot {
@@ -20,17 +21,18 @@ fn snapshot(numbers: &[f64]) -> Snapshot {
 }
 
 /// A keyframe of the first snapshot, and a block that turns it into the second.
-fn blocks(snapshots: [&Snapshot; 2]) -> Vec<Vec<u8>> {
-    let (tip, keyframe) = Tip::advance(None, snapshots[0], 1);
-    keyframe.into_iter().chain(Tip::advance(Some(&tip), snapshots[1], 2).1).collect()
+fn blocks(first: &Snapshot, second: &Snapshot) -> Vec<Vec<u8>> {
+    let keyframe = encode(first, None, 1);
+    let on_top = encode(second, Some(&keyframe.slotted), 2);
+    keyframe.block.into_iter().chain(on_top.block).collect()
 }
 
-fn read(blocks: impl Iterator<Item = Option<Block>>) -> Option<Snapshot> {
-    Some(
-        Chain((1..).zip(blocks).map(|(number, block)| Some((number, block?.into()))).collect::<Option<_>>()?)
-            .tip()?
-            .snapshot,
-    )
+fn read(blocks: impl Iterator<Item = Option<DecodedBlock>>) -> Option<Snapshot> {
+    let mut chain = Chain::default();
+    for (number, block) in (1..).zip(blocks) {
+        chain.links.push(ChainLink { number, block: block?.into() });
+    }
+    Some(chain.slotted_snapshot()?.snapshot)
 }
 
 /// Columns of one kind each, so that every encoding is reached.
@@ -51,18 +53,20 @@ proptest! {
 
     #[test]
     fn every_double_survives(first in column(), second in column()) {
-        let (first, second) = (snapshot(&first), snapshot(&second));
-        prop_assert_eq!(read(blocks([&first, &second]).iter().map(|stored| Block::decode(stored))), Some(second));
+        let first = snapshot(&first);
+        let second = snapshot(&second);
+        prop_assert_eq!(read(blocks(&first, &second).iter().map(|stored| DecodedBlock::decode(stored))), Some(second));
     }
 
     #[test]
     fn a_mangled_block_is_refused_or_gives_well_formed_records(first in column(), second in column(), edits in vec(any::<(Index, Index, u8)>(), 1..4)) {
-        let stored = blocks([&snapshot(&first), &snapshot(&second)]);
+        let stored = blocks(&snapshot(&first), &snapshot(&second));
         let mut plain: Vec<Vec<u8>> = stored.iter().map(|stored| zstd::decode_all(&stored[1..]).unwrap()).collect();
         for (block, place, byte) in edits {
+            // Half of the edits write a tag, since those get furthest past the checks.
             *place.get_mut(block.get_mut(&mut plain).as_mut_slice()) = if byte % 2 == 0 { byte } else { byte % 11 };
         }
-        if let Some(snapshot) = read(plain.into_iter().map(Block::open)) {
+        if let Some(snapshot) = read(plain.into_iter().map(DecodedBlock::from_decompressed)) {
             prop_assert!(snapshot.records.iter().count() <= first.len() + second.len() + 255);
             prop_assert!(snapshot.write(std::io::sink()).is_ok());
         }
@@ -72,7 +76,7 @@ proptest! {
 #[test]
 fn more_key_paths_than_columns_still_come_back() {
     let many = snapshot(&Vec::from_iter((0..3000).map(f64::from)));
-    assert_eq!(read(blocks([&many, &many]).iter().map(|stored| Block::decode(stored))), Some(many));
+    assert_eq!(read(blocks(&many, &many).iter().map(|stored| DecodedBlock::decode(stored))), Some(many));
 }
 
 #[test]

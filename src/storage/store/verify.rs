@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Store;
 use super::catalog::{COPIES, Catalog};
 use super::save::short_hash;
-use super::shelves::Shelf;
+use super::table::StoreTable;
 use crate::error::Result;
 use crate::model::VersionId;
 
@@ -31,23 +31,25 @@ impl Verification {
 impl Store {
     /// `progress` is told how many Versions are done, and of how many.
     pub(crate) fn verify(&self, progress: impl Fn(usize, usize)) -> Result<Verification> {
-        self.recent.borrow_mut().0.clear();
-        self.tip.take();
+        // It is the file that is to be checked, not what was read from it earlier.
+        self.clear_caches();
         self.read(|catalog| {
-            let mut verification =
-                Verification { checked: catalog.versions().count(), damaged: Vec::new(), faults: Vec::new() };
+            let total = catalog.versions().count();
+            let mut damaged = Vec::new();
             for (done, id) in catalog.versions().enumerate() {
-                progress(done, verification.checked);
-                verification.damaged.extend((!self.is_sound(catalog, id)?).then_some(id));
+                progress(done, total);
+                if !self.is_sound(catalog, id)? {
+                    damaged.push(id);
+                }
             }
-            verification.faults = self.faults(catalog)?;
-            Ok(verification)
+            Ok(Verification { checked: total, damaged, faults: self.faults(catalog)? })
         })
     }
 
+    /// Whether a Version can be read, and matches its hash.
     pub(super) fn is_sound(&self, catalog: &Catalog, id: VersionId) -> Result<bool> {
         let Some(version) = self.intact_version(catalog, id)? else { return Ok(false) };
-        Ok(self.tip_of(&version)?.is_some_and(|tip| short_hash(&tip.snapshot) == version.hash))
+        Ok(self.slotted_snapshot(&version)?.is_some_and(|slotted| short_hash(&slotted.snapshot) == version.hash))
     }
 
     fn faults(&self, catalog: &Catalog) -> Result<Vec<String>> {
@@ -56,25 +58,32 @@ impl Store {
             faults.push(
                 "the catalog was lost, and with it the tags, the bindings and perhaps the newest Versions".to_owned(),
             );
-        } else if !self.shelves.is_new()
-            && COPIES.iter().any(|&copy| !matches!(self.shelves.get(Shelf::Catalog, copy), Ok(Some(_))))
-        {
+        } else if !self.file.is_new() && !self.has_both_catalogs() {
             faults.push("one of the catalog's two copies is damaged; the next capture mends it".to_owned());
         }
         for number in catalog.operations() {
-            faults
-                .extend(self.operation(number)?.is_none().then(|| format!("operation {number} in the log is damaged")));
+            if self.operation(number)?.is_none() {
+                faults.push(format!("operation {number} in the log is damaged"));
+            }
         }
-        for operation in self.undoable(catalog)?.iter().filter(|operation| self.undo_record(operation).is_err()) {
-            faults.push(format!("what `undo` needs on {} is damaged", operation.place));
+        for operation in self.undoable(catalog)? {
+            if self.undo_record(&operation).is_err() {
+                faults.push(format!("what `undo` needs on {} is damaged", operation.place));
+            }
         }
-        for (place, _) in
-            catalog.trackings.iter().filter(|(_, tracking)| self.attached_tracking(Some(*tracking)).is_err())
-        {
-            faults.push(format!("the bindings or the drift baseline of {place} are damaged"));
+        for (place, tracking) in &catalog.trackings {
+            if self.attached_tracking(Some(*tracking)).is_err() {
+                faults.push(format!("the bindings or the drift baseline of {place} are damaged"));
+            }
         }
-        self.shelves.check_structure()?;
-        faults.extend(self.shelves.is_broken().then(|| "the file's structure is damaged".to_owned()));
+        self.file.check_structure()?;
+        if self.file.is_broken() {
+            faults.push("the file's structure is damaged".to_owned());
+        }
         Ok(faults)
+    }
+
+    fn has_both_catalogs(&self) -> bool {
+        COPIES.into_iter().all(|copy| matches!(self.file.get(StoreTable::Catalog, copy), Ok(Some(_))))
     }
 }

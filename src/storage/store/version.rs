@@ -1,3 +1,5 @@
+//! A Version's row. Its serde form is both the stored format and part of the API.
+
 use std::ops::Not;
 use std::time::SystemTime;
 
@@ -50,8 +52,10 @@ impl From<Counts> for [usize; 3] {
 /// What the store knows about a snapshot that it holds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Version {
+    /// Not in the row, since it is the row's number.
     #[serde(skip, default = "unnumbered")]
     pub(crate) id: VersionId,
+    /// Not in the row, since the catalog keeps them.
     #[serde(skip)]
     pub(crate) tags: Vec<String>,
     #[serde(flatten)]
@@ -75,6 +79,7 @@ pub struct Version {
     pub(crate) sliced: bool,
     /// The first half of the content hash.
     pub(super) hash: String,
+    /// The last block of the chain that gives its snapshot.
     pub(super) block: u64,
 }
 
@@ -83,6 +88,11 @@ fn unnumbered() -> VersionId {
 }
 
 impl Origin {
+    /// Whether such a Version has everything of its place, and so is a good base for the next one that does.
+    pub(super) fn is_whole(self) -> bool {
+        matches!(self, Self::Capture | Self::Safety)
+    }
+
     fn is_capture(&self) -> bool {
         *self == Self::Capture
     }
