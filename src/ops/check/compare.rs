@@ -1,31 +1,45 @@
 //! What the difference between two captures of an unchanged world says about the adapter.
 
-use std::collections::BTreeSet;
-
-use foldhash::HashMap;
-
-use super::findings::{Explanation, Findings, Kind};
+use super::findings::{Explanation, FindingKind, Findings};
+use super::swaps::{SameId, have_swapped_positions, have_swapped_values};
 use crate::changes::diff::{Aliases, Comparer, FieldChange, Pair, pairs, resource_pairs, value_changes};
 use crate::model::packed::{Packed, View, pack};
-use crate::model::{KeyPath, RecordRef, Scope, Snapshot, Value, id};
+use crate::model::{KeyPath, Scope, Snapshot, Value};
 
 /// The one thing that differs between the captures.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cause {
+    /// Nothing: the adapter is only asked again.
     Repeat,
+    /// The clock has jumped ahead.
     Clock,
+    /// `pairs` goes in another order.
     Order,
+    /// `math.random` has another seed.
     Random,
+    /// The fixture's timers have run.
     Timers,
-    Memory,
+    /// Tables have other addresses, as `tostring` shows them.
+    Addresses,
     /// A new session, in which the adapter loads at another time.
     Session,
     /// A new session, in which the fixture does too. The world itself may differ, so only ids are compared.
     Restart,
+    /// A running game has gone on for a moment.
     RealTime,
 }
 
 impl Cause {
+    fn is_new_session(self) -> bool {
+        matches!(self, Self::Session | Self::Restart)
+    }
+
+    /// Whether a source that loads late has had the time to.
+    fn lets_time_pass(self) -> bool {
+        matches!(self, Self::Timers | Self::Clock | Self::RealTime)
+    }
+
+    /// Ends a sentence such as "it changes ...".
     fn occasion(self) -> &'static str {
         match self {
             Self::Repeat => "from one read to the next",
@@ -33,176 +47,216 @@ impl Cause {
             Self::Order => "when `pairs` goes in another order",
             Self::Random => "when `math.random` has another seed",
             Self::Timers => "once the fixture's timers have run",
-            Self::Memory => "when tables lie elsewhere in memory",
+            Self::Addresses => "when tables lie elsewhere in memory",
             Self::Session | Self::Restart => "in a new session",
             Self::RealTime => "as time passes",
         }
     }
 
+    /// What to do about a value that changes for this cause.
     fn remedy(self) -> &'static str {
         match self {
             Self::Order => "Sort the list before emitting it, or key it by name.",
             Self::Clock | Self::RealTime => {
                 "Emit the stored time, not the present or an age. If `create` needs it, put it in `extra`."
             }
-            Self::Memory => "Emit what the table holds, not `tostring` of it.",
+            Self::Addresses => "Emit what the table holds, not `tostring` of it.",
             _ => "Emit what the addon stores, not what is worked out on each read; or move it to `extra`.",
         }
     }
 }
 
+/// Compares two captures of one adapter, and notes what is wrong with it.
 pub(super) struct Comparison<'a> {
     pub findings: &'a mut Findings,
     pub adapter: &'a str,
     pub cause: Cause,
 }
 
+/// The objects of two captures that are not byte for byte the same in both.
+#[derive(Default)]
+struct DifferingObjects<'a> {
+    gone: Vec<&'a str>,
+    new: Vec<&'a str>,
+    changed: Vec<SameId<'a>>,
+    /// These differ in no way that a diff would show.
+    within_tolerance: Vec<SameId<'a>>,
+}
+
 impl Comparison<'_> {
     pub fn run(&mut self, before: &Snapshot, after: &Snapshot) {
-        let is_new_session = matches!(self.cause, Cause::Session | Cause::Restart);
-        if is_new_session && before.header.adapters[self.adapter].scope == Scope::Session {
+        // Such an adapter promises nothing about another session.
+        if self.cause.is_new_session() && before.header.adapters[self.adapter].scope == Scope::Session {
             return;
         }
         let aliases = Aliases::default();
         let comparer = Comparer::new(&before.header, &after.header, &aliases);
-        let (mut gone, mut new, mut changed, mut unchanged) = (vec![], vec![], vec![], vec![]);
-        for pair in pairs(&before.records, &after.records, &aliases).filter(|pair| !comparer.is_identical(*pair)) {
+        let objects = self.differing_objects(before, after, &comparer, &aliases);
+
+        if self.have_loaded_late(&objects, before) {
+            for id in &objects.new {
+                self.note_late(id, None);
+            }
+        } else if !objects.gone.is_empty() || !objects.new.is_empty() {
+            let ids = if objects.gone.is_empty() { &objects.new } else { &objects.gone };
+            self.note_unstable_ids(ids, "the ids differ");
+            return;
+        } else if self.have_swapped_ids(&objects.changed, &comparer) {
+            let ids: Vec<&str> = objects.changed.iter().map(|pair| pair.before.id).collect();
+            self.note_unstable_ids(&ids, "the objects swap ids");
+            return;
+        }
+
+        // After a restart the world itself may differ. With unstable ids, one id may stand for two objects.
+        if self.cause == Cause::Restart || self.has(FindingKind::UnstableId, None) {
+            return;
+        }
+        for &pair in objects.changed.iter().chain(&objects.within_tolerance) {
+            self.compare_object(pair, &comparer);
+        }
+        self.compare_resources(before, after);
+    }
+
+    fn has(&self, kind: FindingKind, path: Option<&str>) -> bool {
+        self.findings.has(self.adapter, kind, path)
+    }
+
+    fn differing_objects<'a>(
+        &self,
+        before: &'a Snapshot,
+        after: &'a Snapshot,
+        comparer: &Comparer<'_>,
+        aliases: &'a Aliases,
+    ) -> DifferingObjects<'a> {
+        let stamp_before = &before.header.adapters[self.adapter];
+        let stamp_after = &after.header.adapters[self.adapter];
+        let mut objects = DifferingObjects::default();
+        for pair in pairs(&before.records, &after.records, aliases).filter(|pair| !comparer.is_identical(*pair)) {
             match pair {
-                Pair::Before(record) if after.header.adapters[self.adapter].covers(record.pos()) => {
-                    gone.push(record.id)
+                Pair::Before(record) if stamp_after.covers(record.pos()) => objects.gone.push(record.id),
+                Pair::After(record) if stamp_before.covers(record.pos()) => objects.new.push(record.id),
+                // It is where the other capture did not look.
+                Pair::Before(_) | Pair::After(_) => {}
+                Pair::Both(before, after) if comparer.differs(before, after) => {
+                    objects.changed.push(SameId { before, after });
                 }
-                Pair::After(record) if before.header.adapters[self.adapter].covers(record.pos()) => new.push(record.id),
-                Pair::Both(old, now) if comparer.differs(old, now) => changed.push((old, now)),
-                Pair::Both(old, now) => unchanged.push((old, now)),
-                _ => {}
+                Pair::Both(before, after) => objects.within_tolerance.push(SameId { before, after }),
             }
         }
+        objects
+    }
 
-        let waited = matches!(self.cause, Cause::Timers | Cause::Clock | Cause::RealTime);
-        if gone.is_empty() && !new.is_empty() && (waited || self.cause == Cause::Repeat && before.records.is_empty()) {
-            new.iter().for_each(|id| self.late(id, None));
-        } else if !gone.is_empty() || !new.is_empty() {
-            return self.unstable(if gone.is_empty() { &new } else { &gone }, "the ids differ");
-        } else if have_swapped(&changed, &comparer, self.may_have_swapped(&changed, &comparer)) {
-            return self.unstable(&changed.iter().map(|(old, _)| old.id).collect::<Vec<_>>(), "the objects swap ids");
+    /// Whether objects have only appeared, and in a way that a source which was still loading would explain.
+    fn have_loaded_late(&self, objects: &DifferingObjects<'_>, before: &Snapshot) -> bool {
+        let loads_on_first_read = self.cause == Cause::Repeat && before.records.is_empty();
+        objects.gone.is_empty() && !objects.new.is_empty() && (self.cause.lets_time_pass() || loads_on_first_read)
+    }
+
+    fn have_swapped_ids(&self, changed: &[SameId<'_>], comparer: &Comparer<'_>) -> bool {
+        if have_swapped_positions(changed) {
+            return true;
         }
-        // With ids that cannot be trusted, values that differ under one id prove nothing.
-        if self.cause == Cause::Restart || self.findings.has(self.adapter, Kind::UnstableId, None) {
-            return;
+        // Values that are drawn at random, follow the clock or are known to be volatile land on each other's by chance.
+        if matches!(self.cause, Cause::Random | Cause::Clock) {
+            return false;
         }
-        for &(old, now) in changed.iter().chain(&unchanged) {
-            comparer.fields(old, now).iter().for_each(|field| self.differing(old.id, field));
-            let (a, b) = (old.fields(), now.fields());
-            for (path, a, b) in [
-                ("transform.pos", a.pos, b.pos),
-                ("transform.ang", a.ang, b.ang),
-                ("properties", a.properties(), b.properties()),
-            ] {
-                self.noise(old.id, &KeyPath::Root(path), a, b);
+        let fields: Vec<FieldChange> =
+            changed.iter().flat_map(|pair| comparer.fields(pair.before, pair.after)).collect();
+        let all_are_volatile = fields.iter().all(|field| self.has(FindingKind::VolatileValue, Some(&field.path)));
+        !all_are_volatile && have_swapped_values(changed, &fields)
+    }
+
+    fn compare_object(&mut self, pair: SameId<'_>, comparer: &Comparer<'_>) {
+        let id = pair.before.id;
+        for field in comparer.fields(pair.before, pair.after) {
+            self.note_changed_value(id, &field);
+        }
+        let before = pair.before.fields();
+        let after = pair.after.fields();
+        self.note_noise(id, &KeyPath::Root("transform.pos"), before.pos, after.pos);
+        self.note_noise(id, &KeyPath::Root("transform.ang"), before.ang, after.ang);
+        self.note_noise(id, &KeyPath::Root("properties"), before.properties(), after.properties());
+    }
+
+    fn compare_resources(&mut self, before: &Snapshot, after: &Snapshot) {
+        for (id, old, new) in resource_pairs(&before.header.resources, &after.header.resources) {
+            for field in value_changes("value", old, new) {
+                self.note_changed_value(id, &field);
             }
-        }
-        for (id, old, now) in resource_pairs(&before.header.resources, &after.header.resources) {
-            value_changes("value", old, now).iter().for_each(|field| self.differing(id, field));
-            self.noise(id, &KeyPath::Root("value"), Packed(&pack(old)), Packed(&pack(now)));
+            self.note_noise(id, &KeyPath::Root("value"), Packed(&pack(old)), Packed(&pack(new)));
         }
     }
 
-    /// Values that are drawn at random, or follow the clock, land on each other's by chance.
-    fn may_have_swapped(&self, changed: &[(RecordRef<'_>, RecordRef<'_>)], comparer: &Comparer<'_>) -> bool {
-        let mut fields = changed.iter().flat_map(|(old, now)| comparer.fields(*old, *now));
-        !matches!(self.cause, Cause::Random | Cause::Clock)
-            && fields.any(|field| !self.findings.has(self.adapter, Kind::VolatileValue, Some(&field.path)))
-    }
-
-    fn unstable(&mut self, ids: &[&str], what: &str) {
-        let is_new_session = matches!(self.cause, Cause::Session | Cause::Restart);
-        if self.findings.has(self.adapter, Kind::UnstableId, None) {
+    fn note_unstable_ids(&mut self, ids: &[&str], symptom: &str) {
+        // Ids that do not last within a session will not last beyond it, which is no second fault.
+        if self.has(FindingKind::UnstableId, None) {
             return;
         }
-        let (kind, hint) = match is_new_session {
-            true => (Kind::DishonestScope, r#"Say scope = "session", or use an id that the addon saves."#),
-            false => (Kind::UnstableId, "Take the localId from what the addon stores: its key, its row id, or a name."),
+        let (kind, hint) = if self.cause.is_new_session() {
+            (FindingKind::DishonestScope, r#"Say scope = "session", or use an id that the addon saves."#)
+        } else {
+            (FindingKind::UnstableId, "Take the localId from what the addon stores: its key, its row id, or a name.")
         };
-        let explain = || Explanation::new(format!("{what} {}", self.cause.occasion()), hint);
-        ids.iter().for_each(|id| self.findings.note(self.adapter, kind, Some(id), None, explain));
-    }
-
-    fn late(&mut self, id: &str, path: Option<&str>) {
-        let hint = "Add a `ready` that returns false until the source has loaded.";
-        let explain = || Explanation::new(format!("it is missing at first, and there {}", self.cause.occasion()), hint);
-        self.findings.note(self.adapter, Kind::LateValue, Some(id), path, explain);
-    }
-
-    fn differing(&mut self, id: &str, FieldChange { path, before, after }: &FieldChange) {
-        let may_be_loading = matches!(self.cause, Cause::Repeat | Cause::Timers | Cause::Clock | Cause::RealTime);
-        let may_be_loading = may_be_loading || self.findings.has(self.adapter, Kind::LateValue, Some(path));
-        if before.is_none() && may_be_loading && !self.findings.has(self.adapter, Kind::VolatileValue, Some(path)) {
-            return self.late(id, Some(path));
+        for id in ids {
+            self.findings.note(self.adapter, kind, Some(id), None, || {
+                Explanation::new(format!("{symptom} {}", self.cause.occasion()), hint)
+            });
         }
-        // What comes and goes is not late.
+    }
+
+    fn note_late(&mut self, id: &str, path: Option<&str>) {
+        self.findings.note(self.adapter, FindingKind::LateValue, Some(id), path, || {
+            let message = format!("it is missing at first, and there {}", self.cause.occasion());
+            Explanation::new(message, "Add a `ready` that returns false until the source has loaded.")
+        });
+    }
+
+    /// Notes a value as late if it has only appeared, and otherwise as volatile.
+    fn note_changed_value(&mut self, id: &str, field: &FieldChange) {
+        let FieldChange { path, before, after } = field;
+        let may_be_loading =
+            self.cause == Cause::Repeat || self.cause.lets_time_pass() || self.has(FindingKind::LateValue, Some(path));
+        if before.is_none() && may_be_loading && !self.has(FindingKind::VolatileValue, Some(path)) {
+            self.note_late(id, Some(path));
+            return;
+        }
+        // A value that goes away again was not late when it appeared, but volatile.
         if after.is_none() {
-            self.findings.retract(self.adapter, Kind::LateValue, path);
+            self.findings.retract(self.adapter, FindingKind::LateValue, path);
         }
-        let show = |value: &Option<Value>| value.as_ref().map_or("nil".to_owned(), Value::to_string);
-        let explain = || {
-            Explanation::new(
-                format!("it changes {}: {:.60} -> {:.60}", self.cause.occasion(), show(before), show(after)),
-                self.cause.remedy(),
-            )
-        };
-        self.findings.note(self.adapter, Kind::VolatileValue, Some(id), Some(path), explain);
+        self.findings.note(self.adapter, FindingKind::VolatileValue, Some(id), Some(path), || {
+            let message =
+                format!("it changes {}: {:.60} -> {:.60}", self.cause.occasion(), spell(before), spell(after));
+            Explanation::new(message, self.cause.remedy())
+        });
     }
 
-    /// Notes each number that differs at all. Those beyond the tolerance are sorted out later.
-    fn noise(&mut self, id: &str, path: &KeyPath<'_>, before: Packed<'_>, after: Packed<'_>) {
+    /// Notes each number that differs at all. Those that are volatile too are left out when the findings are listed.
+    fn note_noise(&mut self, id: &str, path: &KeyPath<'_>, before: Packed<'_>, after: Packed<'_>) {
+        if before == after {
+            return;
+        }
         let differs = match (before.view(), after.view()) {
-            _ if before == after => false,
-            (View::Table(a), View::Table(b)) => {
-                return a.join(b).for_each(|(key, a, b)| self.noise(id, &path.child(key), a, b));
+            (View::Table(before), View::Table(after)) => {
+                for (key, before, after) in before.join(after) {
+                    self.note_noise(id, &path.child(key), before, after);
+                }
+                return;
             }
             (View::Number(a), View::Number(b)) => a != b,
             (View::Vector(a), View::Vector(b)) | (View::Angle(a), View::Angle(b)) => a != b,
             _ => false,
         };
         if differs {
-            let message = || format!("it differs {}, though by no more than 0.01", self.cause.occasion());
-            let hint = "Diffs ignore it, but each capture stores it. Round it, or emit the stored number.";
-            self.findings.note(self.adapter, Kind::FloatNoise, Some(id), Some(&path.to_string()), || {
-                Explanation::new(message(), hint)
+            self.findings.note(self.adapter, FindingKind::FloatNoise, Some(id), Some(&path.to_string()), || {
+                let message = format!("it differs {}, though by no more than 0.01", self.cause.occasion());
+                let hint = "Diffs ignore it, but each capture stores it. Round it, or emit the stored number.";
+                Explanation::new(message, hint)
             });
         }
     }
 }
 
-/// Whether the changed ids have mostly taken over each other's objects, as a counter in a `pairs` loop makes them.
-fn have_swapped(changed: &[(RecordRef<'_>, RecordRef<'_>)], comparer: &Comparer<'_>, by_values: bool) -> bool {
-    // A property that repeats the id travels with the id, and so says nothing about which object it is.
-    fn content(record: RecordRef<'_>) -> Vec<u8> {
-        let (fields, local) = (record.fields(), id::local(record.id));
-        let is_the_id = |value: Packed<'_>| {
-            value.text() == Some(local) || value.number().is_some_and(|number| local.parse() == Ok(number))
-        };
-        let properties =
-            fields.properties().entries().filter(|(_, value)| !is_the_id(*value)).flat_map(|(key, value)| [key, value]);
-        [fields.kind, fields.pos, fields.ang].into_iter().chain(properties).flat_map(|value| value.0).copied().collect()
-    }
-    let spot = |record: RecordRef<'_>| record.fields().pos.0.to_vec();
-    let swapped_by = |key: &dyn Fn(RecordRef<'_>) -> Vec<u8>| {
-        let earlier: HashMap<Vec<u8>, &str> = changed.iter().map(|(old, _)| (key(*old), old.id)).collect();
-        let swapped =
-            changed.iter().filter(|(old, now)| key(*old) != key(*now) && earlier.contains_key(&key(*now))).count();
-        swapped >= 2 && swapped * 2 > changed.len()
-    };
-    // If all that moves is one small whole number, that is the counter, and the ids are sound.
-    let fields = || changed.iter().flat_map(|(old, now)| comparer.fields(*old, *now));
-    let is_rank = |field: FieldChange| {
-        field
-            .after
-            .and_then(|value| value.as_number())
-            .is_some_and(|rank| rank.fract() == 0.0 && (0.0..=changed.len() as f64 + 1.0).contains(&rank))
-    };
-    let is_counter = || fields().map(|field| field.path).collect::<BTreeSet<_>>().len() == 1 && fields().all(is_rank);
-    let label = |record: RecordRef<'_>| record.fields().label.0.to_vec();
-    let is_placed_apart = changed.iter().map(|(old, _)| spot(*old)).collect::<BTreeSet<_>>().len() == changed.len();
-    swapped_by(&spot) && is_placed_apart || by_values && (swapped_by(&label) || swapped_by(&content) && !is_counter())
+fn spell(value: &Option<Value>) -> String {
+    value.as_ref().map_or_else(|| "nil".to_owned(), Value::to_string)
 }

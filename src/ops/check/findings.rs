@@ -4,27 +4,37 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::paths::reported_paths;
 use crate::advice::{CommandLine, Hint, sentences};
+use crate::error::{AdapterFault, Error, Result, SnapshotError};
 
-const EXAMPLES: usize = 3;
-/// More paths than this under one key, or for one adapter, are taken for one fault.
-const PATHS_PER_KEY: usize = 3;
-const PATHS_PER_ADAPTER: usize = 40;
+const MAX_EXAMPLES: usize = 3;
 
+/// The gravest first, which is the order that they are listed in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum FindingKind {
     CaptureFailed,
     DuplicateId,
     InvalidRecord,
+    /// The ids differ within one session.
     UnstableId,
+    /// The ids differ in a new session, although the adapter says that they last.
     DishonestScope,
+    /// An object or a value is missing from the first capture only.
     LateValue,
+    /// A value changes although the world does not.
     VolatileValue,
+    /// What was written does not read back.
     RoundtripFailed,
+    /// A number changes, but within the tolerance.
     FloatNoise,
 }
 
-impl Kind {
+impl FindingKind {
+    fn severity(self) -> Severity {
+        if self == Self::FloatNoise { Severity::Warning } else { Severity::Error }
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::CaptureFailed => "capture_failed",
@@ -90,18 +100,22 @@ impl Explanation {
     }
 }
 
+/// What has been seen of one fault.
 struct Evidence {
+    /// Every object that shows it.
     ids: BTreeSet<String>,
-    /// The first object seen with it, and what was seen.
+    /// The first of them, which `explanation` is about.
     first: Option<String>,
     explanation: Explanation,
 }
 
-type ByPath = BTreeMap<Option<String>, Evidence>;
+/// A fault of a whole object has no path.
+type EvidenceByPath = BTreeMap<Option<String>, Evidence>;
 
+/// What a check has found so far.
 #[derive(Default)]
 pub(crate) struct Findings {
-    found: BTreeMap<(String, Kind), ByPath>,
+    by_adapter: BTreeMap<String, BTreeMap<FindingKind, EvidenceByPath>>,
     /// The adapters that were checked.
     pub adapters: Vec<String>,
     /// What could not be tried.
@@ -109,104 +123,127 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    /// `explain` gives the message and the hint. Only the first of a fault is kept, since that names its cause.
+    /// Notes that an object shows a fault.
+    ///
+    /// `explain` is called only the first time. Conditions are varied one after another, so the first names the cause.
     pub(super) fn note(
         &mut self,
         adapter: &str,
-        kind: Kind,
+        kind: FindingKind,
         id: Option<&str>,
         path: Option<&str>,
         explain: impl FnOnce() -> Explanation,
     ) {
-        let evidence =
-            self.found.entry((adapter.to_owned(), kind)).or_default().entry(path.map(str::to_owned)).or_insert_with(
-                || Evidence { ids: BTreeSet::new(), first: id.map(str::to_owned), explanation: explain() },
-            );
-        evidence.ids.extend(id.map(str::to_owned));
+        let by_path = self.by_adapter.entry(adapter.to_owned()).or_default().entry(kind).or_default();
+        let evidence = by_path.entry(path.map(str::to_owned)).or_insert_with(|| Evidence {
+            ids: BTreeSet::new(),
+            first: id.map(str::to_owned),
+            explanation: explain(),
+        });
+        if let Some(id) = id {
+            evidence.ids.insert(id.to_owned());
+        }
     }
 
-    pub(super) fn has(&self, adapter: &str, kind: Kind, path: Option<&str>) -> bool {
-        self.found.get(&(adapter.to_owned(), kind)).is_some_and(|paths| paths.contains_key(&path.map(str::to_owned)))
+    /// Turns an adapter's failure into a finding. Any other error stays one.
+    pub(super) fn note_failure(&mut self, adapter: &str, error: Error) -> Result<()> {
+        match error {
+            Error::Adapter(error) if error.fault != AdapterFault::Invalid => {
+                let kind = match error.fault {
+                    AdapterFault::DuplicateId => FindingKind::DuplicateId,
+                    AdapterFault::InvalidRecord => FindingKind::InvalidRecord,
+                    _ => FindingKind::CaptureFailed,
+                };
+                self.note(adapter, kind, error.id.as_deref(), error.path.as_deref(), || Explanation {
+                    message: error.to_string(),
+                    next_steps: error.next_steps.clone(),
+                });
+            }
+            Error::Snapshot(SnapshotError::Invalid(issues)) => {
+                for issue in issues {
+                    self.note(adapter, FindingKind::InvalidRecord, Some(&issue.id), Some(&issue.path), || {
+                        Explanation::new(issue.message.clone(), "Mend the value, or the adapter's `types`.")
+                    });
+                }
+            }
+            other => return Err(other),
+        }
+        Ok(())
+    }
+
+    pub(super) fn has(&self, adapter: &str, kind: FindingKind, path: Option<&str>) -> bool {
+        let by_path = self.by_adapter.get(adapter).and_then(|by_kind| by_kind.get(&kind));
+        by_path.is_some_and(|by_path| by_path.contains_key(&path.map(str::to_owned)))
     }
 
     /// Takes a finding back, for one that proves to be of another kind.
-    pub(super) fn retract(&mut self, adapter: &str, kind: Kind, path: &str) {
-        self.found.get_mut(&(adapter.to_owned(), kind)).and_then(|paths| paths.remove(&Some(path.to_owned())));
+    pub(super) fn retract(&mut self, adapter: &str, kind: FindingKind, path: &str) {
+        if let Some(by_kind) = self.by_adapter.get_mut(adapter)
+            && let Some(by_path) = by_kind.get_mut(&kind)
+        {
+            by_path.remove(&Some(path.to_owned()));
+        }
     }
 
     pub(super) fn has_errors(&self, adapter: &str) -> bool {
-        self.found
-            .iter()
-            .any(|((found, kind), paths)| found == adapter && *kind != Kind::FloatNoise && !paths.is_empty())
+        let Some(by_kind) = self.by_adapter.get(adapter) else { return false };
+        by_kind.iter().any(|(kind, by_path)| kind.severity() == Severity::Error && !by_path.is_empty())
     }
 
     /// By adapter, the gravest first.
-    pub fn into_list(mut self) -> Vec<Finding> {
-        // What sometimes lands beyond the tolerance is not noise as well.
-        let volatile = self.found.iter().filter(|((_, kind), _)| *kind == Kind::VolatileValue);
-        let volatile: Vec<(String, String)> = volatile
-            .flat_map(|((adapter, _), paths)| paths.keys().flatten().map(|path| (adapter.clone(), path.clone())))
-            .collect();
-        volatile.iter().for_each(|(adapter, path)| self.retract(adapter, Kind::FloatNoise, path));
-
+    pub fn into_list(self) -> Vec<Finding> {
         let mut list = Vec::new();
-        for ((adapter, kind), paths) in self.found {
-            for (path, Evidence { ids, first, explanation }) in merge(paths) {
-                let others = ids.iter().filter(|id| Some(*id) != first.as_ref());
-                list.push(Finding {
-                    kind: kind.name(),
-                    severity: if kind == Kind::FloatNoise { Severity::Warning } else { Severity::Error },
-                    adapter: adapter.clone(),
-                    count: ids.len(),
-                    examples: first.iter().chain(others).take(EXAMPLES).cloned().collect(),
-                    id: first,
-                    path,
-                    message: explanation.message,
-                    hint: sentences(&explanation.next_steps, &CommandLine::default()),
-                    next_steps: explanation.next_steps,
-                });
+        for (adapter, mut by_kind) in self.by_adapter {
+            drop_noise_of_volatile_values(&mut by_kind);
+            for (kind, by_path) in by_kind {
+                for (path, evidence) in merge_related_paths(by_path) {
+                    list.push(evidence.into_finding(&adapter, kind, path));
+                }
             }
         }
         list
     }
 }
 
-/// The first `keys` keys of a path.
-fn prefix(path: &str, keys: usize) -> &str {
-    path.match_indices(['.', '[']).nth(keys - 1).map_or(path, |(end, _)| &path[..end])
+impl Evidence {
+    fn into_finding(self, adapter: &str, kind: FindingKind, path: Option<String>) -> Finding {
+        let others = self.ids.iter().filter(|&id| Some(id) != self.first.as_ref());
+        let examples = self.first.iter().chain(others).take(MAX_EXAMPLES).cloned().collect();
+        Finding {
+            kind: kind.name(),
+            severity: kind.severity(),
+            adapter: adapter.to_owned(),
+            id: self.first,
+            path,
+            count: self.ids.len(),
+            examples,
+            message: self.explanation.message,
+            hint: sentences(&self.explanation.next_steps, &CommandLine::default()),
+            next_steps: self.explanation.next_steps,
+        }
+    }
 }
 
-/// Joins the members of a list, or keys that differ from object to object, under what they have in common.
-fn merge(paths: ByPath) -> ByPath {
-    let mut siblings: BTreeMap<String, Vec<&String>> = BTreeMap::new();
-    paths.keys().flatten().for_each(|path| siblings.entry(prefix(path, 2).to_owned()).or_default().push(path));
-    let common = |path: &String| {
-        let group = &siblings[prefix(path, 2)];
-        let shared = (2..).find(|&keys| {
-            prefix(path, keys) == path || group.iter().any(|other| prefix(other, keys + 1) != prefix(path, keys + 1))
-        });
-        let shared = prefix(path, shared.unwrap_or(2));
-        let is_one_fault = group.len() > PATHS_PER_KEY || path[shared.len()..].starts_with('[');
-        if siblings.len() > PATHS_PER_ADAPTER {
-            prefix(path, 1)
-        } else if is_one_fault {
-            shared
+/// Every number that differs at all was noted as noise. One that ever went beyond the tolerance is an error instead.
+fn drop_noise_of_volatile_values(by_kind: &mut BTreeMap<FindingKind, EvidenceByPath>) {
+    let Some(mut noise) = by_kind.remove(&FindingKind::FloatNoise) else { return };
+    if let Some(volatile) = by_kind.get(&FindingKind::VolatileValue) {
+        noise.retain(|path, _| !volatile.contains_key(path));
+    }
+    by_kind.insert(FindingKind::FloatNoise, noise);
+}
+
+/// Joins the evidence of paths that are reported as one. The first path's explanation stands for them all.
+fn merge_related_paths(by_path: EvidenceByPath) -> EvidenceByPath {
+    let reported = reported_paths(by_path.keys().flatten().map(String::as_str));
+    let mut merged = EvidenceByPath::new();
+    for (path, evidence) in by_path {
+        let path = path.map(|path| reported[&path].clone());
+        if let Some(earlier) = merged.get_mut(&path) {
+            earlier.ids.extend(evidence.ids);
         } else {
-            path
+            merged.insert(path, evidence);
         }
-        .to_owned()
-    };
-    // A group's paths share one prefix, so it is worked out once for each group that is large.
-    let mut of_group: BTreeMap<String, String> = BTreeMap::new();
-    let mut merged_path = |path: &String| match siblings[prefix(path, 2)].len() > PATHS_PER_KEY {
-        true => of_group.entry(prefix(path, 2).to_owned()).or_insert_with(|| common(path)).clone(),
-        false => common(path),
-    };
-    let keys: Vec<Option<String>> = paths.keys().map(|path| path.as_ref().map(&mut merged_path)).collect();
-    let mut merged = ByPath::new();
-    for (key, mut evidence) in keys.into_iter().zip(paths.into_values()) {
-        let ids = std::mem::take(&mut evidence.ids);
-        merged.entry(key).or_insert(evidence).ids.extend(ids);
     }
     merged
 }
