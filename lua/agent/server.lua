@@ -79,8 +79,10 @@ function Server:greeting()
   if readable and select(2, hashes(installed)) ~= select(2, hashes(self.installed)) then
     self.installed, self.runner = installed, nil
   end
+  local ops = {}
+  for name in pairs(Runner.operations) do ops[name] = true end
   return {
-    session = self.session, time = os.time(), core = self.core, adapters = hashes(self.installed),
+    session = self.session, time = os.time(), core = self.core, ops = ops, adapters = hashes(self.installed),
     map = game.map and game.map(), problem = game.problem and game.problem() or not readable and installed or nil,
   }
 end

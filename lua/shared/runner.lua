@@ -118,6 +118,20 @@ function operations.place(self, request)
   end)
 end
 
+---@type mapledger.Operation
+function operations.adapt(self, request)
+  local ctx = context.new(self.platform, request, request.adapter, false)
+  return self:rewrite(request, function(adapter, record)
+    local adapted, reason = adapter.adapt(ctx, record)
+    if adapted == false or adapted == nil and reason ~= nil then
+      self.platform.send("refused")
+      self.platform.send(tostring(reason or "the adapter gave no reason"))
+    else
+      self.platform.send(type(adapted) == "table" and adapted or record)
+    end
+  end)
+end
+
 ---@param request mapledger.Request
 function Runner:answer(request)
   local failure = self.failure or operations[request.op](self, request)

@@ -100,4 +100,5 @@
 ---@field remove? fun(ctx: mapledger.Context, record: mapledger.Record)
 ---@field finish? fun(ctx: mapledger.Context) Once, after this adapter's last step.
 ---@field upgrade? fun(record: mapledger.Record, from: integer): mapledger.Record? Edits the record, or returns one.
+---@field adapt? fun(ctx: mapledger.Context, record: mapledger.Record): table?, string? Nil and a reason refuse it.
 ---@field place? fun(ctx: mapledger.Context, record: mapledger.Record, how: mapledger.Placement): table|false, string?

@@ -21,7 +21,7 @@
 ---@field problem? string Why it did not compile.
 
 ---@class mapledger.Request
----@field op "describe"|"capture"|"apply"|"upgrade"|"place"|"provoke"
+---@field op "describe"|"capture"|"apply"|"upgrade"|"place"|"adapt"|"provoke"
 ---@field map string
 ---@field session string
 ---@field options table<string, table> By adapter id.
@@ -33,8 +33,8 @@
 ---@field steps? mapledger.Step[] apply.
 ---@field present? table<string, table<string, string>> apply: by adapter, recorded localId to the world's.
 ---@field recover? table<string, boolean> apply: the adapters that were taken as empty.
----@field adapter? string upgrade, place.
----@field records? mapledger.Record[] upgrade, place.
+---@field adapter? string upgrade, place, adapt.
+---@field records? mapledger.Record[] upgrade, place, adapt.
 ---@field from? integer upgrade.
 ---@field placement? mapledger.Placement place.
 

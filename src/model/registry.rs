@@ -30,6 +30,8 @@ pub struct Adapter {
     pub can_upgrade: bool,
     /// Whether it adjusts the records that a migration has moved.
     pub can_place: bool,
+    /// Whether it puts recorded objects in the terms of the world as it is now.
+    pub can_adapt: bool,
     pub(crate) live_only: bool,
     pub(crate) types: Option<Types>,
     pub(crate) file: String,
@@ -59,6 +61,7 @@ impl Adapter {
             resources: BTreeMap::new(),
             can_upgrade: false,
             can_place: false,
+            can_adapt: false,
             live_only: false,
             types: None,
             file: String::new(),
@@ -75,6 +78,7 @@ impl Adapter {
             ("remove", self.can_remove),
             ("upgrade", self.can_upgrade),
             ("place", self.can_place),
+            ("adapt", self.can_adapt),
         ];
         callbacks.into_iter().filter(|(_, has_it)| *has_it).map(|(name, _)| name).collect()
     }

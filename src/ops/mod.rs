@@ -4,6 +4,7 @@
 //! and `undo` does so for an undo. `carry_out` is the one path by which any proposal reaches a world, and `effects`
 //! is what is kept of it. `standalone` offers these to programs that have no project, and `check` tests adapters.
 
+mod adapt;
 mod carry_out;
 pub(crate) mod check;
 mod effects;

@@ -1,18 +1,19 @@
 //! From what the admin wants to a plan.
 
+use super::adapt::{Adapted, adapt_differing, adapt_unplaced};
 use super::proposal::{Deployment, Planned, Purpose};
 use super::read::{Coverage, Upgraded, close_journal, read, tracking_for, upgrade};
 use super::undo::propose_undo;
 use crate::advice::Warning;
-use crate::changes::diff::require_same_map;
+use crate::changes::diff::{Aliases, require_same_map};
 use crate::changes::plan::{
     Destination, Drift, Placed, Placement, Plan, RestoreOptions, Source, UpAxis, plan_migration, plan_restore,
 };
 use crate::error::{Refused, Result};
 use crate::model::filter::Filter;
 use crate::model::registry::{Registry, validate};
-use crate::model::{Place, Record, RecordBuf, Records, Snapshot, VersionId, id};
-use crate::storage::store::Store;
+use crate::model::{Header, Place, Record, RecordBuf, Records, Snapshot, VersionId, id};
+use crate::storage::store::{Store, Tracking};
 use crate::worlds::World;
 
 /// A snapshot to bring into a world.
@@ -108,6 +109,8 @@ fn propose_match(
     let tracking = tracking_for(store, &now.snapshot, &coverage)?;
     let source = target.source(&now.snapshot);
     let aliases = tracking.bindings.aliases(&source, &snapshot, &now.snapshot);
+    let Adapted { snapshot, unfit } = adapt_differing(world, snapshot, &now.snapshot, &aliases)?;
+    let options = RestoreOptions { unfit, ..options };
     let mut plan = plan_restore(&snapshot, source, &now, aliases, &options)?;
     for warning in warnings {
         plan.warn(warning);
@@ -119,11 +122,20 @@ fn propose_match(
     let (purpose, verb) = match way {
         Match::Restore => (Purpose::Restore, "restore"),
         Match::Deploy => {
-            let drift = Drift::measure(tracking.baseline.as_ref(), &snapshot, &now.snapshot, &plan, &options.filter)?;
+            let baseline = adapted_baseline(world, &tracking, &now.snapshot)?;
+            let drift = Drift::measure(baseline.as_ref(), &snapshot, &now.snapshot, &plan, &options.filter)?;
             (Purpose::Deploy(Box::new(Deployment { drift, target: snapshot, filter: options.filter })), "deploy")
         }
     };
     Ok(Planned { plan, world: now, description: format!("{verb} of {}", target.name), purpose, tracking, coverage })
+}
+
+/// What earlier deploys left, as the world would now hold it. A change of the game's own terms is no drift.
+fn adapted_baseline(world: &mut dyn World, tracking: &Tracking, now: &Snapshot) -> Result<Option<Snapshot>> {
+    let Some(baseline) = tracking.baseline.clone() else { return Ok(None) };
+    // A baseline is stored with no adapters' stamps, without which nothing would be compared.
+    let header = Header { resources: baseline.header.resources, ..now.header.clone() };
+    Ok(Some(adapt_differing(world, Snapshot { header, ..baseline }, now, &Aliases::default())?.snapshot))
 }
 
 fn propose_saved_plan(world: &mut dyn World, store: &mut Store, mut plan: Plan) -> Result<Planned> {
@@ -148,12 +160,13 @@ fn propose_migration(
     let placement = Placement::new(selected.records.packed(), migration.destination, migration.yaw, migration.up);
     let coverage = Coverage::of(filter);
     let now = read(world, &coverage)?;
-    let placed = place_all(world, &now.registry, &selected.records, &placement)?;
 
     let source = Source { placement: Some(placement.key()), ..target.source(&now.snapshot) };
     let tracking = tracking_for(store, &now.snapshot, &coverage)?;
     let aliases = tracking.bindings.aliases(&source, &selected, &now.snapshot);
-    let mut plan = plan_migration(&selected.records, placed, source, &now, aliases);
+    let adapted = adapt_unplaced(world, selected, &aliases)?;
+    let placed = place_all(world, &now.registry, &adapted, &placement)?;
+    let mut plan = plan_migration(&adapted.snapshot.records, placed, source, &now, aliases);
     for warning in warnings {
         plan.warn(warning);
     }
@@ -165,11 +178,15 @@ fn propose_migration(
 fn place_all(
     world: &mut dyn World,
     registry: &Registry,
-    records: &Records,
+    adapted: &Adapted,
     placement: &Placement,
 ) -> Result<Vec<Placed>> {
     let mut placed: Vec<Placed> = Vec::new();
-    for record in records.iter() {
+    for record in adapted.snapshot.records.iter() {
+        if let Some(reason) = adapted.unfit.get(&record.id) {
+            placed.push(Err(reason.clone()));
+            continue;
+        }
         let moved = placement.apply(record);
         placed.push(match moved.flaw() {
             Some(flaw) => Err(format!("placed, it {flaw}")),

@@ -1,6 +1,7 @@
 //! Reading a world: to store it, to compare it, or to plan.
 
 use super::Target;
+use super::adapt::adapt_differing;
 use crate::advice::Warning;
 use crate::changes::diff::{Diff, diff_selected};
 use crate::changes::plan::Reading;
@@ -108,10 +109,11 @@ pub(crate) struct Status {
 
 pub(crate) fn status(world: &mut dyn World, store: &mut Store, target: &Target, filter: &Filter) -> Result<Status> {
     close_journal(world, store)?;
-    let recorded = upgrade(world, &target.snapshot, filter)?;
+    let mut recorded = upgrade(world, &target.snapshot, filter)?;
     let now = world.read(filter.adapters())?;
     let bindings = update_tracking(store, &now)?.bindings;
     let aliases = bindings.aliases(&target.source(&now), &recorded.snapshot, &now);
+    recorded.snapshot = adapt_differing(world, recorded.snapshot, &now, &aliases)?.snapshot;
     let diff = diff_selected(&recorded.snapshot, &now, filter, &aliases)?;
     Ok(Status { recorded, world: now, diff })
 }

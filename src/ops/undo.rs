@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::adapt::{Adapted, adapt_differing};
 use super::proposal::{Planned, Purpose, Reversal};
 use super::read::{Coverage, Upgraded, read, upgrade};
 use crate::advice::Warning;
@@ -34,13 +35,20 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
     }
     // Of an operation that did not finish, it is not known what it left.
     let changed_since = match undone.state {
-        OperationState::Done => changes_since(left, &now.snapshot, &filter)?,
+        OperationState::Done => changes_since(world, left, &now.snapshot, &filter)?,
         _ => Diff::default(),
     };
 
+    let Adapted { snapshot: safety, unfit } = adapt_differing(world, safety, &now.snapshot, &aliases)?;
     let kernel = if is_whole { trace.kernel } else { Vec::new() };
-    let options =
-        RestoreOptions { filter, kernel, replace: trace.replaced, unvalidated: true, ..RestoreOptions::default() };
+    let options = RestoreOptions {
+        filter,
+        kernel,
+        replace: trace.replaced,
+        unfit,
+        unvalidated: true,
+        ..RestoreOptions::default()
+    };
     let source = Source { place: place.clone(), version: Some(undone.safety), placement: None };
     let mut plan = plan_restore(&safety, source, &now, aliases, &options)?;
     for warning in warnings {
@@ -60,10 +68,11 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
     Ok(Planned { plan, world: now, description, purpose, tracking, coverage })
 }
 
-fn changes_since(left: Snapshot, now: &Snapshot, filter: &Filter) -> Result<Diff> {
+fn changes_since(world: &mut dyn World, left: Snapshot, now: &Snapshot, filter: &Filter) -> Result<Diff> {
     // What an operation left is stored with no adapters' stamps, without which nothing would be compared.
     let header = Header { resources: left.header.resources, ..now.header.clone() };
-    Ok(diff_selected(&Snapshot { header, ..left }, now, filter, &Aliases::default())?)
+    let left = adapt_differing(world, Snapshot { header, ..left }, now, &Aliases::default())?.snapshot;
+    Ok(diff_selected(&left, now, filter, &Aliases::default())?)
 }
 
 /// New objects that equal a creation whose reply was lost. With no id to go by, these are what it may have made.

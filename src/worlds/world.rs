@@ -55,6 +55,14 @@ pub trait World {
         Ok(records.iter().map(Ok).collect())
     }
 
+    /// Each recorded object as this world would now hold it, or why it cannot, in order. Ids must stay as they are.
+    ///
+    /// It is called after `read`, with objects that differ from the world's or are absent, and only for an adapter that
+    /// [can adapt](crate::Adapter::can_adapt).
+    fn adapt_records(&mut self, _adapter: &str, records: &Records) -> Result<Vec<Result<Record, String>>> {
+        Ok(records.iter().map(Ok).collect())
+    }
+
     /// What the world has had to say since this was last called.
     fn take_warnings(&mut self) -> Vec<Warning> {
         Vec::new()

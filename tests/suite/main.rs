@@ -4,6 +4,7 @@
 mod common;
 mod support;
 
+mod adapt;
 mod adapter_api;
 mod areas;
 mod bad_adapters;

@@ -63,6 +63,10 @@ impl World for Whole {
         self.0.place_records(adapter, records, placement)
     }
 
+    fn adapt_records(&mut self, adapter: &str, records: &Records) -> Result<Vec<Result<Record, String>>> {
+        self.0.adapt_records(adapter, records)
+    }
+
     fn take_warnings(&mut self) -> Vec<Warning> {
         self.0.take_warnings()
     }

@@ -24,6 +24,8 @@ pub struct RestoreOptions {
     pub(crate) skip_refused: bool,
     /// Ids whose object is removed and created again although its type differs.
     pub(crate) replace: BTreeSet<String>,
+    /// Why the world cannot hold a recorded object, by id.
+    pub(crate) unfit: BTreeMap<String, String>,
     pub(crate) recover: bool,
     /// Whether the snapshot's own faults, such as dangling parents, are put back too, as in an undo.
     pub(crate) unvalidated: bool,
@@ -146,6 +148,12 @@ impl<'a> Planner<'a> {
             }
             _ => return,
         };
+        if let Pair::Before(record) | Pair::Both(record, _) = pair
+            && let Some(reason) = self.options.unfit.get(record.id)
+        {
+            self.refused.push(Refusal::of(record, RefusalReason::UnsupportedOperation, reason));
+            return;
+        }
         let planned = match pair {
             Pair::Before(record) => self.plan_absent(adapter, record),
             Pair::After(object) => self.plan_added(adapter, object),

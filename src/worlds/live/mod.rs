@@ -29,6 +29,8 @@ pub(crate) struct LiveWorld {
     pub scripts: Scripts<Spool>,
     /// Whether a capture takes a single server step.
     pub atomic: bool,
+    /// An agent of the first release does not, and gets the records as they are until the server restarts.
+    answers_adapt: bool,
     root: PathBuf,
     lock: Option<WorldLock>,
 }
@@ -96,7 +98,7 @@ impl LiveWorld {
         if !is_this_release {
             scripts.warn(Warning::AgentOfAnotherRelease);
         }
-        Ok(Self { scripts, atomic: false, root: root.to_owned(), lock: None })
+        Ok(Self { scripts, atomic: false, answers_adapt: greeting.answers_adapt, root: root.to_owned(), lock: None })
     }
 }
 
@@ -130,6 +132,13 @@ impl World for LiveWorld {
 
     fn place_records(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
         self.scripts.place(adapter, records, placement)
+    }
+
+    fn adapt_records(&mut self, adapter: &str, records: &Records) -> Result<Vec<Result<Record, String>>> {
+        if !self.answers_adapt {
+            return Ok(records.iter().map(Ok).collect());
+        }
+        self.scripts.adapt(adapter, records)
     }
 
     fn take_warnings(&mut self) -> Vec<Warning> {

@@ -84,6 +84,7 @@ pub(crate) struct Greeting {
     pub session: String,
     pub map: Option<String>,
     pub(super) core: String,
+    pub(super) answers_adapt: bool,
     /// The hash of each adapter file, by name.
     pub(super) adapters: BTreeMap<String, String>,
 }
@@ -134,6 +135,7 @@ impl Spool {
             session: text("session").ok_or_else(|| bad_protocol("the agent's greeting has no session"))?,
             map: text("map"),
             core: text("core").unwrap_or_default(),
+            answers_adapt: answer.get("ops").is_some_and(|ops| ops.get("adapt").is_some()),
             adapters: hashes
                 .filter_map(|(name, hash)| Some((name.as_str()?.to_owned(), hash.as_str()?.to_owned())))
                 .collect(),

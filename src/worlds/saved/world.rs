@@ -104,8 +104,8 @@ impl World for SavedWorld {
         }
         let _lock = self.lock(false)?;
         self.forget_cached_reads();
-        let snapshot = self.capture(&adapters);
         self.recovered.clear();
+        let snapshot = self.capture(&adapters);
         self.folder().close();
         snapshot
     }
@@ -128,6 +128,7 @@ impl World for SavedWorld {
         }
         self.lock = Some(self.lock(true)?);
         self.forget_cached_reads();
+        self.recovered.clear();
         self.folder().open_for_writing();
         Ok(())
     }
@@ -164,6 +165,21 @@ impl World for SavedWorld {
 
     fn place_records(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
         self.scripts.place(adapter, records, placement)
+    }
+
+    fn adapt_records(&mut self, adapter: &str, records: &Records) -> Result<Vec<Result<Record, String>>> {
+        // A source that was taken as empty is built anew from the records, so there is nothing to adapt them to.
+        if self.recovered.contains(adapter) {
+            return Ok(records.iter().map(Ok).collect());
+        }
+        let is_in_operation = self.folder().is_writable();
+        let _lock = if is_in_operation { None } else { Some(self.lock(false)?) };
+        let adapted = self.scripts.adapt(adapter, records);
+        let adapted = self.unless_disk_failed(adapted);
+        if !is_in_operation {
+            self.folder().close();
+        }
+        adapted
     }
 
     fn take_warnings(&mut self) -> Vec<Warning> {

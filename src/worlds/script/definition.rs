@@ -8,7 +8,8 @@ use crate::model::spelling::suggest;
 use crate::model::{AdapterStamp, Scope, Table, Value, id};
 
 const VALUES: [&str; 7] = ["id", "scope", "version", "live_only", "angles", "types", "resources"];
-const CALLBACKS: [&str; 9] = ["capture", "ready", "read", "create", "update", "remove", "finish", "upgrade", "place"];
+const CALLBACKS: [&str; 10] =
+    ["capture", "ready", "read", "create", "update", "remove", "finish", "upgrade", "place", "adapt"];
 
 /// A Lua table with its functions listed apart.
 struct TableOutline<'a> {
@@ -147,6 +148,7 @@ fn adapter(outline: &TableOutline<'_>) -> Result<Adapter, DefinitionFlaw> {
         can_remove: outline.has("remove"),
         can_upgrade: outline.has("upgrade"),
         can_place: outline.has("place"),
+        can_adapt: outline.has("adapt"),
         live_only: outline.flag("live_only")?,
         types: outline.values.get("types").map(parse_types).transpose()?,
         ..Adapter::new(scope)

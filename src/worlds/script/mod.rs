@@ -184,6 +184,10 @@ impl<R: Runtime> Scripts<R> {
         self.rewrite(request, adapter, records)
     }
 
+    pub fn adapt(&mut self, adapter: &str, records: &Records) -> Result<Vec<Placed>> {
+        self.rewrite(self.request("adapt"), adapter, records)
+    }
+
     /// Sends records through one of an adapter's callbacks, which gives back or refuses each.
     fn rewrite(&mut self, mut request: WireTable, adapter: &str, records: &Records) -> Result<Vec<Placed>> {
         request.put("adapter", adapter).put("records", wire::List(records.packed().map(request::record)));

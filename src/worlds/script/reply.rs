@@ -17,7 +17,7 @@ pub(crate) enum ReplyEvent<'a> {
     Resource(String, Value),
     Definition(Value),
     Warning(String),
-    /// `place` refused the next record.
+    /// `place` or `adapt` refused the next record.
     Refused(String),
     /// A step ended, or with no index an adapter's `finish`.
     Ended(Box<Ending>),
