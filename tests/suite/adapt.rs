@@ -38,7 +38,7 @@ fn only_objects_that_differ_or_are_absent_are_adapted() {
     let project = village();
     assert_eq!(project.run("status").stderr, "");
     project.set(json!({ "a": thing("lamp", 1), "b": thing("well", 9), "d": thing("gate", 4) }));
-    assert_eq!(project.run("status").stderr, "warning: things: adapting b\nwarning: things: adapting c\n");
+    assert_eq!(project.run("status").stderr, "Warning: things: adapting b\nWarning: things: adapting c\n");
 }
 
 #[test]
