@@ -15,6 +15,8 @@ pub enum Hint {
     ChangedInPart,
     /// Ask for the same again, or undo what was done of it.
     FinishOrUndo,
+    /// Mend the disk, and run any command, which rolls back or completes what a commit left.
+    EndInterruptedCommit,
     /// Approve the plan.
     Confirm,
     /// Approve the steps that are not refused.
@@ -104,6 +106,11 @@ impl Hint {
             Self::NothingChanged => "Nothing was changed.".into(),
             Self::ChangedInPart => "The world may have changed in part.".into(),
             Self::FinishOrUndo => format!("Run the command again to finish, or {}.", line.quote("undo")),
+            Self::EndInterruptedCommit => format!(
+                "Keep the server stopped, see that the disk has room and can be written, and run {}: \
+                 it first rolls the change back, or completes it, and says which.",
+                line.quote("status")
+            ),
             Self::Confirm => "Answer y at the prompt, or pass --yes.".into(),
             Self::SkipRefused => "--skip-refused applies the rest.".into(),
             Self::AcknowledgeDrift { token } => format!("To overwrite the drift, add --ack-drift {token}."),

@@ -93,6 +93,8 @@ pub enum Warning {
     },
     /// The world is written, but for this reason the log does not say so yet.
     NotLogged(String),
+    /// The change is made, and this went wrong afterwards.
+    FailedAfterCommit(String),
 
     /// The log cannot show these Versions, or with none named, perhaps the newest ones.
     LogIncomplete(Vec<VersionId>),
@@ -175,6 +177,7 @@ impl Warning {
                 file.display(),
                 kept.display()
             ),
+            Self::FailedAfterCommit(cause) => format!("the change is made, but something failed after it: {cause}"),
             Self::NotLogged(cause) => {
                 format!("the world is written, but the next command will have to log it: {cause}")
             }

@@ -17,6 +17,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind;
 
+use crate::advice::Warning;
 use crate::error::{Error, Result, StoreError};
 use commands::Command;
 use context::{Context, Globals};
@@ -26,7 +27,7 @@ const AFTER_HELP: &str = "\
 A Version is named by number, tag, latest, latest~2, @2h, @2026-12-24T18:00, or the path of a snapshot file.
 
 Exit codes: 0 done; 1 differences or faults found; 2 bad usage; 3 refused, nothing changed;
-4 error, nothing changed; 5 a live world changed in part.";
+4 error, nothing changed; 5 a world changed in part.";
 
 /// Version control for the objects in a game server's world
 #[derive(Parser)]
@@ -38,19 +39,33 @@ struct Cli {
     globals: Globals,
 }
 
-/// The process's exit code.
+/// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Exit {
-    Done = 0,
+    /// Its output is all that it was for.
+    Done,
+    /// It has written to a world, the store or a file, which no failure to print can take back.
+    Changed,
     /// Differences, or faults.
-    Found = 1,
-    BadUsage = 2,
-    Refused = 3,
-    Failed = 4,
-    ChangedInPart = 5,
+    Found,
+    BadUsage,
+    Refused,
+    Failed,
+    ChangedInPart,
 }
 
 impl Exit {
+    fn code(self) -> u8 {
+        match self {
+            Self::Done | Self::Changed => 0,
+            Self::Found => 1,
+            Self::BadUsage => 2,
+            Self::Refused => 3,
+            Self::Failed => 4,
+            Self::ChangedInPart => 5,
+        }
+    }
+
     fn of(error: &Error) -> Self {
         if let Error::Incomplete { report, .. } = error
             && report.safety.is_some()
@@ -74,14 +89,17 @@ pub fn main() -> ExitCode {
         }
         Err(error) => bad_usage(&error),
     };
-    ExitCode::from(exit as u8)
+    ExitCode::from(exit.code())
 }
 
 fn run(cli: Cli, out: &Output) -> Result<Exit> {
     #[cfg(target_os = "linux")]
     tune_memory(&cli.command);
     let exit = cli.command.run(&Context::new(&cli.globals, out)?)?;
-    out.outcome()?;
+    match out.outcome() {
+        Err(error) if exit == Exit::Changed => out.warn_all(&[Warning::FailedAfterCommit(error.to_string())]),
+        printed => printed?,
+    }
     Ok(exit)
 }
 

@@ -90,7 +90,7 @@ impl Output {
                 view::plan::failure(text, report);
             }
         });
-        if !self.is_json {
+        if !self.is_json || self.outcome().is_err() {
             self.remark(|text| view::advice::error(text, error));
         }
     }

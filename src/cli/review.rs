@@ -45,6 +45,8 @@ impl Consent {
             out.text(|text| view::plan::proposal(text, &proposal));
         }
         out.warn_all(&proposed.warnings);
+        // A plan that could not be shown is not carried out.
+        out.outcome()?;
 
         let mut approval = Approval { confirmed: self.yes, skip_refused: self.skip_refused, drift };
         if asks {
@@ -52,7 +54,7 @@ impl Consent {
         }
         let done = context.warn(workspace.carry_out(proposal, &approval)?);
         out.result(&done, |text| view::plan::success(text, &done.report));
-        Ok(Exit::Done)
+        Ok(if done.report.safety.is_some() { Exit::Changed } else { Exit::Done })
     }
 }
 

@@ -115,6 +115,10 @@ impl Error {
             Self::Adapter(error) => error.next_steps.clone(),
             Self::World(error) => error.hints(),
             Self::Refused(error) => error.hints(),
+            // The next command rolls this operation back, so an undo would take back the one before it.
+            Self::Incomplete { cause, .. } if cause.is_interrupted_commit() => {
+                [vec![Hint::ChangedInPart], cause.hints()].concat()
+            }
             Self::Incomplete { report, cause } if report.safety.is_some() => {
                 [vec![Hint::ChangedInPart], cause.hints(), vec![Hint::FinishOrUndo]].concat()
             }

@@ -20,6 +20,16 @@ pub enum WorldError {
     /// The game's database could not be read or written.
     #[error("cannot use {}: {}", .0.display(), .1)]
     Database(PathBuf, String),
+    /// A commit failed, and so did rolling it back. Its journal stays, and the next command ends it.
+    #[error("{cause}; and then rolling back failed: {obstacle}")]
+    #[non_exhaustive]
+    CommitInterrupted {
+        /// Why the commit failed.
+        #[source]
+        cause: Box<Error>,
+        /// Why it could not be rolled back.
+        obstacle: String,
+    },
     /// The steps ran, but the world does not read back as they should have left it.
     #[error("the world does not read back as planned: {}", count(.0.len(), "issue"))]
     NotAsPlanned(Vec<Issue>),
@@ -81,6 +91,11 @@ impl Error {
         WorldError::Agent { fault, kind: fault.kind(), message: message.into(), next_step, hint }.into()
     }
 
+    /// Whether this is a failed commit that may have left some of its writes in the world.
+    pub(crate) fn is_interrupted_commit(&self) -> bool {
+        matches!(self, Self::World(WorldError::CommitInterrupted { .. }))
+    }
+
     /// How talking to the agent failed, if that is what this is.
     pub(crate) fn agent_fault(&self) -> Option<AgentFault> {
         match self {
@@ -96,6 +111,7 @@ impl WorldError {
             Self::Missing(_) => "world_missing",
             Self::Busy => "world_busy",
             Self::DatabaseLocked(_) => "database_locked",
+            Self::CommitInterrupted { .. } => "commit_interrupted",
             Self::NotAsPlanned(_) => "verification_failed",
             Self::Agent { kind, .. } => kind,
             Self::Database(..) | Self::Other(_) => "world_failed",
@@ -108,6 +124,7 @@ impl WorldError {
             Self::Busy => "Wait for it to end, and try again.".into(),
             Self::DatabaseLocked(_) => "Stop the server or close that program, and try again.".into(),
             Self::Database(..) => "Check that the disk has room and that this user may write there.".into(),
+            Self::CommitInterrupted { .. } => Hint::EndInterruptedCommit,
             Self::NotAsPlanned(_) => Hint::CheckRoundTrip,
             Self::Agent { next_step, .. } => next_step.clone(),
             Self::Other(_) => "Mend the cause and try again.".into(),

@@ -7,7 +7,7 @@ use crate::advice::Warning;
 use crate::changes::plan::{Outcome, Reading, Report, StepResult, verify};
 use crate::error::{AdapterFault, Error, Issue, Refused, Result, WorldError};
 use crate::model::{Snapshot, VersionId};
-use crate::storage::store::{NewOperation, OperationState, Store};
+use crate::storage::store::{NewOperation, Operation, OperationState, Store};
 use crate::worlds::{Batch, Commit, World, Written};
 
 /// What the admin has agreed to. The default is nothing, which is enough only for a plan with no steps.
@@ -128,43 +128,57 @@ impl Attempt<'_> {
 
         let mut safety = None;
         if !self.has_failed() {
-            match self.commit(&side_effects) {
-                Ok(version) => safety = Some(version),
+            match self.log_as_void(&side_effects) {
+                Ok(operation) => safety = self.commit(&operation),
                 Err(error) => self.fail(error),
             }
         }
-        if safety.is_none() {
+        if self.has_failed() {
+            let outcome = if safety.is_some() { Outcome::Unknown } else { Outcome::Skipped };
             for result in self.results.iter_mut().filter(|result| result.outcome != Outcome::Failed) {
-                *result = StepResult::default();
+                *result = StepResult { outcome, ..StepResult::default() };
             }
         } else if !side_effects.is_empty() {
             self.warnings.push(Warning::SideEffects(side_effects));
         }
         // A journal that cannot be closed now is closed by the next command.
-        drop(close_journal(self.world, self.store));
+        if let Err(error) = close_journal(self.world, self.store)
+            && !self.has_failed()
+        {
+            self.warnings.push(Warning::FailedAfterCommit(error.to_string()));
+        }
         self.conclude(safety)
     }
 
-    /// Logs the operation as void, commits the world, and logs it as done. Gives the safety Version.
-    fn commit(&mut self, side_effects: &[String]) -> Result<VersionId> {
-        let files_kept_by = self.planned.files_kept_by();
-        let keeps_files =
-            self.world.journal().is_some_and(|journal| files_kept_by.is_some() || journal.has_rebuilt_source());
+    /// Stores the safety Version, and the operation as yet to be committed.
+    fn log_as_void(&mut self, side_effects: &[String]) -> Result<Operation> {
+        let puts_files_back = self.planned.files_kept_by().is_some();
+        let keeps_files = self.world.journal().is_some_and(|journal| puts_files_back || journal.has_rebuilt_source());
         let effects = Effects { planned: &self.planned, results: &self.results, after: snapshot_of(&self.after) };
-        let operation = self.store.open_operation(&new_operation(&self.planned), |safety| {
+        self.store.open_operation(&new_operation(&self.planned), |safety| {
             let mut result = effects.to_store(safety, OperationState::Void);
             result.trace.touched.extend(side_effects.iter().cloned());
             result.trace.kept_files = keeps_files;
             result
-        })?;
-        match self.world.journal() {
-            Some(journal) => journal.commit_operation(Commit { operation: operation.number, files_kept_by })?,
-            None => self.world.commit()?,
+        })
+    }
+
+    /// Commits the world, and logs the operation as done. Gives the safety Version, unless the world is as it was.
+    fn commit(&mut self, operation: &Operation) -> Option<VersionId> {
+        let commit = Commit { operation: operation.number, files_kept_by: self.planned.files_kept_by() };
+        let committed = match self.world.journal() {
+            Some(journal) => journal.commit_operation(commit),
+            None => self.world.commit(),
+        };
+        if let Err(error) = committed {
+            let safety = if error.is_interrupted_commit() { Some(operation.safety) } else { None };
+            self.fail(error);
+            return safety;
         }
         if let Err(error) = self.store.set_operation_state(operation.number, OperationState::Done) {
             self.warnings.push(Warning::NotLogged(error.to_string()));
         }
-        Ok(operation.safety)
+        Some(operation.safety)
     }
 
     /// Each step is visible at once, so what an undo needs is stored before the first.

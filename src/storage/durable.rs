@@ -85,7 +85,7 @@ fn create_draft(path: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// Removes the drafts of `path` that killed commands left, as far as it can. Those still being written stay.
-pub(crate) fn remove_leftover_drafts(path: &Path) {
+fn remove_leftover_drafts(path: &Path) {
     let prefix = draft_prefix(path);
     let Ok(entries) = fs::read_dir(folder_of(path)) else { return };
     for entry in entries.flatten() {
@@ -105,38 +105,66 @@ pub(crate) fn remove_leftover_drafts(path: &Path) {
 /// Replaces or creates a file. After a crash it is whole, either as it was or as `fill` wrote it.
 ///
 /// It keeps its permissions and owner. A new file takes its folder's owner where this user may give it away.
+/// An error means that it is as it was. Each call lists the folder, so many files are better written by [`create`].
 pub(crate) fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-    replace_like(path, fs::metadata(path).ok(), fill).when("write", path)
+    rename_draft_over(path, fill).when("write", path)?;
+    // The file is replaced and its content is on the disk, so this must not be reported as a failure to write it.
+    drop(sync_folder(folder_of(path)));
+    Ok(())
 }
 
-/// Copies a file as [`replace`] writes one, but with the permissions and owner of the original.
-pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
-    let mut original = File::open(from).when("read", from)?;
-    replace_like(to, original.metadata().ok(), |file| io::copy(&mut original, file).map(drop)).when("write", to)
+/// As [`replace`], for a file that later writes rely on. It also fails if the new file may not survive a power cut.
+pub(crate) fn replace_confirmed(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+    rename_draft_over(path, fill).and_then(|()| sync_folder(folder_of(path))).when("write", path)
 }
 
-/// The file gets the owner and permissions of `like`. With none, it gets those of any new file in its folder.
-fn replace_like(
+fn rename_draft_over(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    remove_leftover_drafts(path);
+    let mut draft = create_draft(path)?;
+    let draft_path = draft.path().to_owned();
+    fill_new_file(&draft_path, draft.as_file_mut(), fs::metadata(path).ok(), fill)?;
+    // `persist` would go around libc, where the crash tests make a rename fail.
+    fs::rename(&draft_path, path)?;
+    draft.disable_cleanup(true);
+    Ok(())
+}
+
+/// Writes a file that nothing reads yet, in place of any leftover. The caller syncs its folder.
+///
+/// It gets the owner and permissions of `like`. With none, it gets those of any new file in its folder.
+pub(crate) fn create(
     path: &Path,
     like: Option<fs::Metadata>,
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
-    remove_leftover_drafts(path);
-    let mut draft = create_draft(path)?;
+    // A leftover may be a link, and writing through it would change another file.
+    if path.symlink_metadata().is_ok() {
+        fs::remove_file(path)?;
+    }
+    fill_new_file(path, &mut File::create_new(path)?, like, fill)
+}
+
+/// [`create`] with the content, permissions and owner of another file.
+pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
+    let mut original = File::open(from).when("read", from)?;
+    create(to, original.metadata().ok(), |file| io::copy(&mut original, file).map(drop)).when("write", to)
+}
+
+fn fill_new_file(
+    path: &Path,
+    file: &mut File,
+    like: Option<fs::Metadata>,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
     match like {
         Some(like) => {
-            set_owner(draft.path(), &like)?;
-            draft.as_file().set_permissions(like.permissions())?;
+            set_owner(path, &like)?;
+            file.set_permissions(like.permissions())?;
         }
-        None => inherit_owner(draft.path())?,
+        None => inherit_owner(path)?,
     }
-    fill(draft.as_file_mut())?;
-    draft.as_file().sync_all()?;
-    // `persist` would go around libc, where the crash tests make a rename fail.
-    fs::rename(draft.path(), path)?;
-    draft.disable_cleanup(true);
-    drop(draft);
-    sync_folder(folder_of(path))
+    fill(file)?;
+    file.sync_all()
 }
 
 /// [`replace`] with these bytes, in a folder that is created if need be.

@@ -80,6 +80,12 @@ impl<'w> Call<'w> {
         Ok(self.store.insert(store))
     }
 
+    /// All that the request has to warn of.
+    pub fn into_warnings(mut self) -> Vec<Warning> {
+        self.warnings.extend(self.store.and_then(|store| store.take_warning()));
+        self.warnings
+    }
+
     /// The store, for a result that outlives this call.
     pub fn take_store(&mut self) -> Result<Store> {
         match self.store.take() {

@@ -112,7 +112,7 @@ impl Workspace {
     fn answer<T>(&self, selection: &Selection, work: impl FnOnce(&mut Call<'_>) -> Result<T>) -> Result<Answer<T>> {
         let mut call = Call::new(self, selection);
         match work(&mut call) {
-            Ok(value) => Ok(Answer { value, warnings: call.warnings }),
+            Ok(value) => Ok(Answer { value, warnings: call.into_warnings() }),
             Err(error) => {
                 for warning in &call.warnings {
                     self.settings.observer.warning(warning);

@@ -88,6 +88,7 @@ impl Workspace {
             };
             world.end();
             call.warnings.extend(world.take_warnings());
+            call.warnings.extend(store.take_warning());
             let report = report?;
             call.warnings.extend(report.typed_warnings.iter().cloned().chain(closing_warning));
             Ok(OperationReport { report, overwritten })

@@ -1,5 +1,6 @@
 //! Each command is stopped at each of its changes to a file in turn, by `support/faults.c`.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -63,37 +64,110 @@ fn world(project: &Project) -> String {
 const BEFORE: &str = "1bad,3bad 1.txt=bad 3.txt=bad note.txt=hello";
 const AFTER: &str = "1a,9b 1.txt=good 9.txt=good note.txt=hello";
 
-/// Runs the command on a copy for each of its changes, and has `check` look at what it left.
-fn at_every_point(original: &Project, arguments: &str, faults: &[&str], mut check: impl FnMut(&Project, &Run)) {
-    for fault in faults {
-        let points = (1..).take_while(|point| {
-            let project = Project::copy_of(original.root());
-            let settings =
-                [("FAULT", fault.to_string()), ("FAULT_AT", point.to_string()), ("FAULT_MARK", "reached".to_owned())];
-            let run = Run::of(project.command(arguments).env("LD_PRELOAD", &*SHIM).envs(settings));
-            assert!([-1, 0, 4].contains(&run.code) && !run.stderr.contains("panicked"), "{fault} at {point}: {run:#?}");
-            let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&project, &run)));
-            assert!(checked.is_ok(), "{fault} at {point}: {run:#?}");
-            project.path("reached").exists()
-        });
-        let points = points.count();
-        println!("{arguments}: {fault} at {points} points");
-        assert!(points > 10);
+/// What `support/faults.c` does to a command.
+#[derive(Debug, Clone, Copy)]
+struct Fault<'a> {
+    kind: &'a str,
+    /// Which change it strikes, counted from `after`.
+    at: usize,
+    /// An earlier change that fails once, or 0.
+    after: usize,
+}
+
+/// Runs the command on a copy of the project. `None` if it ended before the fault.
+fn strike(original: &Project, arguments: &str, fault: Fault<'_>) -> Option<(Project, Run)> {
+    let project = Project::copy_of(original.root());
+    let mut command = project.command(arguments);
+    command.env("LD_PRELOAD", &*SHIM).env("FAULT", fault.kind).env("FAULT_MARK", "reached");
+    command.env("FAULT_AT", fault.at.to_string()).env("FIRST_FAULT_AT", fault.after.to_string());
+    let run = Run::of(&mut command);
+    assert!([-1, 0, 4, 5].contains(&run.code) && !run.stderr.contains("panicked"), "{fault:?}: {run:#?}");
+    std::fs::remove_file(project.path("reached")).ok()?;
+    Some((project, run))
+}
+
+/// Strikes each change after `after` in turn, and has `check` look at what is left. Gives the number of changes.
+fn at_every_point_after(
+    original: &Project,
+    arguments: &str,
+    kind: &str,
+    after: usize,
+    mut check: impl FnMut(&Project, &Run),
+) -> usize {
+    let mut fault = Fault { kind, at: 1, after };
+    while let Some((project, run)) = strike(original, arguments, fault) {
+        let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&project, &run)));
+        assert!(checked.is_ok(), "{fault:?}: {run:#?}");
+        fault.at += 1;
+    }
+    fault.at - 1
+}
+
+fn at_every_point(original: &Project, arguments: &str, kinds: &[&str], mut check: impl FnMut(&Project, &Run)) {
+    for kind in kinds {
+        let points = at_every_point_after(original, arguments, kind, 0, &mut check);
+        println!("{arguments}: {kind} at {points} points");
+        assert!(points > 5);
     }
 }
 
-const ALL_FAULTS: [&str; 4] = ["kill", "full", "readonly", "interrupt"];
+const ALL_FAULTS: [&str; 5] = ["kill", "full", "readonly", "interrupt", "once"];
+
+/// The exit code must say whether the change was made, unless the command was killed.
+#[track_caller]
+fn assert_exit_is_true(run: &Run, is_changed: bool) {
+    assert!(run.code == -1 || run.code == if is_changed { 0 } else { 4 });
+}
 
 #[test]
 fn a_capture_or_an_import_is_stored_whole_or_not_at_all() {
     let original = griefed();
     for arguments in ["capture", "import v1.jsonl"] {
+        let mut warnings = String::new();
         at_every_point(&original, arguments, &ALL_FAULTS, |project, run| {
             let checked = project.json("verify")["checked"].take();
             assert!(checked == 4 || checked == 3 && !run.stdout.contains("Stored"));
+            assert_exit_is_true(run, checked == 4);
+            warnings += &run.stderr;
             project.ok("capture");
         });
+        assert_has(warnings, "Warning: the change is made, but");
     }
+}
+
+#[test]
+fn a_tag_or_an_export_fails_only_if_it_is_not_there() {
+    let original = captured(json!({ "a": {} }));
+    at_every_point(&original, "tag good 1", &["once", "readonly"], |project, run| {
+        assert_exit_is_true(run, project.run("show good").code == 0);
+    });
+    let points = at_every_point_after(&original, "export 1 -o v.jsonl", "once", 0, |project, run| {
+        assert_exit_is_true(run, project.path("v.jsonl").exists());
+    });
+    assert!(points >= 4);
+}
+
+#[test]
+fn output_that_fails_stops_a_change_before_it_is_made_and_is_a_warning_after() {
+    let project = griefed();
+    let unprinted = |arguments: &str| {
+        let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+        let run = Run::of(project.command(arguments).stdout(full));
+        assert_has(&run.stderr, "cannot write to standard output");
+        assert_eq!(run.stderr.contains("the change is made"), run.code == 0, "{run:#?}");
+        run.code
+    };
+    for arguments in ["restore 1 --yes", "prune --keep-last 1 --yes", "log", "export 1", "log --json"] {
+        assert_eq!(unprinted(arguments), 4, "{arguments}");
+    }
+    assert_eq!((world(&project).as_str(), project.version_numbers()), (BEFORE, vec![1, 2, 3]));
+
+    for arguments in ["restore 1 --yes --json", "capture", "import v1.jsonl", "tag good 1", "export 1 -o again.jsonl"] {
+        assert_eq!(unprinted(arguments), 0, "{arguments}");
+    }
+    assert_eq!(unprinted("prune --keep-last 1 --yes --json"), 0);
+    assert_eq!(world(&project), AFTER);
+    assert!(!project.version_numbers().contains(&2));
 }
 
 #[test]
@@ -128,29 +202,117 @@ fn a_prune_drops_all_that_it_meant_to_or_nothing() {
     let export = original.ok("export 3");
     at_every_point(&original, "prune --keep-last 1 --yes", &ALL_FAULTS, |project, run| {
         let checked = project.json("verify")["checked"].take();
-        let reports_failure = run.code == 4 && !run.stderr.contains("the change is made");
-        assert!(checked == 1 && !reports_failure || checked == 3 && (reports_failure || run.code == -1));
+        assert!(checked == 1 || checked == 3);
+        assert_exit_is_true(run, checked == 1);
         assert_eq!(project.ok("export 3"), export);
     });
+}
+
+const RESTORE: &str = "restore 1 --yes";
+
+/// The world as a game would find it if it started now, without a command's drafts and spares.
+fn world_as_left(project: &Project) -> String {
+    // Opening the database rolls its journal back, which is the next command's job.
+    let state = world(&Project::copy_of(project.root()));
+    state.split(' ').filter(|part| !part.starts_with('.')).collect::<Vec<_>>().join(" ")
+}
+
+/// Checks what a restore said against what it left, and that the next command ends it. Gives what that one said.
+fn check_restore(project: &Project, run: &Run) -> String {
+    let left = world_as_left(project);
+    let next = project.run("log --json");
+    let ended = world(project);
+    assert!(next.code == 0 && [BEFORE, AFTER].contains(&ended.as_str()), "{ended}: {next:#?}");
+    assert_eq!(pluck(&next.json()["operations"], &["state"]) == ["done"], ended == AFTER);
+    assert!(files_in(&project.path(".mapledger")).keys().all(|name| !name.to_str().unwrap().starts_with("journal")));
+
+    assert_eq!(run.stderr.contains("may have changed in part"), run.code == 5);
+    assert!(run.code == 4 || !run.stderr.contains("Nothing was changed"));
+    match run.code {
+        0 => assert_eq!([left, ended], [AFTER; 2]),
+        4 => assert_eq!([left, ended], [BEFORE; 2]),
+        5 => {
+            assert_ne!(left, BEFORE);
+            assert_has(&next.stderr, "an interrupted restore was");
+        }
+        _ => {}
+    }
+    next.stderr
 }
 
 #[test]
 fn a_restore_is_completed_or_rolled_back_by_the_next_command_with_its_bindings() {
     let mut notices = String::new();
-    at_every_point(&griefed(), "restore 1 --yes", &ALL_FAULTS, |project, run| {
-        let next = project.run("verify");
-        assert_eq!(next.code, 0, "{next:#?}");
-        notices += &next.stderr;
+    at_every_point(&griefed(), RESTORE, &ALL_FAULTS, |project, run| {
+        notices += &check_restore(project, run);
+        project.ok("verify");
         if world(project) == AFTER {
-            assert!(run.code != 4 || next.stderr.contains("interrupted restore"));
             project.json("status 1 --exit-code");
             project.ok("undo --yes --id a:1");
         } else {
-            assert_eq!((world(project).as_str(), run.code == 0), (BEFORE, false));
             project.fails(4, "nothing_to_undo", "undo --yes");
         }
     });
-    ["was rolled back", "was completed"].iter().for_each(|notice| assert_has(&notices, notice));
+    for notice in ["was rolled back", "was completed"] {
+        assert_has(&notices, notice);
+    }
+}
+
+#[test]
+fn a_full_disk_never_stops_a_rollback() {
+    at_every_point(&griefed(), RESTORE, &["full"], |project, run| {
+        // SQLite's own rollback rewrites pages in place, which takes no space on a real disk but fails here.
+        assert!(run.code != 5 || project.path("world/sv.db-journal").exists());
+    });
+}
+
+/// The changes of a restore whose failure leaves something to roll back.
+fn points_in_mid_commit(original: &Project) -> Vec<usize> {
+    let mut points = Vec::new();
+    let mut point = 0;
+    at_every_point_after(original, RESTORE, "kill", 0, |project, _| {
+        point += 1;
+        if ![BEFORE, AFTER].contains(&world_as_left(project).as_str()) {
+            points.push(point);
+        }
+    });
+    assert!(points.len() > 10);
+    points
+}
+
+#[test]
+fn a_second_fault_in_any_rollback_is_reported_truly_and_left_to_the_next_command() {
+    let original = griefed();
+    let mut codes = BTreeSet::new();
+    for first in points_in_mid_commit(&original) {
+        // Neighbouring points roll back alike, so the kinds take turns. The long run tries each at every point.
+        for kind in ["once", "kill", "readonly"].iter().cycle().skip(first).take(thoroughness().min(3)) {
+            let mut fault = Fault { kind, at: 1, after: first };
+            while let Some((project, run)) = strike(&original, RESTORE, fault) {
+                let is_decided = files_in(project.root()).keys().any(|name| name.ends_with("verdict.json"));
+                println!("{fault:?}: {run:?}");
+                check_restore(&project, &run);
+                codes.insert(run.code);
+                if is_decided {
+                    break;
+                }
+                fault.at += 1;
+            }
+        }
+    }
+    assert!(codes.is_superset(&BTreeSet::from([-1, 4, 5])), "{codes:?}");
+}
+
+#[test]
+fn a_fault_in_the_next_commands_rollback_is_left_to_the_one_after() {
+    let original = griefed();
+    let at = points_in_mid_commit(&original).pop().unwrap();
+    let (crashed, restore) = strike(&original, RESTORE, Fault { kind: "kill", at, after: 0 }).unwrap();
+    at_every_point(&crashed, "log", &["once", "kill", "readonly"], |project, run| {
+        assert!(run.code != 0 || world_as_left(project) == BEFORE || run.stderr.contains("is still open"));
+        check_restore(project, &restore);
+        assert_eq!(world(project), BEFORE);
+    });
 }
 
 #[test]

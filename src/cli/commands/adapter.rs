@@ -22,6 +22,6 @@ impl Adapter {
             Self::New { id } => out.answer(&workspace.new_adapter(selection, id)?, view::adapters::new_adapter),
             Self::List => out.answer(&workspace.adapters(selection)?, view::adapters::list),
         }
-        Ok(Exit::Done)
+        Ok(if matches!(self, Self::New { .. }) { Exit::Changed } else { Exit::Done })
     }
 }

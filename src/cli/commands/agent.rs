@@ -13,6 +13,6 @@ pub(in crate::cli) enum Agent {
 impl Agent {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         context.out.answer(&context.workspace.install_agent(&context.selection)?, view::setup::agent);
-        Ok(Exit::Done)
+        Ok(Exit::Changed)
     }
 }

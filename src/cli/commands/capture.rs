@@ -34,6 +34,6 @@ impl Capture {
             atomic: self.atomic,
         };
         context.out.answer(&context.workspace.capture(&context.selection, &request)?, view::versions::capture);
-        Ok(Exit::Done)
+        Ok(Exit::Changed)
     }
 }

@@ -58,7 +58,8 @@ impl Delta {
                 apply(context, &request, out.as_deref())?;
             }
         }
-        Ok(Exit::Done)
+        let (Self::Create { out, .. } | Self::Apply { out, .. }) = self;
+        Ok(if out.is_some() { Exit::Changed } else { Exit::Done })
     }
 }
 

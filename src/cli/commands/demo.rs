@@ -60,7 +60,7 @@ impl Demo {
                 folder.display()
             ));
         });
-        Ok(Exit::Done)
+        Ok(Exit::Changed)
     }
 }
 

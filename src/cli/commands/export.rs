@@ -36,6 +36,6 @@ impl Export {
                 out.raw(|out| export.write(out));
             }
         }
-        Ok(Exit::Done)
+        Ok(if self.out.is_some() { Exit::Changed } else { Exit::Done })
     }
 }

@@ -24,6 +24,6 @@ impl Import {
         let request =
             ImportRequest { file: context.input(&self.file), message: self.message.clone(), tag: self.tag.clone() };
         context.out.answer(&context.workspace.import(&context.selection, &request)?, view::versions::imported);
-        Ok(Exit::Done)
+        Ok(Exit::Changed)
     }
 }

@@ -18,6 +18,6 @@ impl Init {
         let in_project = context.folder().join(&self.path);
         let server = if in_project.exists() { &in_project } else { &self.path };
         context.out.answer(&context.workspace.init(&context.selection, server)?, view::setup::survey);
-        Ok(Exit::Done)
+        Ok(Exit::Changed)
     }
 }

@@ -44,6 +44,6 @@ impl Plan {
                 view::plan::saved(text, path);
             }
         });
-        Ok(Exit::Done)
+        Ok(if self.out.is_some() { Exit::Changed } else { Exit::Done })
     }
 }

@@ -46,6 +46,8 @@ impl Prune {
             return Ok(Exit::Done);
         }
 
+        // Nothing is dropped if the list of it could not be shown.
+        out.outcome()?;
         if proposed.has_work() && !self.yes {
             let question = format!("Drop {} for good?", count(proposed.dropped().len(), "Version"));
             if !out.can_ask() || !out.ask(question) {
@@ -53,6 +55,6 @@ impl Prune {
             }
         }
         out.answer(&workspace.prune(proposed)?, view::upkeep::pruned);
-        Ok(Exit::Done)
+        Ok(Exit::Changed)
     }
 }

@@ -24,6 +24,6 @@ impl Tag {
             context.workspace.tag(&context.selection, &self.name, &context.version(&self.version))?
         };
         context.out.answer(&tagged, view::upkeep::tagged);
-        Ok(Exit::Done)
+        Ok(Exit::Changed)
     }
 }

@@ -67,10 +67,6 @@ impl StoreFile {
                 self.is_broken.set(true);
                 Ok(None)
             }
-            // SQLite syncs the folder after it commits.
-            Err(error) if error.sqlite_extended_error_code() == Some(ffi::SQLITE_IOERR_DIR_FSYNC) => {
-                Err(unavailable("the change is made, but the disk did not confirm it, so it may not last"))
-            }
             Err(error) => Err(unavailable(error)),
         }
     }
@@ -120,8 +116,16 @@ impl StoreFile {
         self.execute(&format!("BEGIN IMMEDIATE; PRAGMA user_version={FORMAT}"))
     }
 
-    pub fn commit(&self) -> Result<()> {
-        self.execute("COMMIT")
+    /// Ends the transaction. False if it is committed, but the disk did not confirm that.
+    pub fn commit(&self) -> Result<bool> {
+        match self.connection.execute_batch("COMMIT") {
+            // SQLite syncs the folder after it has committed.
+            Err(error) if error.sqlite_extended_error_code() == Some(ffi::SQLITE_IOERR_DIR_FSYNC) => Ok(false),
+            committed => match self.tolerate_damage(committed)? {
+                Some(()) => Ok(true),
+                None => Err(StoreError::Damaged("its structure".to_owned()).into()),
+            },
+        }
     }
 
     pub fn roll_back(&self) {

@@ -42,7 +42,7 @@ mod tracking;
 mod verify;
 mod version;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -61,6 +61,7 @@ pub(crate) use tracking::Tracking;
 pub use verify::Verification;
 pub use version::{Counts, Origin, Version};
 
+use crate::advice::Warning;
 use crate::error::{Result, StoreError};
 use crate::model::VersionId;
 use crate::storage::clock::{Clock, SystemClock};
@@ -69,6 +70,8 @@ use chain::Chain;
 use encode::SlottedSnapshot;
 use file::StoreFile;
 use table::StoreTable;
+
+const UNCONFIRMED: &str = "the disk did not confirm a write to the store, which may not survive a power cut";
 
 /// Versions, their tags, and the log of operations. Several processes may use one file at once.
 ///
@@ -90,6 +93,8 @@ pub struct Store {
     clock: Arc<dyn Clock>,
     /// Who is recorded on what is stored from now on.
     actor: Option<String>,
+    /// Whether a write was committed that the disk did not confirm, and nobody has been told.
+    is_unconfirmed: Cell<bool>,
 }
 
 /// The newest Versions, newest first.
@@ -120,6 +125,7 @@ impl Store {
             cached_base: RefCell::default(),
             clock: Arc::new(SystemClock),
             actor: None,
+            is_unconfirmed: Cell::new(false),
         }
     }
 
@@ -207,6 +213,20 @@ impl Store {
         result
     }
 
+    /// As [`Store::write`], for what a change to a world relies on. It also fails if the disk does not confirm it.
+    fn write_confirmed<T>(&mut self, work: impl Fn(&Self, &mut Catalog) -> Result<T>) -> Result<T> {
+        let value = self.write(work)?;
+        if self.is_unconfirmed.take() {
+            return Err(StoreError::Unavailable(UNCONFIRMED.to_owned()).into());
+        }
+        Ok(value)
+    }
+
+    /// What went wrong after a write was committed, since this was last called.
+    pub(crate) fn take_warning(&self) -> Option<Warning> {
+        self.is_unconfirmed.take().then(|| Warning::FailedAfterCommit(UNCONFIRMED.to_owned()))
+    }
+
     fn commit_or_roll_back<T>(&self, work: impl Fn(&Self, &mut Catalog) -> Result<T>) -> Result<T> {
         let result = self.try_to_commit(work);
         if result.is_err() {
@@ -225,7 +245,9 @@ impl Store {
         catalog.write(&self.file)?;
         // A write that meets damage only marks the file, so it may not have stored its row.
         self.require_sound_file()?;
-        self.file.commit()?;
+        if !self.file.commit()? {
+            self.is_unconfirmed.set(true);
+        }
         Ok(value)
     }
 

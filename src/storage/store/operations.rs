@@ -130,7 +130,7 @@ impl Store {
         result: impl Fn(VersionId) -> OperationResult,
     ) -> Result<Operation> {
         let NewOperation { kind, description, steps, before } = *new;
-        self.write(|store, catalog| {
+        self.write_confirmed(|store, catalog| {
             let details = Details {
                 origin: Origin::Safety,
                 message: Some(format!("before the {description}")),
@@ -166,7 +166,7 @@ impl Store {
 
     /// Says how much of a logged operation reached the world.
     pub(crate) fn set_operation_state(&mut self, number: u64, state: OperationState) -> Result<()> {
-        self.write(|store, catalog| match store.operation(number)? {
+        self.write_confirmed(|store, catalog| match store.operation(number)? {
             Some(operation) if operation.state != state => {
                 store.put_operation(catalog, &Operation { state, ..operation })
             }

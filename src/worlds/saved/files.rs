@@ -65,10 +65,10 @@ impl StagedFiles {
             let unnamable = |name| io::Error::other(format!("the name {name:?} is not Unicode"));
             names.insert(entry?.file_name().into_string().map_err(unnamable)?);
         }
-        for (path, content) in &self.staged {
-            let Some(name) = path.strip_prefix(folder).ok().and_then(|inner| inner.iter().next()?.to_str()) else {
-                continue;
-            };
+        // Paths sort by component, so those inside a folder follow it directly.
+        for (path, content) in self.staged.range(folder.to_owned()..) {
+            let Ok(inner) = path.strip_prefix(folder) else { break };
+            let Some(name) = inner.iter().next().and_then(|name| name.to_str()) else { continue };
             if content.is_some() {
                 names.insert(name.to_owned());
             } else if path.parent() == Some(folder) {

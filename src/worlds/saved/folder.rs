@@ -8,6 +8,7 @@ use super::STATE_FOLDER;
 use super::database::{Database, DatabaseMode, QueryFailure};
 use super::files::{FileChanges, StagedFiles, confine};
 use super::journal::JournalFolder;
+use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result};
 use crate::worlds::host::{Disk, DiskError, Limits, SqlQuery};
 
@@ -69,7 +70,7 @@ impl WorldFolder {
         operation: u64,
         keeps_files: bool,
         reinstated: FileChanges,
-    ) -> Result<()> {
+    ) -> Result<Option<Warning>> {
         let mut changes = std::mem::take(&mut self.files).into_changes(&self.root)?;
         if reinstated.contains_key(&self.database.name) {
             self.database = Database::new(self.database.name.clone());

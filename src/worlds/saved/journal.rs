@@ -1,9 +1,12 @@
 //! One atomic commit across files and a database.
 //!
 //! The old files are copied into the journal, then the new ones are put in place, and the database commits last.
-//! After a crash, whether it did commit decides between completing and rolling back.
+//! After a crash, whether it did commit decides between completing and rolling back. A journal goes only once
+//! its verdict is on disk, so whatever one command cannot finish is left for the next.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rusqlite::OpenFlags;
@@ -12,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{self, Database, WrittenTables};
 use super::files::{FileChanges, hash, hash_file};
+use super::swap::{JournalledFile, Swap};
 use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result, StoreError, WorldError};
 use crate::storage::durable::{self, absent_as_none};
@@ -19,7 +23,7 @@ use crate::storage::store::OperationState;
 
 /// Written before the world is touched.
 const INTENT: &str = "intent.json";
-/// Written when every file is in place.
+/// Written when every file is in place, and removed before the first is put back.
 const FILES_WRITTEN: &str = "files-written";
 /// Written when it is known how the commit ended.
 const VERDICT: &str = "verdict.json";
@@ -64,14 +68,6 @@ pub(super) struct CommitVerdict {
     pub state: OperationState,
 }
 
-/// A file and the hashes of its content; `None` is absent.
-#[derive(Serialize, Deserialize)]
-struct JournalledFile {
-    path: PathBuf,
-    old: Option<String>,
-    new: Option<String>,
-}
-
 pub(super) struct JournalFolder {
     root: PathBuf,
     state: PathBuf,
@@ -81,11 +77,6 @@ pub(super) struct JournalFolder {
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(json) = absent_as_none(fs::read(path)).when("read", path)? else { return Ok(None) };
     serde_json::from_slice(&json).map(Some).map_err(|_| StoreError::Damaged(path.display().to_string()).into())
-}
-
-/// Where a journal keeps the old content of its `index`th file.
-fn old_copy(folder: &Path, index: usize, file: &JournalledFile) -> PathBuf {
-    folder.join(format!("{index}-{}", file.path.file_name().unwrap_or_default().display()))
 }
 
 impl JournalFolder {
@@ -104,32 +95,36 @@ impl JournalFolder {
     }
 
     fn write_json(&self, name: &str, content: &impl Serialize) -> Result<()> {
-        let json = serde_json::to_vec(content).map_err(std::io::Error::from).when("write", &self.folder)?;
-        durable::write(&self.folder.join(name), &json)
+        let path = self.folder.join(name);
+        let json = serde_json::to_vec(content).map_err(io::Error::from).when("write", &path)?;
+        durable::replace_confirmed(&path, |file| file.write_all(&json))
     }
 
+    fn swap<'a>(&'a self, intent: &'a CommitIntent) -> Swap<'a> {
+        Swap { root: &self.root, journal: &self.folder, files: &intent.files }
+    }
+
+    /// An error means that the world is as it was, unless it is [`WorldError::CommitInterrupted`]. Whatever fails once
+    /// the commit has happened is only a warning.
     pub fn commit(
         &self,
         operation: u64,
         keeps_files: bool,
         changes: &FileChanges,
         database: &mut Database,
-    ) -> Result<()> {
+    ) -> Result<Option<Warning>> {
         let intent = self.prepare(operation, keeps_files, changes, database)?;
-        let Err(error) = self.write_world(&intent, changes, database) else {
-            // The commit has happened. If the verdict cannot be written, the next command works it out again.
-            drop(self.write_json(VERDICT, &OperationState::Done));
-            return Ok(());
-        };
+        let written = self.write_world(&intent, changes, database);
         database.roll_back();
-        match self.conclude_after_failure(&intent, &error) {
-            Ok(OperationState::Done) => Ok(()),
-            // If even rolling back fails, the journal stays for the next command.
-            _ => Err(error),
-        }
+        let late_failure = match written {
+            Ok(()) => None,
+            Err(error) => Some(self.roll_back_unless_committed(&intent, error)?),
+        };
+        let concluded = self.conclude(&intent, OperationState::Done);
+        Ok(late_failure.or(concluded.err()).map(|error| Warning::FailedAfterCommit(error.to_string())))
     }
 
-    /// Copies the old files into the journal, and writes the intent. The world is not touched.
+    /// Works out the intent, and copies the old files into the journal. The world is not touched.
     fn prepare(
         &self,
         operation: u64,
@@ -138,8 +133,9 @@ impl JournalFolder {
         database: &Database,
     ) -> Result<CommitIntent> {
         let database = database.written_tables()?.map(|tables| DatabaseWrite { name: database.name.clone(), tables });
-        let mut intent = CommitIntent { operation, keeps_files, files: Vec::new(), folders: Vec::new(), database };
         durable::create_folders(&self.folder).when("create", &self.folder)?;
+        let mut files = Vec::new();
+        let mut folders = BTreeSet::new();
         for (path, content) in changes {
             let file = JournalledFile {
                 path: path.clone(),
@@ -150,37 +146,42 @@ impl JournalFolder {
                 continue;
             }
             if file.old.is_some() {
-                durable::copy(&self.root.join(path), &old_copy(&self.folder, intent.files.len(), &file))?;
+                durable::copy(&self.root.join(path), &file.old_copy(&self.folder, files.len()))?;
             }
-            for folder in path.ancestors().skip(1) {
-                if !self.root.join(folder).exists() {
-                    intent.folders.push(folder.to_owned());
-                }
-            }
-            intent.files.push(file);
+            folders.extend(path.ancestors().skip(1).filter(|folder| !self.root.join(folder).exists()));
+            files.push(file);
         }
-        self.write_json(INTENT, &intent)?;
-        Ok(intent)
+        let folders = folders.into_iter().rev().map(Path::to_owned).collect();
+        Ok(CommitIntent { operation, keeps_files, files, folders, database })
     }
 
     fn write_world(&self, intent: &CommitIntent, changes: &FileChanges, database: &mut Database) -> Result<()> {
-        for file in &intent.files {
-            let path = self.root.join(&file.path);
-            match &changes[&file.path] {
-                Some(content) => durable::write(&path, content)?,
-                None => remove(&path)?,
-            }
-        }
+        self.write_json(INTENT, intent)?;
+        let swap = self.swap(intent);
+        swap.prepare(changes)?;
+        swap.put_new_in_place()?;
         self.write_json(FILES_WRITTEN, &())?;
         database.commit()
     }
 
-    fn conclude_after_failure(&self, intent: &CommitIntent, error: &Error) -> Result<OperationState> {
-        // A commit that found the database locked wrote nothing. After any other failure, only the file can tell.
-        let is_void = matches!(error, Error::World(WorldError::DatabaseLocked(_))) || intent.database.is_none();
-        let state = if is_void { OperationState::Void } else { self.infer_state(intent)? };
-        self.conclude(intent, state)?;
-        Ok(state)
+    /// Gives `error` back as `Ok` if it came too late to stop the commit.
+    fn roll_back_unless_committed(&self, intent: &CommitIntent, error: Error) -> Result<Error> {
+        // A commit that found the database locked wrote nothing. After any other failure, only the disk can tell.
+        let state = match error {
+            Error::World(WorldError::DatabaseLocked(_)) => Ok(OperationState::Void),
+            _ => self.infer_state(intent),
+        };
+        let obstacle = match state {
+            Ok(OperationState::Done) => return Ok(error),
+            Ok(OperationState::Void) => match self.conclude(intent, OperationState::Void) {
+                Err(obstacle) if !self.swap(intent).is_all_old() => obstacle.to_string(),
+                // At worst the journal is left for the next command to tidy away.
+                _ => return Err(error),
+            },
+            Ok(OperationState::Partial) => "another program has written to the database meanwhile".to_owned(),
+            Err(obstacle) => obstacle.to_string(),
+        };
+        Err(WorldError::CommitInterrupted { cause: Box::new(error), obstacle }.into())
     }
 
     fn read_intent(&self) -> Result<Option<CommitIntent>> {
@@ -226,29 +227,21 @@ impl JournalFolder {
 
     /// Rolls back if need be, and writes the verdict. Gives the files that someone else has rewritten.
     fn conclude(&self, intent: &CommitIntent, state: OperationState) -> Result<Vec<PathBuf>> {
-        let mut rewritten = Vec::new();
-        for (index, file) in intent.files.iter().enumerate() {
-            let path = self.root.join(&file.path);
-            durable::remove_leftover_drafts(&path);
-            let now = hash_file(&path)?;
-            if now == file.old {
-                continue;
-            }
-            if now != file.new {
-                rewritten.push(file.path.clone());
-            } else if state == OperationState::Void {
-                match file.old {
-                    Some(_) => durable::copy(&old_copy(&self.folder, index, file), &path)?,
-                    None => remove(&path)?,
-                }
-            }
+        let swap = self.swap(intent);
+        if state == OperationState::Void {
+            // With the mark still there, the next command could take half a rollback for a whole commit.
+            remove(&self.folder.join(FILES_WRITTEN))?;
+            swap.put_old_back()?;
         }
+        // This also frees the space that the verdict needs.
+        swap.remove_drafts_and_spares()?;
         if state == OperationState::Void {
             for folder in &intent.folders {
                 // This fails, as it should, if someone has put a file there since.
                 drop(fs::remove_dir(self.root.join(folder)));
             }
         }
+        let rewritten = swap.rewritten()?;
         if !rewritten.is_empty() {
             self.write_json(REWRITTEN, &rewritten)?;
         }
@@ -256,18 +249,20 @@ impl JournalFolder {
         Ok(rewritten)
     }
 
-    /// `None` if the commit never began.
+    /// `None` if the commit never began, or is undecided.
     pub fn verdict(&self) -> Result<Option<CommitVerdict>> {
         let Some(intent) = self.read_intent()? else { return Ok(None) };
-        let state = match read_json(&self.folder.join(VERDICT))? {
-            Some(state) => state,
-            None => self.infer_state(&intent)?,
-        };
-        Ok(Some(CommitVerdict { operation: intent.operation, state }))
+        let state = read_json(&self.folder.join(VERDICT))?;
+        Ok(state.map(|state| CommitVerdict { operation: intent.operation, state }))
     }
 
     /// Removes the journal, or moves it to where its old files are kept for good.
-    pub fn close(&self) -> Result<()> {
+    ///
+    /// A commit that has yet to be completed or rolled back keeps its journal.
+    pub fn close_if_decided(&self) -> Result<()> {
+        if !self.exists() || self.is_undecided() {
+            return Ok(());
+        }
         if let Some(intent) = self.read_intent()? {
             let was_written = self.verdict()?.is_some_and(|verdict| verdict.state != OperationState::Void);
             if (intent.keeps_files && was_written) || self.folder.join(REWRITTEN).exists() {
@@ -281,15 +276,7 @@ impl JournalFolder {
         Ok(())
     }
 
-    /// As [`Self::close`], but a commit that has yet to be completed or rolled back keeps its journal.
-    pub fn close_if_decided(&self) -> Result<()> {
-        if self.exists() && !self.is_undecided() {
-            self.close()?;
-        }
-        Ok(())
-    }
-
-    fn move_to(&self, kept: &Path) -> std::io::Result<()> {
+    fn move_to(&self, kept: &Path) -> io::Result<()> {
         let parent = durable::folder_of(kept);
         durable::create_folders(parent)?;
         // After the loss of a store, operations count from 1 again, so the name may be taken.
@@ -313,7 +300,7 @@ impl JournalFolder {
         for (index, file) in intent.files.iter().enumerate() {
             let content = match &file.old {
                 Some(old) => {
-                    let copy = fs::read(old_copy(&folder, index, file)).ok();
+                    let copy = fs::read(file.old_copy(&folder, index)).ok();
                     Some(copy.filter(|content| hash(content) == *old).ok_or_else(lost)?)
                 }
                 None => None,

@@ -8,6 +8,7 @@ mod files;
 mod folder;
 mod journal;
 mod sql;
+mod swap;
 mod world;
 
 use std::collections::BTreeSet;

@@ -211,8 +211,11 @@ impl Journal for SavedWorld {
             Some(operation) => journal.kept_files(operation)?,
             None => FileChanges::new(),
         };
-        self.folder().commit(&journal, commit.operation, keeps_files, reinstated)?;
+        let late_failure = self.folder().commit(&journal, commit.operation, keeps_files, reinstated)?;
         self.is_committed = true;
+        if let Some(warning) = late_failure {
+            self.scripts.warn(warning);
+        }
         if keeps_files {
             self.scripts.warn(Warning::FilesKept(journal.kept_folder(commit.operation)));
         }
@@ -231,6 +234,6 @@ impl Journal for SavedWorld {
                 self.scripts.warn(Warning::InterruptedAndLogged);
             }
         }
-        journal.close()
+        journal.close_if_decided()
     }
 }
