@@ -1,6 +1,7 @@
 use std::fmt;
 
 use super::CommandLine;
+use crate::model::Selection;
 
 /// A next step. Each one that takes a command or a flag has a variant of its own.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,8 +31,10 @@ pub enum Hint {
     Migrate,
     /// Deploy the Version, since it is of another world.
     DeployTo {
+        /// The world that the Version is of.
+        from: String,
         /// The world that was to be restored.
-        world: String,
+        to: String,
     },
     /// Restore with a lost or damaged source taken as empty.
     Recover,
@@ -114,12 +117,15 @@ impl Hint {
             Self::Confirm => "Answer y at the prompt, or pass --yes.".into(),
             Self::SkipRefused => "--skip-refused applies the rest.".into(),
             Self::AcknowledgeDrift { token } => format!("To overwrite the drift, add --ack-drift {token}."),
-            Self::Migrate => format!("To place objects on another map, use {}.", line.quote("migrate")),
-            Self::DeployTo { world } => {
-                format!("To make another world match it, use {}.", line.quote(&format!("deploy V --to {world}")))
+            Self::Migrate => "To place objects on another map, use `mapledger migrate`.".into(),
+            Self::DeployTo { from, to } => {
+                let source = line.about(&Selection { world: Some(from.clone()), ..line.in_hand().clone() });
+                let deploy = source.quote_words(&["deploy", line.version_in_hand(), "--to", to]);
+                format!("To make another world match it, use {deploy}.")
             }
             Self::Recover => {
-                format!("If its data is lost or damaged, {} rebuilds it.", line.quote("restore V --recover"))
+                let restore = line.quote_words(&["restore", line.version_in_hand(), "--recover"]);
+                format!("If its data is lost or damaged, {restore} rebuilds it.")
             }
             Self::ChooseWhereToUndo => {
                 format!("{} lists the operations; --world and --map choose where to undo.", line.quote("log"))
@@ -140,7 +146,9 @@ impl Hint {
                 format!("{path} drifts on most objects, so the adapter may be at fault: run {}.", line.quote("check"))
             }
             Self::CheckRoundTrip => {
-                format!("{} shows what an adapter fails to write.", line.quote("check --roundtrip"))
+                // A running game has no scratch copy, and on saved data the flag does no harm.
+                let check = line.about(&line.in_hand().clone().offline(true)).quote("check --roundtrip");
+                format!("{check} shows what an adapter fails to write.")
             }
             Self::CheckOffline => "Add --offline to try it on the saved data and the fixture.".into(),
             Self::MendAdapter => format!("Mend the adapter's file; {} loads it again.", line.quote("adapter list")),

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use super::CommandLine;
 use crate::model::spelling::{count, some_of};
-use crate::model::{Issue, Place, VersionId};
+use crate::model::{Issue, Place, Selection, VersionId};
 
 /// Something that the user should know, although the command went on.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,6 +21,8 @@ pub enum Warning {
     Vanished {
         /// Where it happened.
         place: Place,
+        /// What selects that place.
+        selection: Selection,
         /// Whose objects they are.
         adapter: String,
         /// How many are gone.
@@ -32,6 +34,19 @@ pub enum Warning {
     },
     /// The agent in the game was installed by another release.
     AgentOfAnotherRelease,
+
+    /// The filter selects no object on either side, for these reasons as far as they are known.
+    NothingSelected(Vec<String>),
+    /// The filter selects something, but a part of it names nothing, or a spot that was not looked at.
+    PartlySelected(String),
+    /// The selected map is not in the project file, and no Version has objects on it.
+    #[non_exhaustive]
+    UnknownMap {
+        /// The map as it was typed.
+        map: String,
+        /// A known map that it resembles.
+        nearest: Option<String>,
+    },
 
     /// The snapshot with this name was taken over several server steps.
     Sliced(String),
@@ -125,6 +140,16 @@ impl Warning {
                 "the agent in the game is of another release: run {}, and restart the server",
                 line.quote("agent install")
             ),
+
+            Self::NothingSelected(reasons) if reasons.is_empty() => {
+                "the filter selects nothing: no object meets all of its conditions".into()
+            }
+            Self::NothingSelected(reasons) => format!("the filter selects nothing: {}", reasons.join("; ")),
+            Self::PartlySelected(reason) => reason.clone(),
+            Self::UnknownMap { map, nearest } => {
+                let suggestion = nearest.as_ref().map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+                format!("the map `{map}` is not in mapledger.toml, and no Version has objects on it{suggestion}")
+            }
 
             Self::Sliced(name) => format!(
                 "{name} was taken over several server steps, so something that moved meanwhile may be in it twice"

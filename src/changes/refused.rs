@@ -59,7 +59,7 @@ impl Refused {
                 hints
             }
             Self::CrossMap(..) => vec![Hint::Migrate],
-            Self::CrossWorld(_, target) => vec![Hint::DeployTo { world: target.clone() }],
+            Self::CrossWorld(from, to) => vec![Hint::DeployTo { from: from.clone(), to: to.clone() }],
             Self::StalePlan(_) => vec![Hint::NothingChanged, "Plan again to see the current steps.".into()],
             Self::Drift { token, common_path, .. } => {
                 let mut hints = vec![Hint::NothingChanged, Hint::AcknowledgeDrift { token: token.clone() }];

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::output::Output;
-use crate::Clock;
 use crate::error::{Error, Result};
-use crate::workspace::{Answer, Selection, Settings, VersionName, Workspace};
+use crate::workspace::{Answer, Observer, Selection, Settings, VersionName, Workspace};
+use crate::{Clock, CommandLine};
 
 /// The first of these that is set names the actor. Under `sudo`, `USER` would always be root.
 const ACTOR_VARIABLES: [&str; 4] = ["MAPLEDGER_ACTOR", "SUDO_USER", "USER", "USERNAME"];
@@ -39,6 +39,14 @@ pub(super) struct Globals {
 }
 
 impl Globals {
+    pub fn command_line(&self) -> CommandLine {
+        CommandLine::new(self.folder.as_deref(), &self.selection())
+    }
+
+    fn selection(&self) -> Selection {
+        Selection { world: self.world.clone(), map: self.map.clone(), offline: self.offline }
+    }
+
     fn folder(&self) -> &Path {
         self.folder.as_deref().unwrap_or(Path::new("."))
     }
@@ -62,8 +70,7 @@ impl<'a> Context<'a> {
             settings = settings.actor(actor);
         }
         let workspace = Workspace::at(globals.folder(), settings.clone().short_lived(true));
-        let selection = Selection { world: globals.world.clone(), map: globals.map.clone(), offline: globals.offline };
-        Ok(Self { globals, out, workspace, selection, settings })
+        Ok(Self { globals, out, workspace, selection: globals.selection(), settings })
     }
 
     pub fn folder(&self) -> &Path {
@@ -73,6 +80,11 @@ impl<'a> Context<'a> {
     /// For a command that keeps running: a workspace that reads the project file anew.
     pub fn reopen(&self) -> Workspace {
         Workspace::at(self.folder(), self.settings.clone())
+    }
+
+    /// A workspace that tells another observer than standard error.
+    pub fn observed_by(&self, observer: impl Observer + 'static) -> Workspace {
+        Workspace::at(self.folder(), self.settings.clone().short_lived(true).observer(observer))
     }
 
     /// Prints an answer's warnings, and gives its value.
@@ -85,6 +97,12 @@ impl<'a> Context<'a> {
     pub fn input(&self, path: &Path) -> PathBuf {
         let in_project = self.folder().join(path);
         if !path.exists() && in_project.exists() { in_project } else { path.to_owned() }
+    }
+
+    /// The Version that the command is about, which the commands that it suggests then name too.
+    pub fn main_version(&self, typed: &str) -> VersionName {
+        self.out.name_version(typed);
+        self.version(typed)
     }
 
     /// On the command line, a Version may be a file too.

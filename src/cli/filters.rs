@@ -1,11 +1,13 @@
 //! The flags that several commands share.
 
+use std::path::PathBuf;
+
 use clap::Args;
 
 use super::Context;
 use crate::error::Result;
 use crate::model::filter::{Filter, parse_numbers};
-use crate::workspace::{Query, RestoreRequest, VersionName, VersionRange};
+use crate::workspace::{Query, RestoreRequest, VersionName, VersionRange, read_ids};
 
 #[derive(Args)]
 #[command(next_help_heading = "Filters (repeats of one are ORed, different ones ANDed)")]
@@ -16,6 +18,9 @@ pub(super) struct Filters {
     /// Only objects whose full id matches, such as 'permaprops:1*'
     #[arg(long = "id", value_name = "GLOB")]
     ids: Vec<String>,
+    /// Only objects whose full id is a line of this file
+    #[arg(long, value_name = "FILE")]
+    ids_from: Vec<PathBuf>,
     /// Only objects of this type
     #[arg(long = "type", value_name = "T")]
     kinds: Vec<String>,
@@ -79,8 +84,11 @@ impl Filters {
         for adapter in &self.adapter {
             filter = filter.adapter(adapter);
         }
-        for glob in &self.ids {
-            filter = filter.id(glob)?;
+        if !self.ids.is_empty() {
+            filter = filter.ids(self.ids.iter().map(String::as_str))?;
+        }
+        for file in &self.ids_from {
+            filter = filter.listed(read_ids(&context.input(file))?);
         }
         for kind in &self.kinds {
             filter = filter.kind(kind);
@@ -101,6 +109,12 @@ impl Filters {
 }
 
 impl PlanFlags {
+    /// The flags as they were typed, for a command that must plan in the same way.
+    pub fn arguments(&self) -> Vec<&'static str> {
+        let flags = [("--keep-added", self.keep_added), ("--rebuild", self.rebuild), ("--recover", self.recover)];
+        flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).collect()
+    }
+
     pub fn request(&self, version: VersionName, query: Query) -> RestoreRequest {
         RestoreRequest {
             version,

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind;
 
-use crate::advice::Warning;
+use crate::advice::{CommandLine, Warning};
 use crate::error::{Error, Result, StoreError};
 use commands::Command;
 use context::{Context, Globals};
@@ -84,7 +84,7 @@ impl Exit {
 pub fn main() -> ExitCode {
     let exit = match Cli::try_parse() {
         Ok(cli) => {
-            let out = Output::new(cli.globals.json, cli.globals.all);
+            let out = Output::new(cli.globals.json, cli.globals.all, cli.globals.command_line());
             run(cli, &out).unwrap_or_else(|error| fail(&out, &error))
         }
         Err(error) => bad_usage(&error),
@@ -122,5 +122,8 @@ fn bad_usage(error: &clap::Error) -> Exit {
     }
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    fail(&Output::new(true, false), &Error::usage(message, "`mapledger help COMMAND` shows the usage."))
+    fail(
+        &Output::new(true, false, CommandLine::default()),
+        &Error::usage(message, "`mapledger help COMMAND` shows the usage."),
+    )
 }

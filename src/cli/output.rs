@@ -14,7 +14,7 @@ use crate::advice::{CommandLine, Progress, Warning};
 use crate::error::{Error, IoContext, Result};
 use crate::storage::format::write_json;
 use crate::view::{self, Text, styles};
-use crate::workspace::{Answer, Observer};
+use crate::workspace::{Answer, Observer, Selection};
 
 /// Work that is over sooner than this shows no progress.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -29,16 +29,17 @@ pub(super) struct Output {
 /// Standard error, which any thread may write to. On a terminal it has a progress bar, which text clears first.
 #[derive(Clone)]
 pub(super) struct Stderr {
-    /// The empty text that every other starts from.
-    blank: Text,
+    is_unabridged: bool,
+    /// It follows the command to each world that it opens.
+    command_line: Arc<Mutex<CommandLine>>,
     started: Instant,
     bar: Arc<Mutex<Option<ProgressBar>>>,
 }
 
 impl Output {
-    pub fn new(is_json: bool, is_unabridged: bool) -> Self {
-        let blank = Text::new(is_unabridged, CommandLine::default());
-        let stderr = Stderr { blank, started: Instant::now(), bar: Arc::default() };
+    pub fn new(is_json: bool, is_unabridged: bool, command_line: CommandLine) -> Self {
+        let command_line = Arc::new(Mutex::new(command_line));
+        let stderr = Stderr { is_unabridged, command_line, started: Instant::now(), bar: Arc::default() };
         Self { is_json, stderr, failure: RefCell::new(None) }
     }
 
@@ -85,7 +86,7 @@ impl Output {
     }
 
     pub fn error(&self, error: &Error) {
-        self.result(&error.to_json(self.command_line()), |text| {
+        self.result(&error.to_json(&self.command_line()), |text| {
             if let Error::Incomplete { report, .. } = error {
                 view::plan::failure(text, report);
             }
@@ -95,8 +96,14 @@ impl Output {
         }
     }
 
-    pub fn command_line(&self) -> &CommandLine {
-        &self.stderr.blank.command_line
+    pub fn command_line(&self) -> CommandLine {
+        self.stderr.command_line().clone()
+    }
+
+    /// Has the commands that are suggested from now on name this Version.
+    pub fn name_version(&self, typed: &str) {
+        let mut line = self.stderr.command_line();
+        *line = line.clone().version(typed);
     }
 
     pub fn can_ask(&self) -> bool {
@@ -131,7 +138,7 @@ impl Output {
 
 impl Stderr {
     fn compose(&self, write: impl FnOnce(&mut Text)) -> Text {
-        let mut text = self.blank.clone();
+        let mut text = Text::new(self.is_unabridged, self.command_line().clone());
         write(&mut text);
         text
     }
@@ -141,6 +148,10 @@ impl Stderr {
         self.clear_bar();
         // With standard error gone there is nowhere left to say so.
         drop(anstream::stderr().write_all(text.as_str().as_bytes()));
+    }
+
+    fn command_line(&self) -> MutexGuard<'_, CommandLine> {
+        self.command_line.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
@@ -181,6 +192,11 @@ impl Observer for Stderr {
             Progress::Writing(done, total) => self.show_bar("Applying", done, Some(total)),
             Progress::Verifying(done, total) => self.show_bar("Verifying", done, Some(total)),
         }
+    }
+
+    fn opening(&self, world: &Selection) {
+        let mut line = self.command_line();
+        *line = line.about(world);
     }
 
     fn print(&self, printed: &str) {

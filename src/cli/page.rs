@@ -9,20 +9,29 @@ use crate::view::html::Page;
 use crate::workspace::{Resolved, save_file};
 use crate::{Snapshot, UpAxis};
 
-/// A page whose command restores `version` onto the world of `snapshot`.
-pub(super) fn start(context: &Context, title: &str, version: Option<&Resolved>, snapshot: &Snapshot) -> Page {
+/// A page whose command restores `version`, with these flags, onto the world and map of `snapshot`.
+pub(super) fn start(
+    context: &Context,
+    title: &str,
+    version: Option<&Resolved>,
+    flags: &[&str],
+    snapshot: &Snapshot,
+) -> Page {
     // Two files are compared with no project, and so with no worlds.
     let worlds = context.workspace.worlds().unwrap_or_default();
-    let own_index = worlds.iter().position(|world| world.name == snapshot.header.place().world);
+    let place = snapshot.header.place();
+    let own_world = worlds.iter().find(|world| world.name == place.world);
+    let up = own_world.or(worlds.first()).map_or(UpAxis::Z, |world| world.up);
 
-    let mut command = vec!["mapledger".to_owned()];
-    if let Some(index @ 1..) = own_index {
-        command.push(format!("--world={}", worlds[index].name));
+    let mut line = context.out.command_line();
+    if let Ok(selection) = context.workspace.selection_of(&context.selection, &place) {
+        line = line.about(&selection);
     }
-    command.push("restore".to_owned());
-    command.extend(version.map(argument));
-    let up = worlds.get(own_index.unwrap_or(0)).map_or(UpAxis::Z, |world| world.up);
-    Page::new(title, command, up)
+    let version = version.map(argument);
+    let mut words = vec!["restore"];
+    words.extend(version.as_deref());
+    words.extend(flags);
+    Page::new(title, line.arguments(&words), up)
 }
 
 /// A name for a Version that keeps its meaning.

@@ -1,21 +1,25 @@
 //! A capture in a process of its own, so that over months of watching no leak and no stuck adapter can add up.
 //!
-//! The watcher writes a [`Job`] to the worker's standard input, and reads a list of [`Finished`] from its standard
-//! output. Both ends are this file, and neither is meant for scripts. Warnings go straight to standard error.
+//! The watcher writes a [`Job`] to the worker's standard input, and reads a [`Reply`] from its standard output.
+//! Warnings go straight to standard error. Neither is meant for scripts, but after an upgrade a running watcher starts
+//! the new program, so their fields are only ever added to.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::output::Stderr;
+use super::watching::{FileStamp, Stamps};
 use super::{Context, Exit};
 use crate::advice::sentences;
 use crate::error::{Error, IoContext, Result};
-use crate::workspace::{CaptureRequest, MapCapture, Selection};
-use crate::{Counts, VersionId};
+use crate::workspace::{CaptureRequest, MapCapture, Observer, Selection};
+use crate::{Counts, Progress, VersionId, Warning};
 
 /// The hidden command that [`serve`] answers to.
 pub(super) const COMMAND: &str = "capture-worker";
@@ -24,6 +28,26 @@ pub(super) const COMMAND: &str = "capture-worker";
 struct Job {
     selection: Selection,
     request: CaptureRequest,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Reply {
+    pub captures: Vec<Finished>,
+    /// What the adapters read, as it was just before they did.
+    pub sources: Vec<(PathBuf, FileStamp)>,
+}
+
+impl Reply {
+    pub fn has_failed(&self) -> bool {
+        self.captures.iter().any(|finished| matches!(finished.ending, CaptureEnding::Failed { .. }))
+    }
+
+    /// For a worker that gave no reply.
+    fn ended(message: String) -> Self {
+        let json = json!({ "error": { "kind": "capture_ended", "message": message, "hint": "" } });
+        let ending = CaptureEnding::Failed { message, hint: String::new() };
+        Self { captures: vec![Finished { ending, json }], sources: Vec::new() }
+    }
 }
 
 /// How the capture of one map ended, or how the whole capture failed.
@@ -41,48 +65,56 @@ pub(super) enum CaptureEnding {
     Failed { message: String, hint: String },
 }
 
-/// A capture under way.
-pub(super) struct Worker {
-    program: PathBuf,
+/// A capture under way, or the reason why it did not start.
+pub(super) struct Worker(io::Result<Running>);
+
+struct Running {
     process: Child,
-    reply: JoinHandle<serde_json::Result<Vec<Finished>>>,
+    reply: JoinHandle<serde_json::Result<Reply>>,
 }
 
 impl Worker {
-    pub fn start(context: &Context, request: &CaptureRequest) -> Result<Self> {
-        let program = std::env::current_exe().when("find", Path::new("mapledger"))?;
-        let mut command = Command::new(&program);
-        command.arg("-C").arg(context.workspace.root()?).arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut process = command.spawn().when("run", &program)?;
-        let input = process.stdin.take().expect("it was piped");
-        let output = process.stdout.take().expect("it was piped");
+    pub fn start(program: &Path, context: &Context, request: &CaptureRequest) -> Self {
+        let mut command = Command::new(program);
+        if let Some(folder) = &context.globals.folder {
+            command.arg("-C").arg(folder);
+        }
+        command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped());
         let job = Job { selection: context.selection.clone(), request: request.clone() };
-        let reply = std::thread::spawn(move || {
-            serde_json::to_writer(input, &job)?;
-            serde_json::from_reader(io::BufReader::new(output))
-        });
-        Ok(Self { program, process, reply })
+        Self(command.spawn().map(|mut process| {
+            let input = process.stdin.take().expect("it was piped");
+            let output = process.stdout.take().expect("it was piped");
+            let reply = std::thread::spawn(move || {
+                serde_json::to_writer(input, &job)?;
+                serde_json::from_reader(io::BufReader::new(output))
+            });
+            Running { process, reply }
+        }))
     }
 
     pub fn is_finished(&self) -> bool {
-        self.reply.is_finished()
+        self.0.as_ref().map_or(true, |running| running.reply.is_finished())
     }
 
     /// A capture may be killed at any moment: it is stored whole or not at all.
-    pub fn kill(mut self) -> Result<()> {
-        self.process.kill().when("end", &self.program)?;
-        self.process.wait().when("end", &self.program)?;
-        Ok(())
+    pub fn kill(self) {
+        if let Ok(Running { mut process, .. }) = self.0 {
+            // Either fails only if it has ended by itself.
+            drop(process.kill());
+            drop(process.wait());
+        }
     }
 
-    pub fn finish(mut self) -> Result<Vec<Finished>> {
-        let status = self.process.wait().when("wait for", &self.program)?;
-        if let Ok(Ok(reply)) = self.reply.join() {
-            return Ok(reply);
+    pub fn finish(self) -> Reply {
+        let Running { mut process, reply } = match self.0 {
+            Ok(running) => running,
+            Err(error) => return Reply::ended(format!("the capture did not start: {error}")),
+        };
+        match (process.wait(), reply.join()) {
+            (_, Ok(Ok(reply))) => reply,
+            (Ok(status), _) => Reply::ended(format!("the capture ended with {status}")),
+            (Err(error), _) => Reply::ended(format!("the capture was lost: {error}")),
         }
-        let message = format!("the capture ended with {status}");
-        let json = json!({ "error": { "kind": "capture_ended", "message": message, "hint": "" } });
-        Ok(vec![Finished { ending: CaptureEnding::Failed { message, hint: String::new() }, json }])
     }
 }
 
@@ -90,12 +122,49 @@ impl Worker {
 pub(super) fn serve(context: &Context) -> Result<Exit> {
     let job: Job =
         serde_json::from_reader(io::stdin()).map_err(io::Error::from).when("read", Path::new("standard input"))?;
-    let reply = match context.workspace.capture(&job.selection, &job.request) {
+    let observer = SourceNoter { stderr: context.out.stderr.clone(), sources: Arc::default() };
+    observer.opening(&job.selection);
+    let captures = match context.observed_by(observer.clone()).capture(&job.selection, &job.request) {
         Ok(answer) => context.warn(answer).maps.iter().map(captured).collect(),
         Err(error) => vec![failed(context, &error)],
     };
-    context.out.raw(|out| Ok(serde_json::to_writer(out, &reply)?));
+    let sources = std::mem::take(&mut *observer.sources.lock().unwrap_or_else(PoisonError::into_inner));
+    // JSON cannot hold a path that is not Unicode. Such a source is left to the schedule.
+    let sources = sources.into_iter().filter(|(path, _)| path.to_str().is_some()).collect();
+    context.out.raw(|out| Ok(serde_json::to_writer(out, &Reply { captures, sources })?));
     Ok(Exit::Done)
+}
+
+/// Notes what adapters read, and passes all else on.
+#[derive(Clone)]
+struct SourceNoter {
+    stderr: Stderr,
+    sources: Arc<Mutex<Stamps>>,
+}
+
+impl Observer for SourceNoter {
+    fn reading(&self, path: &Path) {
+        let mut sources = self.sources.lock().unwrap_or_else(PoisonError::into_inner);
+        if !sources.contains_key(path) {
+            sources.insert(path.to_owned(), FileStamp::of(path));
+        }
+    }
+
+    fn progress(&self, progress: Progress) {
+        self.stderr.progress(progress);
+    }
+
+    fn opening(&self, world: &Selection) {
+        self.stderr.opening(world);
+    }
+
+    fn print(&self, text: &str) {
+        self.stderr.print(text);
+    }
+
+    fn warning(&self, warning: &Warning) {
+        self.stderr.warning(warning);
+    }
 }
 
 fn captured(capture: &MapCapture) -> Finished {
@@ -109,7 +178,7 @@ fn captured(capture: &MapCapture) -> Finished {
 }
 
 fn failed(context: &Context, error: &Error) -> Finished {
-    let line = context.out.command_line();
+    let line = &context.out.command_line();
     let ending = CaptureEnding::Failed { message: error.to_string(), hint: sentences(&error.hints(), line) };
     Finished { ending, json: json!(error.to_json(line)) }
 }

@@ -67,6 +67,18 @@ pub(crate) enum Intent {
     Undo(Place, Filter),
 }
 
+impl Intent {
+    /// A saved plan has none: its steps are what it selects.
+    pub fn filter(&self) -> Option<&Filter> {
+        match self {
+            Self::Restore(_, options) | Self::Deploy(_, options) => Some(&options.filter),
+            Self::Migrate(_, migration) => Some(&migration.filter),
+            Self::Undo(_, filter) => Some(filter),
+            Self::Apply(_) => None,
+        }
+    }
+}
+
 pub(crate) fn propose(world: &mut dyn World, store: &mut Store, intent: Intent) -> Result<Planned> {
     close_journal(world, store)?;
     match intent {

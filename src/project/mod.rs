@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use config::{Maps, WorldConfig};
 pub(crate) use init::init;
-pub(crate) use open::Hooks;
+pub(crate) use open::{Hooks, lua_files};
 pub(crate) use scaffold::new_adapter;
 pub use survey::{MapContents, Survey};
 

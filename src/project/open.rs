@@ -9,7 +9,7 @@ use crate::model::Header;
 use crate::model::spelling::nearest;
 use crate::worlds::host::Printer;
 use crate::worlds::live::{Allowance, Game, LiveWorld, Spool, require_stopped};
-use crate::worlds::saved::SavedWorld;
+use crate::worlds::saved::{OnRead, SavedWorld};
 use crate::worlds::script::{BUNDLED, OnProgress, Script};
 
 /// How an open world is tied to the program that uses it.
@@ -17,6 +17,7 @@ use crate::worlds::script::{BUNDLED, OnProgress, Script};
 pub(crate) struct Hooks {
     pub printer: Printer,
     pub progress: OnProgress,
+    pub on_read: OnRead,
     /// Whether the process ends soon after an adapter overruns.
     pub is_short_lived: bool,
 }
@@ -83,7 +84,7 @@ impl Project {
     }
 
     pub fn saved_world(&self, world: &WorldConfig, map: &str, hooks: &Hooks) -> Result<SavedWorld> {
-        let mut saved = self.bare_world(world, map).limits(self.limits);
+        let mut saved = self.bare_world(world, map).limits(self.limits).on_read(hooks.on_read.clone());
         for script in self.adapters(world)? {
             saved = saved.adapter(script);
         }
@@ -142,7 +143,7 @@ fn missing_adapter(world: &WorldConfig, entry: &str) -> Error {
 }
 
 /// The sorted names of a folder's Lua files, less the hidden ones that editors leave.
-fn lua_files(folder: &Path) -> Result<Vec<String>> {
+pub(crate) fn lua_files(folder: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in folder.read_dir().when("list", folder)? {
         let name = entry.when("list", folder)?.file_name().to_string_lossy().into_owned();

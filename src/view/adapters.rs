@@ -10,8 +10,8 @@ pub(crate) fn new_adapter(text: &mut Text, new: &NewAdapter) {
     for file in &new.files {
         text.line(format_args!("Wrote {file}"));
     }
-    let offline = if new.is_world_live { " --offline" } else { "" };
-    let check = text.command_line.quote(&format!("check --roundtrip --watch{offline}"));
+    let line = text.command_line.about(&text.command_line.in_hand().clone().offline(new.is_world_live));
+    let check = line.quote("check --roundtrip --watch");
     text.line(format_args!("Next: edit {}, with {check} running", new.files[0]));
 }
 

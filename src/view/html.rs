@@ -9,13 +9,13 @@ use serde::Serialize;
 use super::local_time;
 use super::objects::{self, describe, field_parts, rounded};
 use super::text::clean;
-use crate::changes::diff::{Diff, FieldChange, value_changes};
+use crate::changes::diff::{FieldChange, value_changes};
 use crate::changes::plan::{Op, Plan, UpAxis};
 use crate::model::spelling::count;
 use crate::model::{RecordRef, Records, Snapshot, Table, Value};
 use crate::storage::format::Number;
 use crate::storage::store::{Event, EventKind};
-use crate::workspace::History;
+use crate::workspace::{Comparison, History};
 
 const TEMPLATE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
@@ -137,7 +137,8 @@ impl Page {
         Self { rows, ..self }
     }
 
-    pub fn of_diff(self, diff: &Diff, before: &Snapshot, after: &Snapshot) -> Self {
+    pub fn of_comparison(self, comparison: &Comparison) -> Self {
+        let Comparison { diff, before, after, .. } = comparison;
         let mut rows: Vec<Row> =
             diff.removed.packed().map(|record| self.whole("removed", "removed", record.id, record)).collect();
         for change in &diff.changed {
@@ -169,7 +170,7 @@ impl Page {
         }
         let changed = diff.changed.iter().map(|change| change.present.as_deref().unwrap_or(&change.id));
         let shown = diff.added.ids().chain(changed).chain(diff.unmatched.iter().map(|unmatched| unmatched.id.as_str()));
-        Self { summary: objects::counts(diff), ..self }.over(rows, &after.records, shown)
+        Self { summary: objects::verdict(comparison), ..self }.over(rows, &after.records, shown)
     }
 
     pub fn of_plan(self, plan: &Plan, target: &Snapshot, world: &Snapshot) -> Self {

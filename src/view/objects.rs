@@ -152,10 +152,18 @@ pub(crate) fn title(comparison: &Comparison) -> String {
     }
 }
 
-pub(crate) fn diff(text: &mut Text, title: &str, diff: &Diff) {
-    text.add(BOLD, title).end();
-    changes(text, diff);
-    text.line(counts(diff));
+pub(super) fn verdict(comparison: &Comparison) -> String {
+    if comparison.selects_nothing {
+        "Nothing was compared: the filter selects nothing.".to_owned()
+    } else {
+        counts(&comparison.diff)
+    }
+}
+
+pub(crate) fn comparison(text: &mut Text, comparison: &Comparison) {
+    text.add(BOLD, title(comparison)).end();
+    changes(text, &comparison.diff);
+    text.line(verdict(comparison));
 }
 
 pub(crate) fn shown(text: &mut Text, Shown { source, snapshot }: &Shown, zone: &TimeZone) {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::styles::{ADDED, BOLD, CHANGED, ERROR, FAINT, REFUSED, REMOVED, WARNING};
 use super::{Text, objects};
+use crate::advice::Warning;
 use crate::changes::plan::{Op, Outcome, Plan, Report, Step, StepResult};
 use crate::model::spelling::count;
 use crate::workspace::Proposal;
@@ -66,7 +67,9 @@ pub(super) fn counts(plan: &Plan) -> String {
             parts.push(format!("{steps} to {}", op.name()));
         }
     }
+    let selects_nothing = plan.typed_warnings.iter().any(|warning| matches!(warning, Warning::NothingSelected(_)));
     match (parts.is_empty(), plan.refused.len()) {
+        (true, 0) if selects_nothing => "Nothing to do: the filter selects nothing.".to_owned(),
         (true, 0) => "Nothing to do: all that is selected already matches.".to_owned(),
         (true, refused) => format!("Nothing can be done; {refused} refused."),
         (false, 0) => format!("{}.", parts.join(", ")),
@@ -75,7 +78,7 @@ pub(super) fn counts(plan: &Plan) -> String {
 }
 
 pub(crate) fn saved(text: &mut Text, file: &Path) {
-    let apply = text.command_line.quote(&format!("apply {}", file.display()));
+    let apply = text.command_line.quote_words(&["apply", &file.to_string_lossy()]);
     text.line(format_args!("Saved; {apply} carries it out."));
 }
 

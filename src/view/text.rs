@@ -37,7 +37,7 @@ pub(super) fn clean(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub(crate) struct Text {
     content: String,
     /// Whether long lists and long values are shown in full.

@@ -1,11 +1,13 @@
 //! What one request has open: the store, its worlds, and the warnings so far.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use super::misses::misspelt_map;
 use super::{Selection, Workspace};
 use crate::advice::{Hint, Warning};
 use crate::error::{Error, Result};
-use crate::model::Place;
+use crate::model::{Place, same_map};
 use crate::ops::close_journal;
 use crate::project::{Hooks, Project, WorldConfig};
 use crate::storage::store::Store;
@@ -38,6 +40,13 @@ pub(super) struct MapChoice<'a> {
     pub implied: Option<&'a str>,
 }
 
+impl Selection {
+    /// Whether a world is reached through its agent.
+    pub(super) fn is_live(&self, world: &WorldConfig) -> bool {
+        world.live && !self.offline
+    }
+}
+
 impl OpenWorld {
     pub fn world(&mut self) -> &mut dyn World {
         match self {
@@ -58,7 +67,9 @@ impl<'w> Call<'w> {
     pub fn new(workspace: &'w Workspace, selection: &'w Selection) -> Self {
         let printing = workspace.settings.observer.clone();
         let progressing = workspace.settings.observer.clone();
+        let reading = workspace.settings.observer.clone();
         let hooks = Hooks {
+            on_read: Arc::new(move |path: &Path| reading.reading(path)),
             printer: Arc::new(move |text: &str| printing.print(text)),
             progress: Arc::new(move |progress| progressing.progress(progress)),
             is_short_lived: workspace.settings.is_short_lived,
@@ -107,6 +118,9 @@ impl<'w> Call<'w> {
             }
             self.warnings.extend(world.take_warnings());
         }
+        if let Some(map) = &self.selection.map {
+            self.warnings.extend(misspelt_map(project, &store, map));
+        }
         Ok(store)
     }
 
@@ -144,6 +158,9 @@ impl<'w> Call<'w> {
     pub fn open(&self, world: &WorldConfig, choice: MapChoice<'_>) -> Result<OpenWorld> {
         let project = self.project()?;
         let map = project.choose_map(world, choice.named, choice.implied);
+        // A running game names its own map, unless the admin has.
+        let flagged_map = if self.selection.is_live(world) { choice.named } else { map.as_deref() };
+        self.workspace.settings.observer.opening(&self.selection_of(world, flagged_map));
         if self.selection.is_live(world) {
             let must_be_on_map = choice.named.is_some();
             return project.connect(world, map.unwrap_or_default(), must_be_on_map, &self.hooks).map(OpenWorld::Live);
@@ -152,6 +169,22 @@ impl<'w> Call<'w> {
             return Err(Error::project(format!("world {} names no map", world.name), Hint::NameMap));
         };
         project.saved_world(world, &map, &self.hooks).map(OpenWorld::Saved)
+    }
+
+    /// The least that must be selected to reach a world and map again.
+    pub fn selection_of(&self, world: &WorldConfig, map: Option<&str>) -> Selection {
+        let mut selection = Selection::default().offline(self.selection.offline);
+        let Ok(project) = self.project() else { return selection };
+        if world.name != project.worlds[0].name {
+            selection.world = Some(world.name.clone());
+        }
+        let default_map = if self.selection.is_live(world) { None } else { project.default_map(world) };
+        if let Some(map) = map
+            && (self.selection.map.is_some() || default_map.is_none_or(|default| !same_map(&default, map)))
+        {
+            selection.map = Some(map.to_owned());
+        }
+        selection
     }
 
     /// Runs `work` on a world and the store, and takes the world's warnings whether that failed or not.

@@ -120,11 +120,17 @@ impl Call<'_> {
             world: None,
             if_changed: request.if_changed,
         };
+        if taken.snapshot.records.is_empty() {
+            self.warn_of_unknown_map()?;
+        }
         let saved = store_capture(self.store()?, &taken.snapshot, &details)?;
         if let Some(restore_from) = saved.earlier {
+            // A Version selects its map if the project file has it.
+            let selection = self.selection_of(self.world()?, self.selection.map.as_deref());
             for vanished in saved.disappearances {
                 self.warnings.push(Warning::Vanished {
                     place: saved.version.place.clone(),
+                    selection: selection.clone(),
                     adapter: vanished.adapter,
                     gone: vanished.gone,
                     of: vanished.of,

@@ -1,7 +1,9 @@
 //! Comparing a Version with the world, or with another Version.
 
+use super::misses::filter_misses;
 use super::names::Pairing;
 use super::{Answer, Query, Resolved, Selection, VersionName, VersionRange, Workspace};
+use crate::advice::Warning;
 use crate::changes::diff::{Aliases, Diff, diff_selected};
 use crate::error::Result;
 use crate::model::Snapshot;
@@ -37,6 +39,8 @@ pub struct Comparison {
     pub later: Option<Resolved>,
     /// What differs.
     pub diff: Diff,
+    /// Whether the diff is empty only because the query selects nothing.
+    pub selects_nothing: bool,
     /// The earlier side's objects. See [`DiffRequest::whole_snapshots`].
     pub before: Snapshot,
     /// The later side's objects.
@@ -52,7 +56,17 @@ impl Workspace {
             let status = call.with_world(&mut opened, |world, store| ops::status(world, store, &target, &filter))?;
             call.warnings.extend(status.recorded.warnings);
             let before = status.recorded.snapshot;
-            Ok(Comparison { earlier: resolved, later: None, diff: status.diff, before, after: status.world })
+            let misses = filter_misses(&filter, &[&before, &status.world]);
+            let selects_nothing = selects_nothing(&misses);
+            call.warnings.extend(misses);
+            Ok(Comparison {
+                earlier: resolved,
+                later: None,
+                diff: status.diff,
+                selects_nothing,
+                before,
+                after: status.world,
+            })
         })
     }
 
@@ -61,7 +75,8 @@ impl Workspace {
         self.answer(selection, |call| {
             let earlier = call.resolve(&request.range.earlier)?;
             let later = call.resolve(&request.range.later)?;
-            let [before, after] = if request.whole_snapshots {
+            // To tell an unchanged object from none at all takes the unchanged ones too.
+            let [before, after] = if request.whole_snapshots || request.query.is_partial() {
                 [call.load(&earlier)?, call.load(&later)?]
             } else {
                 call.differing_parts(&earlier, &later)?
@@ -69,7 +84,14 @@ impl Workspace {
             let filter = call.filter(&request.query)?;
             require_adapters(filter.adapters(), before.header.adapters.keys().chain(after.header.adapters.keys()))?;
             let diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
-            Ok(Comparison { earlier, later: Some(later), diff, before, after })
+            let misses = filter_misses(&filter, &[&before, &after]);
+            let selects_nothing = selects_nothing(&misses);
+            call.warnings.extend(misses);
+            Ok(Comparison { earlier, later: Some(later), diff, selects_nothing, before, after })
         })
     }
+}
+
+fn selects_nothing(misses: &[Warning]) -> bool {
+    matches!(misses, [Warning::NothingSelected(_)])
 }

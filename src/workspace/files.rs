@@ -14,6 +14,7 @@ use crate::changes::delta::Delta;
 use crate::error::{Error, IoContext, Result};
 use crate::model::Snapshot;
 use crate::storage::durable;
+use crate::storage::format::text;
 use crate::storage::store::{Details, Origin, Version};
 use crate::worlds::saved::STATE_FOLDER;
 use crate::worlds::script::require_adapters;
@@ -266,6 +267,13 @@ pub fn save_file(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) ->
         return Err(Error::usage(message, "Name another file."));
     }
     durable::replace(&existing, fill)
+}
+
+/// Reads a file with a full id on each line, for [`Filter::listed`](crate::Filter::listed).
+pub fn read_ids(path: &Path) -> Result<Vec<String>> {
+    let content = text::decode(&path.display().to_string(), text::read_limited(path, text::MAX_DATA_BYTES)?)?;
+    let lines = content.split(['\r', '\n']).map(str::trim);
+    Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
 }
 
 fn is_precious(file: &Path) -> bool {

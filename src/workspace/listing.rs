@@ -3,6 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::call::Call;
+use super::misses::filter_misses;
 use super::{Answer, Query, Resolved, Selection, VersionName, Workspace};
 use crate::advice::Warning;
 use crate::error::Result;
@@ -96,6 +97,7 @@ impl Call<'_> {
         let snapshot = self.load(source)?;
         let filter = self.filter(query)?;
         require_adapters(filter.adapters(), snapshot.header.adapters.keys())?;
+        self.warnings.extend(filter_misses(&filter, &[&snapshot]));
         Ok(filter.extract(&snapshot))
     }
 }

@@ -1,7 +1,8 @@
 //! A project as every front end uses it: a typed request in, and a typed result out.
 //!
-//! `call` is what one request has open, and `names` how it finds the Versions that it names. The other files each
-//! hold a group of commands, and `json` gives their results the form that `--json` prints.
+//! `call` is what one request has open, and `names` how it finds the Versions that it names. `misses` warns of a
+//! request that names nothing. The other files each hold a group of commands,
+//! and `json` gives their results the form that `--json` prints.
 
 mod adapters;
 mod call;
@@ -10,6 +11,7 @@ mod compare;
 mod files;
 mod json;
 mod listing;
+mod misses;
 mod names;
 mod proposal;
 mod request;
@@ -27,19 +29,19 @@ pub use capture::{Capture, CaptureRequest, MapCapture};
 pub use compare::{Comparison, DiffRequest};
 pub use files::{
     DeltaExport, DeltaRequest, DeltaSaved, Export, ImportRequest, Imported, PatchRequest, Patched, SnapshotSaved,
-    save_file,
+    read_ids, save_file,
 };
 pub use listing::{History, Shown, VersionLog};
 pub use names::{Query, Resolved, VersionName, VersionRange};
 pub use proposal::{OperationReport, Proposal};
 pub use request::{ApplyRequest, DeployRequest, MigrateRequest, Request, RestoreRequest, UndoRequest};
-pub use settings::{Observer, Selection, Settings};
+pub use settings::{Observer, Settings};
 pub use setup::{AgentInstall, WorldInfo};
 pub use upkeep::{Prune, PruneRequest, Tagged};
-pub use watch::WatchScope;
 
 use crate::advice::Warning;
 use crate::error::Result;
+pub use crate::model::Selection;
 use crate::project::Project;
 use call::Call;
 

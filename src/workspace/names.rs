@@ -95,7 +95,12 @@ impl From<Filter> for Query {
 
 impl Query {
     pub(super) fn selects_all(&self) -> bool {
-        self.changed_in.is_empty() && self.filter.adapters().is_empty() && !self.filter.is_partial()
+        self.filter.adapters().is_empty() && !self.is_partial()
+    }
+
+    /// Whether it can leave out some of an adapter's objects.
+    pub(super) fn is_partial(&self) -> bool {
+        !self.changed_in.is_empty() || self.filter.is_partial()
     }
 }
 

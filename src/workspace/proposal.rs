@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::call::{Call, MapChoice, OpenWorld};
+use super::misses::{filter_misses, misspelt_map};
 use super::names::Pairing;
 use super::{
     Answer, ApplyRequest, DeployRequest, MigrateRequest, Request, Resolved, RestoreRequest, Selection, UndoRequest,
@@ -12,6 +13,7 @@ use crate::advice::Warning;
 use crate::changes::diff::Diff;
 use crate::changes::plan::{Plan, Report};
 use crate::error::Result;
+use crate::model::filter::Filter;
 use crate::model::{Place, Snapshot, VersionId};
 use crate::ops::{self, Approval, Intent, Migration, Planned};
 use crate::storage::store::{OperationState, Store};
@@ -159,6 +161,7 @@ impl fmt::Debug for Proposal {
 impl Call<'_> {
     fn propose(&mut self, request: Request, is_locked: bool) -> Result<Proposal> {
         let recovers = matches!(&request, Request::Restore(restore) if restore.recover);
+        let is_migration = matches!(&request, Request::Migrate(_));
         let Prepared { intent, mut opened, source } = match request {
             Request::Restore(request) => self.prepare_restore(&request)?,
             Request::Deploy(request) => self.prepare_deploy(&request)?,
@@ -166,12 +169,16 @@ impl Call<'_> {
             Request::Apply(request) => self.prepare_apply(*request)?,
             Request::Undo(request) => self.prepare_undo(&request)?,
         };
-        let planned = self.with_world(&mut opened, |world, store| {
+        let filter = intent.filter().cloned();
+        let mut planned = self.with_world(&mut opened, |world, store| {
             if is_locked {
                 world.begin()?;
             }
             ops::propose(world, store, intent)
         })?;
+        if let Some(filter) = &filter {
+            warn_of_misses(&mut planned, filter, source.as_ref(), is_migration);
+        }
         self.warnings.extend(planned.plan.typed_warnings.iter().cloned());
         let closing_warning =
             if recovers && self.world()?.maps().len() > 1 { Some(Warning::OnlyOneMapRecovered) } else { None };
@@ -202,6 +209,10 @@ impl Call<'_> {
         };
         let resolved = self.resolve(&request.version)?;
         let target = self.target(&resolved)?;
+        if let Some(map) = &request.to_map {
+            let warning = misspelt_map(self.project()?, self.store()?, map);
+            self.warnings.extend(warning);
+        }
         // The selected map is the one that the Version is of, so it says nothing about the destination's.
         let map = MapChoice { named: request.to_map.as_deref(), implied: Some(&target.snapshot.header.map) };
         let opened = self.open(world, map)?;
@@ -214,7 +225,11 @@ impl Call<'_> {
     fn prepare_apply(&mut self, request: ApplyRequest) -> Result<Prepared> {
         let project = self.project()?;
         let mut plan = request.plan;
+        let had_steps = !plan.steps.is_empty();
         plan.narrow(&self.filter(&request.query)?);
+        if had_steps && plan.steps.is_empty() {
+            plan.warn(Warning::NothingSelected(vec!["it leaves out every step of the plan".to_owned()]));
+        }
         let place = &plan.made_for.place;
         let world = match project.world(Some(&place.world)) {
             Ok(own) if self.selection.world.is_none() => own,
@@ -246,5 +261,20 @@ impl Call<'_> {
             }
         }
         Ok(None)
+    }
+}
+
+fn warn_of_misses(planned: &mut Planned, filter: &Filter, source: Option<&ProposalSource>, is_migration: bool) {
+    let world = &planned.world.snapshot;
+    let plan = &mut planned.plan;
+    let misses = match source {
+        Some(source) if is_migration => filter_misses(filter, &[&source.snapshot]),
+        Some(source) => filter_misses(filter, &[&source.snapshot, world]),
+        // An undo also selects objects that are gone from the world, but each of those is a step or a refusal.
+        None if plan.steps.is_empty() && plan.refused.is_empty() => filter_misses(filter, &[world]),
+        None => Vec::new(),
+    };
+    for warning in misses {
+        plan.warn(warning);
     }
 }

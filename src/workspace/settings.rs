@@ -1,11 +1,11 @@
-//! What a front end tells a workspace: once in [`Settings`], and with each request in a [`Selection`].
+//! What a front end tells a workspace, and what it hears while a call runs.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::advice::{Progress, Warning};
-use crate::model::{Place, same_map};
-use crate::project::WorldConfig;
+use crate::model::Selection;
 use crate::storage::clock::{Clock, UtcClock};
 
 /// What a workspace would otherwise have to take from the environment.
@@ -21,6 +21,13 @@ pub struct Settings {
 pub trait Observer: Send + Sync {
     /// How far some long work has come.
     fn progress(&self, _progress: Progress) {}
+
+    /// The call turns to this world and map, which need not be the selected ones: a deploy turns to its target.
+    /// What the call says from now on, an error included, is about them.
+    fn opening(&self, _world: &Selection) {}
+
+    /// An adapter is about to read this file or list this folder, which may not exist.
+    fn reading(&self, _path: &Path) {}
 
     /// What an adapter passed to `print`, on saved data.
     fn print(&self, _text: &str) {}
@@ -67,45 +74,5 @@ impl Settings {
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Settings").field("actor", &self.actor).finish_non_exhaustive()
-    }
-}
-
-/// The world and map that a request is about. The default is the project's first world, as it is set up.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
-pub struct Selection {
-    /// A world's name in the project file.
-    pub world: Option<String>,
-    /// A map, in place of the world's own.
-    pub map: Option<String>,
-    /// Whether to use a live world's saved data.
-    pub offline: bool,
-}
-
-impl Selection {
-    /// Selects a world.
-    pub fn world(self, name: impl Into<String>) -> Self {
-        Self { world: Some(name.into()), ..self }
-    }
-
-    /// Selects a map.
-    pub fn map(self, name: impl Into<String>) -> Self {
-        Self { map: Some(name.into()), ..self }
-    }
-
-    /// Uses a live world's saved data.
-    pub fn offline(self, offline: bool) -> Self {
-        Self { offline, ..self }
-    }
-
-    /// Whether a world is reached through its agent.
-    pub(super) fn is_live(&self, world: &WorldConfig) -> bool {
-        world.live && !self.offline
-    }
-
-    /// Whether a request that spans the history, such as a log, takes in this place. What is not named is not narrowed.
-    pub(super) fn covers(&self, place: &Place) -> bool {
-        self.world.as_ref().is_none_or(|world| *world == place.world)
-            && self.map.as_ref().is_none_or(|map| same_map(map, &place.map))
     }
 }

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::call::Call;
 use super::json::lossy;
 use super::{Answer, Selection, Workspace};
 use crate::changes::plan::UpAxis;
 use crate::error::{IoContext, Result};
+use crate::model::Place;
 use crate::project::{self, Survey};
 use crate::storage::durable;
 use crate::worlds::live::install;
@@ -56,6 +58,13 @@ impl Workspace {
             up: world.game.up(),
         });
         Ok(worlds.collect())
+    }
+
+    /// What reaches a place from a request that was made with `selection`. It fails for a world of another project.
+    pub fn selection_of(&self, selection: &Selection, place: &Place) -> Result<Selection> {
+        let world = self.project()?.world(Some(&place.world))?;
+        let map = if selection.is_live(world) { selection.map.as_deref() } else { Some(place.map.as_str()) };
+        Ok(Call::new(self, selection).selection_of(world, map))
     }
 
     /// Writes a project file for a server into this workspace's folder, or adds the selected world to the one there.

@@ -1,5 +1,6 @@
 use std::fs::{self, File};
 use std::process::{Child, Command};
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -11,8 +12,12 @@ struct Running(Child);
 
 impl Running {
     fn start(project: &Project, arguments: &str) -> Self {
+        Self::of(project, &mut project.command(arguments))
+    }
+
+    fn of(project: &Project, command: &mut Command) -> Self {
         let log = File::create(project.path("log")).unwrap();
-        Self(project.command(arguments).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+        Self(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
     }
 
     fn ends_cleanly_on(mut self, signal: &str) {
@@ -58,6 +63,64 @@ fn watch_keeps_its_schedule_and_stores_only_changes() {
     watch.ends_cleanly_on("INT");
     assert_eq!(project.version_numbers(), [1]);
     project.fails(2, "usage", "watch --every 0s");
+}
+
+const COUNTS_ITS_RUNS: &str =
+    "print('looking') ctx.emit({ localId = 1, type = 't', properties = { text = ctx.files.read('note.txt') } })";
+
+#[test]
+fn only_what_adapters_read_wakes_watch_and_a_file_that_never_settles_is_captured() {
+    let project = capturing(COUNTS_ITS_RUNS);
+    let watch = Running::start(&project, "watch --every 1h");
+    await_line(&project, "stored Version 1");
+    for line in 0..70 {
+        project.write("world/console.log", "-".repeat(line));
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    assert_eq!(project.read("log").matches("looking").count(), 1);
+
+    let mut writes = 0;
+    while !project.read("log").contains("stored Version 2") {
+        writes += 1;
+        assert!(writes < 600, "it is never captured");
+        project.write("world/note.txt", writes.to_string());
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    watch.ends_cleanly_on("TERM");
+}
+
+#[test]
+fn watch_sees_through_a_link_and_into_a_replaced_folder_and_outlives_an_upgrade() {
+    let project = Project::new("[worlds.main]\npath = 'world'\nmap = 'arena'\nadapters = ['a.lua']\n");
+    let capture = "for _, row in ipairs(ctx.sql('SELECT id FROM t')) do ctx.emit({ localId = row.id, type = 't' }) end";
+    project
+        .write("a.lua", format!("return {{ id = 'a', scope = 'persistent', capture = function(ctx) {capture} end }}"));
+    let database = project.database("disk/real.db");
+    database.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE t(id)").unwrap();
+    fs::create_dir(project.path("world")).unwrap();
+    std::os::unix::fs::symlink("../disk/real.db", project.path("world/sv.db")).unwrap();
+
+    // `install` replaces a program as a package manager does, and leaves this process no file open for writing.
+    let install = || {
+        let status = Command::new("install").arg(env!("CARGO_BIN_EXE_mapledger")).arg(project.path("program")).status();
+        assert!(status.unwrap().success());
+    };
+    install();
+    let mut command = Command::new(project.path("program"));
+    let watch = Running::of(&project, command.args(["watch", "--every", "1h"]).current_dir(project.root()));
+    await_line(&project, "stored Version 1");
+
+    install();
+    database.execute_batch("INSERT INTO t VALUES (1)").unwrap();
+    await_line(&project, "stored Version 2");
+
+    project.database("new/sv.db").execute_batch("CREATE TABLE t(id); INSERT INTO t VALUES (1), (2)").unwrap();
+    fs::rename(project.path("world"), project.path("old")).unwrap();
+    fs::rename(project.path("new"), project.path("world")).unwrap();
+    await_line(&project, "stored Version 3");
+    project.database("world/sv.db").execute_batch("INSERT INTO t VALUES (3)").unwrap();
+    await_line(&project, "stored Version 4");
+    watch.ends_cleanly_on("TERM");
 }
 
 #[test]

@@ -1,8 +1,8 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 
-use crate::cli::watching::{Wakeup, Watcher};
+use crate::cli::watching::{Pace, Wakeup, Watcher, stamp_all};
 use crate::cli::{Context, Exit};
 use crate::error::Result;
 use crate::view;
@@ -49,22 +49,19 @@ impl Check {
     }
 
     fn keep_checking(&self, context: &Context) -> Result<Exit> {
-        let mut watcher = Watcher::new(Workspace::is_source)?;
+        let watcher = Watcher::new()?;
         loop {
             // The project file is read anew, since it may be what was saved.
             let workspace = context.reopen();
-            // Folders are watched, not files, so that an editor may save through a rename.
-            for folder in workspace.source_folders(&context.selection)? {
-                // One that does not exist is for the check to report.
-                drop(watcher.watch(&folder, false));
-            }
+            let sources = stamp_all(workspace.source_files(&context.selection)?);
             if let Err(error) = self.check(context, &workspace) {
                 context.out.error(&error);
             }
             context.out.remark(|text| {
                 text.add(styles::FAINT, "Watching for changes; Ctrl-C ends.").end().end();
             });
-            if watcher.wait(None, QUIET_TIME) == Wakeup::Signal {
+            let pace = Pace { quiet: QUIET_TIME, patience: 10 * QUIET_TIME, not_before: Instant::now(), due: None };
+            if watcher.wait(&sources, &pace) == Wakeup::Signal {
                 return Ok(Exit::Done);
             }
         }

@@ -48,20 +48,16 @@ impl Diff {
 
 impl Presentation {
     pub fn present(&self, context: &Context, comparison: &Comparison) -> Result<Exit> {
-        let Comparison { earlier, diff, before, after, .. } = comparison;
-        let title = view::objects::title(comparison);
         if let Some(path) = &self.html {
-            page::save(
-                context,
-                path,
-                &page::start(context, &title, Some(earlier), after).of_diff(diff, before, after),
-            )?;
+            let title = view::objects::title(comparison);
+            let page = page::start(context, &title, Some(&comparison.earlier), &[], &comparison.after);
+            page::save(context, path, &page.of_comparison(comparison))?;
         }
         if context.out.is_json {
             context.out.raw(|out| comparison.write_json(out));
         } else {
-            context.out.text(|text| view::objects::diff(text, &title, diff));
+            context.out.text(|text| view::objects::comparison(text, comparison));
         }
-        Ok(if self.exit_code && !diff.is_empty() { Exit::Found } else { Exit::Done })
+        Ok(if self.exit_code && !comparison.diff.is_empty() { Exit::Found } else { Exit::Done })
     }
 }

@@ -28,11 +28,12 @@ pub(in crate::cli) struct Plan {
 
 impl Plan {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let request = self.flags.request(context.version(&self.version), self.filters.query(context)?);
+        let request = self.flags.request(context.main_version(&self.version), self.filters.query(context)?);
         let proposal = context.warn(context.workspace.propose(&context.selection, request)?);
         if let (Some(path), Some((version, recorded))) = (&self.html, proposal.source()) {
             let world = proposal.world();
-            let page = page::start(context, &view::plan::title(&proposal), Some(version), world);
+            let page =
+                page::start(context, &view::plan::title(&proposal), Some(version), &self.flags.arguments(), world);
             page::save(context, path, &page.of_plan(proposal.plan(), recorded, world))?;
         }
         if let Some(path) = &self.out {

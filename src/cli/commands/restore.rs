@@ -20,7 +20,7 @@ pub(in crate::cli) struct Restore {
 
 impl Restore {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let request = self.flags.request(context.version(&self.version), self.filters.query(context)?);
+        let request = self.flags.request(context.main_version(&self.version), self.filters.query(context)?);
         self.consent.carry_out(context, request, None)
     }
 }

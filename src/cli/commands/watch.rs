@@ -1,19 +1,26 @@
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use clap::Args;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::cli::watching::{Wakeup, Watcher};
+use crate::Counts;
+use crate::cli::watching::{Pace, Wakeup, Watcher, stamp_all};
 use crate::cli::worker::{CaptureEnding, Finished, Worker};
 use crate::cli::{Context, Exit};
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::view;
 use crate::workspace::CaptureRequest;
-use crate::{Counts, Warning};
 
 /// How long saved data must be left alone before it is captured.
 const SETTLING: Duration = Duration::from_secs(1);
+/// How long saved data may keep changing before it is captured all the same.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// The least time from one capture to the next that a change sets off.
+const LEAST_INTERVAL: Duration = Duration::from_secs(5);
+/// After a slow capture the interval is this many times its length, so that a busy world leaves the machine time.
+const REST_FACTOR: u32 = 10;
 /// How often a capture under way is looked at.
 const POLL: Duration = Duration::from_millis(20);
 
@@ -48,42 +55,46 @@ impl Watch {
             atomic: self.atomic,
             ..CaptureRequest::default()
         };
-        let scope = context.warn(context.workspace.watch_scope(&context.selection, &request)?);
-        let folder = scope.folder.clone();
-        let mut watcher = Watcher::new(move |path| scope.is_data(path))?;
-        if let Some(folder) = folder
-            && let Err(problem) = watcher.watch(&folder, true)
-        {
-            let text = format!("only the schedule applies, since the world's files cannot be watched: {problem}");
-            context.out.warn_all(&[Warning::Text(text)]);
-        }
-
+        let data_folder = context.warn(context.workspace.prepare_watch(&context.selection, &request)?);
+        // Found now, since the system no longer tells the path of a program that an upgrade has replaced.
+        let program = std::env::current_exe().when("find", Path::new("mapledger"))?;
+        let watcher = Watcher::new()?;
         let mut log = WatchLog { context, last_failure: None };
+
+        let mut sources = stamp_all(data_folder);
         let mut due = Instant::now();
         let mut wakeup = Wakeup::Due;
         while wakeup != Wakeup::Signal {
+            let started = Instant::now();
             if wakeup == Wakeup::Due {
-                due = Instant::now() + self.every;
+                due = started + self.every;
             }
-            let worker = Worker::start(context, &request)?;
+            // A failed capture may not get as far as some files, so those of earlier ones stay watched.
+            sources = stamp_all(sources.into_keys().chain([program.clone()]));
+            let worker = Worker::start(&program, context, &request);
             while !worker.is_finished() {
-                match watcher.wait(Some(Instant::now() + POLL), Duration::ZERO) {
-                    Wakeup::Signal => return worker.kill().map(|()| Exit::Done),
-                    // The capture may have read the file before this change.
-                    Wakeup::Changed => due = due.min(Instant::now() + SETTLING),
-                    Wakeup::Due => {}
+                if watcher.is_signalled_within(POLL) {
+                    worker.kill();
+                    return Ok(Exit::Done);
                 }
             }
-            for finished in worker.finish()? {
-                log.note(&finished, wakeup);
+            let reply = worker.finish();
+            if !reply.has_failed() {
+                sources.clear();
             }
-            wakeup = watcher.wait(Some(due), SETTLING);
+            sources.extend(reply.sources);
+            for finished in &reply.captures {
+                log.note(finished, wakeup);
+            }
+
+            let not_before = started + LEAST_INTERVAL.max(REST_FACTOR * started.elapsed());
+            wakeup = watcher.wait(&sources, &Pace { quiet: SETTLING, patience: PATIENCE, not_before, due: Some(due) });
         }
         Ok(Exit::Done)
     }
 }
 
-/// Prints only news: a line for every change of a file could itself change a file, and so go on for ever.
+/// Prints only news: a new Version, a failure, or the end of one.
 struct WatchLog<'a> {
     context: &'a Context<'a>,
     last_failure: Option<CaptureEnding>,

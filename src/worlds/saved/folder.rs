@@ -1,13 +1,13 @@
 //! The world's folder as adapters see it: its files and its database, with their staged writes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::STATE_FOLDER;
 use super::database::{Database, DatabaseMode, QueryFailure};
 use super::files::{FileChanges, StagedFiles, confine};
 use super::journal::JournalFolder;
+use super::{OnRead, STATE_FOLDER};
 use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result};
 use crate::worlds::host::{Disk, DiskError, Limits, SqlQuery};
@@ -20,6 +20,7 @@ pub(super) struct WorldFolder {
     pub memory_limit: usize,
     /// Whether adapters have read a file or the database since this was last cleared.
     pub was_read: bool,
+    pub on_read: Option<OnRead>,
     files: StagedFiles,
     /// A failure that says nothing about the data, such as a locked database. No adapter may swallow it.
     system_error: Option<Error>,
@@ -33,6 +34,7 @@ impl WorldFolder {
             database: Database::new("sv.db".into()),
             memory_limit: Limits::default().memory,
             was_read: false,
+            on_read: None,
             files: StagedFiles::default(),
             system_error: None,
         }
@@ -83,6 +85,7 @@ impl WorldFolder {
     /// A path relative to the root, with its links followed.
     fn resolve(&mut self, path: &str) -> Result<PathBuf, DiskError> {
         self.was_read = true;
+        self.announce(path.as_ref());
         let resolved = confine(&self.root, path.as_ref()).map_err(DiskError::Raise)?;
         if resolved.starts_with(STATE_FOLDER) || self.state_in_world().is_some_and(|state| resolved.starts_with(state))
         {
@@ -95,6 +98,12 @@ impl WorldFolder {
             return Err(DiskError::Raise(format!("{path} is the open database; use ctx.sql")));
         }
         Ok(resolved)
+    }
+
+    fn announce(&self, path: &Path) {
+        if let Some(on_read) = &self.on_read {
+            on_read(&self.root.join(path));
+        }
     }
 
     /// The state folder relative to the root, if the project lies inside the world.
@@ -150,6 +159,7 @@ impl Disk for WorldFolder {
 
     fn sql(&mut self, query: SqlQuery<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError> {
         self.was_read = true;
+        self.announce(&self.database.name);
         self.database.query(&self.root, query, stop, self.memory_limit).map_err(|failure| match failure {
             QueryFailure::Adapter(error) => error,
             QueryFailure::System(error) => self.fail(error),

@@ -13,7 +13,7 @@ mod world;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use database::{copy as copy_database, world_error as database_error};
@@ -27,6 +27,9 @@ use folder::WorldFolder;
 
 /// The folder, in a project or else in the world, that holds mapledger's own files.
 pub(crate) const STATE_FOLDER: &str = ".mapledger";
+
+/// Is told of each file and folder just before an adapter reads it.
+pub(crate) type OnRead = Arc<dyn Fn(&Path) + Send + Sync>;
 
 /// A folder of saved data with its Lua adapters. A restore is all or nothing, across its files and its database.
 ///
@@ -144,6 +147,11 @@ impl SavedWorld {
     }
 
     /// Keeps the journal in `state_folder`, and lets an operation begin only if `precondition` passes.
+    pub(crate) fn on_read(self, on_read: OnRead) -> Self {
+        self.folder().on_read = Some(on_read);
+        self
+    }
+
     pub(crate) fn in_project(
         self,
         state_folder: PathBuf,

@@ -1,11 +1,14 @@
 //! The one set of filters that every command shares.
 
+mod ids;
+mod misses;
+
 use std::collections::BTreeSet;
 
-use globset::{GlobBuilder, GlobMatcher};
+use ids::IdPatterns;
 
 use crate::model::packed::{Packed, View};
-use crate::model::tolerance::{distance, same_number, same_position};
+use crate::model::tolerance::{distance, same_angle, same_number, same_position};
 use crate::model::{RecordRef, Snapshot, id};
 
 /// Which objects to look at. The default selects all of them.
@@ -18,7 +21,7 @@ use crate::model::{RecordRef, Snapshot, id};
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
     adapters: Vec<String>,
-    globs: Vec<GlobMatcher>,
+    patterns: Option<IdPatterns>,
     kinds: Vec<String>,
     conditions: Vec<PropertyCondition>,
     spheres: Vec<Sphere>,
@@ -45,11 +48,16 @@ impl Filter {
         self
     }
 
-    /// [`Filter::id`], which is defined beside the error that it returns.
-    pub(crate) fn glob(mut self, glob: &str) -> Result<Self, globset::Error> {
-        let built = GlobBuilder::new(glob).backslash_escape(true).build()?;
-        self.globs.push(built.compile_matcher());
+    /// [`Filter::ids`], which is defined beside the error that it returns.
+    pub(crate) fn globs<'a>(mut self, globs: impl IntoIterator<Item = &'a str>) -> Result<Self, globset::Error> {
+        self.patterns.get_or_insert_default().add_globs(globs)?;
         Ok(self)
+    }
+
+    /// Selects objects and resources with exactly these ids, beside those that [`Filter::id`] selects.
+    pub fn listed(mut self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.patterns.get_or_insert_default().add_literals(ids.into_iter().map(Into::into));
+        self
     }
 
     /// Selects objects of a type.
@@ -90,7 +98,7 @@ impl Filter {
 
     /// Whether it can leave out some of an adapter's objects.
     pub(crate) fn is_partial(&self) -> bool {
-        !self.globs.is_empty() || self.ids.is_some() || self.looks_inside()
+        self.patterns.is_some() || self.ids.is_some() || self.looks_inside()
     }
 
     fn looks_inside(&self) -> bool {
@@ -99,8 +107,7 @@ impl Filter {
 
     fn selects_id(&self, id: &str) -> bool {
         any_or_none(&self.adapters, |adapter| adapter == id::adapter(id))
-// An id may itself hold `[` or `*`, so a pattern also matches the id that is spelt like it.
-&& any_or_none(&self.globs, |glob| glob.glob().glob() == id || glob.is_match(id))
+            && self.patterns.as_ref().is_none_or(|patterns| patterns.matches(id))
             && self.ids.as_ref().is_none_or(|ids| ids.contains(id))
     }
 
@@ -166,15 +173,23 @@ fn reads_as(value: Packed<'_>, text: &str) -> bool {
         View::String(bytes) => bytes == text.as_bytes(),
         View::Bool(truth) => text.parse() == Ok(truth),
         View::Number(number) => text.parse().is_ok_and(|wanted| same_number(number, wanted)),
-        View::Vector(triple) | View::Angle(triple) => {
-            parse_numbers(text).is_some_and(|wanted| same_position(triple, wanted))
-        }
+        View::Vector(triple) => parse_numbers(text).is_some_and(|wanted| same_position(triple, wanted)),
+        View::Angle(triple) => parse_numbers(text).is_some_and(|wanted| same_angle(triple, wanted)),
         View::Nil | View::Table(_) => false,
     }
 }
 
-/// Exactly `N` finite numbers with commas between them.
+/// Exactly `N` finite numbers, as a game prints them: with commas or spaces between them, and perhaps in brackets.
 pub(crate) fn parse_numbers<const N: usize>(text: &str) -> Option<[f64; N]> {
-    let finite = |part: &str| part.trim().parse::<f64>().ok().filter(|number| number.is_finite());
-    text.split(',').map(finite).collect::<Option<Vec<f64>>>()?.try_into().ok()
+    let text = text.replace(['(', ')', '[', ']', '{', '}'], " ");
+    let mut numbers = Vec::new();
+    for part in text.split(',') {
+        if part.trim().is_empty() {
+            return None;
+        }
+        for word in part.split_whitespace() {
+            numbers.push(word.parse::<f64>().ok().filter(|number| number.is_finite())?);
+        }
+    }
+    numbers.try_into().ok()
 }

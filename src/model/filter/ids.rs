@@ -1,0 +1,42 @@
+//! Matching ids, at a cost that does not grow with how many are asked for.
+
+use foldhash::HashSet;
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+const GLOB_SYNTAX: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
+
+/// Ids and globs, any one of which is enough.
+#[derive(Debug, Clone, Default)]
+pub(super) struct IdPatterns {
+    pub literals: HashSet<String>,
+    /// An id may itself hold `[` or `*`, so a glob also matches the id that is spelt like it.
+    pub glob_texts: HashSet<String>,
+    glob_sets: Vec<GlobSet>,
+}
+
+impl IdPatterns {
+    pub fn add_literals(&mut self, ids: impl Iterator<Item = String>) {
+        self.literals.extend(ids);
+    }
+
+    pub fn add_globs<'a>(&mut self, globs: impl IntoIterator<Item = &'a str>) -> Result<(), globset::Error> {
+        let mut set = GlobSetBuilder::new();
+        for glob in globs {
+            if glob.contains(GLOB_SYNTAX) {
+                set.add(GlobBuilder::new(glob).backslash_escape(true).build()?);
+                self.glob_texts.insert(glob.to_owned());
+            } else {
+                self.literals.insert(glob.to_owned());
+            }
+        }
+        let set = set.build()?;
+        if !set.is_empty() {
+            self.glob_sets.push(set);
+        }
+        Ok(())
+    }
+
+    pub fn matches(&self, id: &str) -> bool {
+        self.literals.contains(id) || self.glob_texts.contains(id) || self.glob_sets.iter().any(|set| set.is_match(id))
+    }
+}

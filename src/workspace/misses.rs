@@ -1,0 +1,62 @@
+//! Warnings for a request that names something which is not there, so that an empty result never reads as a match.
+
+use std::collections::BTreeSet;
+
+use super::call::Call;
+use crate::advice::Warning;
+use crate::error::Result;
+use crate::model::filter::Filter;
+use crate::model::spelling::nearest;
+use crate::model::{Snapshot, same_map};
+use crate::project::Project;
+use crate::storage::store::Store;
+
+/// What to say of a filter, given the whole snapshots that it was held against.
+pub(super) fn filter_misses(filter: &Filter, sides: &[&Snapshot]) -> Vec<Warning> {
+    if !filter.is_partial() {
+        return Vec::new();
+    }
+    let misses = filter.misses(sides);
+    if filter.selects_any(sides) {
+        misses.into_iter().map(Warning::PartlySelected).collect()
+    } else {
+        vec![Warning::NothingSelected(misses)]
+    }
+}
+
+/// A warning if the map is unknown and resembles a known one. Any other unknown map may well be a new one.
+pub(super) fn misspelt_map(project: &Project, store: &Store, map: &str) -> Option<Warning> {
+    // A store that cannot be read is for the command itself to report.
+    let warning = unknown_map(project, store, map).ok()??;
+    matches!(warning, Warning::UnknownMap { nearest: Some(_), .. }).then_some(warning)
+}
+
+fn unknown_map(project: &Project, store: &Store, map: &str) -> Result<Option<Warning>> {
+    let mut known = BTreeSet::new();
+    for world in &project.worlds {
+        known.extend(world.maps().iter().cloned().chain(project.default_map(world)));
+    }
+    if known.iter().any(|known| same_map(known, map))
+        || !store.log(1, |version| version.objects > 0 && same_map(version.map(), map))?.versions.is_empty()
+    {
+        return Ok(None);
+    }
+    for version in store.log(usize::MAX, |version| version.objects > 0)?.versions {
+        known.insert(version.place.map);
+    }
+    let nearest = nearest(map, known.iter().map(String::as_str)).map(str::to_owned);
+    Ok(Some(Warning::UnknownMap { map: map.to_owned(), nearest }))
+}
+
+impl Call<'_> {
+    /// For a capture that found nothing: the selected map is then worth a warning even with no near match.
+    pub fn warn_of_unknown_map(&mut self) -> Result<()> {
+        let Some(map) = &self.selection.map else { return Ok(()) };
+        if let Some(warning) = unknown_map(self.project()?, self.store()?, map)?
+            && !self.warnings.contains(&warning)
+        {
+            self.warnings.push(warning);
+        }
+        Ok(())
+    }
+}
