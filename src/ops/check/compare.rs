@@ -67,7 +67,7 @@ impl Cause {
 }
 
 /// Compares two captures of one adapter, and notes what is wrong with it.
-pub(super) struct Comparison<'a> {
+pub(super) struct CaptureComparison<'a> {
     pub findings: &'a mut Findings,
     pub adapter: &'a str,
     pub cause: Cause,
@@ -83,7 +83,7 @@ struct DifferingObjects<'a> {
     within_tolerance: Vec<SameId<'a>>,
 }
 
-impl Comparison<'_> {
+impl CaptureComparison<'_> {
     pub fn run(&mut self, before: &Snapshot, after: &Snapshot) {
         // Such an adapter promises nothing about another session.
         if self.cause.is_new_session() && before.header.adapters[self.adapter].scope == Scope::Session {

@@ -1,6 +1,6 @@
 //! Captures saved data again and again, with one thing varied each time, so that a difference names its cause.
 
-use super::compare::{Cause, Comparison};
+use super::compare::{CaptureComparison, Cause};
 use super::findings::FindingKind;
 use super::roundtrip::RoundTrip;
 use super::trials::Trials;
@@ -142,7 +142,7 @@ impl Checker<'_> {
     }
 
     fn compare(&mut self, cause: Cause, before: &Snapshot, after: &Snapshot) {
-        Comparison { findings: self.findings, adapter: self.adapter, cause }.run(before, after);
+        CaptureComparison { findings: self.findings, adapter: self.adapter, cause }.run(before, after);
     }
 
     /// Varies one thing after another in the Lua state that gave `first`.

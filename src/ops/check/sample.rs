@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::compare::{Cause, Comparison};
+use super::compare::{CaptureComparison, Cause};
 use super::{Findings, capture, is_selected};
 use crate::error::{IoContext, Result};
 use crate::model::{Snapshot, same_map};
@@ -33,7 +33,7 @@ pub(crate) fn check_live(world: &mut dyn World, adapters: &[String]) -> Result<F
         let cause = if pause.is_zero() { Cause::Repeat } else { Cause::RealTime };
         let captures = capture_each(world, previous.keys().cloned().collect(), &mut findings)?;
         for (adapter, now) in &captures {
-            Comparison { findings: &mut findings, adapter, cause }.run(&previous[adapter], now);
+            CaptureComparison { findings: &mut findings, adapter, cause }.run(&previous[adapter], now);
         }
         previous = captures;
     }
@@ -74,7 +74,7 @@ pub(crate) fn across_restart(world: &mut dyn World, file: &Path, findings: &mut 
         Some(kept) => {
             for adapter in sound.iter().filter(|adapter| kept.header.adapters.contains_key(*adapter)) {
                 let only = std::slice::from_ref(adapter);
-                Comparison { findings, adapter, cause: Cause::Restart }
+                CaptureComparison { findings, adapter, cause: Cause::Restart }
                     .run(&kept.of_adapters(only), &now.of_adapters(only));
             }
             "the ids were compared with those from before the restart"

@@ -98,7 +98,7 @@ pub struct Store {
 }
 
 /// The newest Versions, newest first.
-pub(crate) struct VersionLog {
+pub(crate) struct NewestVersions {
     pub versions: Vec<Version>,
     pub damaged: Vec<VersionId>,
     /// Whether there are older ones than these.
@@ -147,10 +147,10 @@ impl Store {
     }
 
     /// At most `limit` of the Versions that `wanted` accepts, and the damaged ones among them.
-    pub(crate) fn log(&self, limit: usize, wanted: impl Fn(&Version) -> bool) -> Result<VersionLog> {
+    pub(crate) fn log(&self, limit: usize, wanted: impl Fn(&Version) -> bool) -> Result<NewestVersions> {
         self.read(|catalog| {
             let catalog_lost = catalog.lost_at.is_some();
-            let mut log = VersionLog { versions: Vec::new(), damaged: Vec::new(), has_more: false, catalog_lost };
+            let mut log = NewestVersions { versions: Vec::new(), damaged: Vec::new(), has_more: false, catalog_lost };
             for id in catalog.versions().rev() {
                 let version = self.intact_version(catalog, id)?;
                 if version.as_ref().is_some_and(|version| !wanted(version)) {
