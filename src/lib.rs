@@ -76,7 +76,9 @@ pub use error::{
 pub use jiff;
 pub use model::filter::Filter;
 pub use model::registry::{Adapter, Registry, Resource};
-pub use model::{AdapterStamp, Bounds, Header, Key, Place, Record, Records, Scope, Snapshot, Table, Value, VersionId};
+pub use model::{
+    AdapterStamp, Bounds, Header, Key, Place, Record, Records, Scope, Secrets, Snapshot, Table, Value, VersionId,
+};
 pub use ops::check::{Finding, Severity};
 pub use ops::{Approval, apply, plan, restore, take, undo};
 pub use project::{MapContents, Survey};

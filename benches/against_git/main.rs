@@ -1,8 +1,9 @@
 //! mapledger against sorted JSON Lines in git, side by side, as whole processes. It prints Markdown.
 //!
-//! `cargo bench --bench against_git [-- speed size schema restore scale history]`
+//! `cargo bench --bench against_git [-- speed size schema restore scale history filters]`
 //! It needs git, GNU time, and LuaJIT with lua-cjson.
 
+mod filters;
 mod rig;
 
 use std::fs;
@@ -10,13 +11,14 @@ use std::fs;
 use mapledger::{SavedWorld, Script, Snapshot, Store, Table, Value};
 use rig::{Git, Ledger, Shape, WORKLOAD, race, size_of};
 
-const SECTIONS: [(&str, fn()); 6] = [
+const SECTIONS: &[(&str, fn())] = &[
     ("speed", speed),
     ("size", size),
     ("schema", schema),
     ("restore", restore),
     ("scale", scale),
     ("history", history),
+    ("filters", filters::filters),
 ];
 
 fn main() {

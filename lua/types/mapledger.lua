@@ -88,6 +88,7 @@
 ---@field id string `[a-z][a-z0-9_]*`, unique in the world.
 ---@field scope "persistent"|"session" Whether localIds still name the same objects after a restart.
 ---@field version? integer Recorded with each Version.
+---@field secret? string[] Keys whose values are restored, but masked in text and pages.
 ---@field live_only? boolean On saved data the adapter counts as not installed.
 ---@field angles? "components"|"orientation" With "orientation", two triples for one rotation are equal.
 ---@field types? table<string, table<string, mapledger.Rule>>

@@ -48,6 +48,10 @@ pub enum Warning {
         nearest: Option<String>,
     },
 
+    /// This Version was taken over a fixture, and is about to be written to a world that has none.
+    OverFixture(VersionId),
+    /// The steps wrote to no file and no row, so what they did ends with this call.
+    OnlyInMemory,
     /// The snapshot with this name was taken over several server steps.
     Sliced(String),
     /// The records are of another version of their adapter, and cannot be upgraded.
@@ -151,6 +155,8 @@ impl Warning {
                 format!("the map `{map}` is not in mapledger.toml, and no Version has objects on it{suggestion}")
             }
 
+Self::OverFixture(version) => format!("Version {version} was taken over a fixture, so its objects may be made up"),
+Self::OnlyInMemory => "the adapters wrote to no file and no row, so only their memory or the fixture's changed, and that is gone now".into(),
             Self::Sliced(name) => format!(
                 "{name} was taken over several server steps, so something that moved meanwhile may be in it twice"
             ),

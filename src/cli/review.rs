@@ -53,7 +53,7 @@ impl Consent {
             ask(out, &proposal, &mut approval);
         }
         let done = context.warn(workspace.carry_out(proposal, &approval)?);
-        out.result(&done, |text| view::plan::success(text, &done.report));
+        out.result(&done, |text| view::plan::success(text, &done));
         Ok(if done.report.safety.is_some() { Exit::Changed } else { Exit::Done })
     }
 }

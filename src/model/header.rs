@@ -1,6 +1,6 @@
 //! What a snapshot says of the whole world: its map, its adapters and its resources.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
@@ -44,12 +44,15 @@ pub struct AdapterStamp {
     /// Whether two angles that give one orientation are equal.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub orientation: bool,
+    /// The keys whose values are masked in text and pages.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub secret: BTreeSet<String>,
 }
 
 impl AdapterStamp {
     /// An adapter with no version that looks everywhere.
     pub fn new(scope: Scope) -> Self {
-        Self { scope, version: None, cover: None, orientation: false }
+        Self { scope, version: None, cover: None, orientation: false, secret: BTreeSet::new() }
     }
 
     /// An adapter that declares no version is at its first.

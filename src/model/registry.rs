@@ -93,7 +93,7 @@ impl Adapter {
         match types.get(kind) {
             Some(rule) => {
                 rule.check(&KeyPath::Root("properties"), record.fields().properties(), &mut |path, message| {
-                    issues.push(Issue::new(record.id, path, message));
+                    issues.push(self.broken_rule(record.id, path, message));
                 })
             }
             None => {
@@ -111,10 +111,19 @@ impl Adapter {
             && value.is_some()
         {
             rule.check(&KeyPath::Root(""), Packed(&pack(value)), &mut |path, message| {
-                issues.push(Issue::new(id, path, message))
+                issues.push(self.broken_rule(id, path, message))
             });
         }
         issues
+    }
+
+    /// A rule's own message quotes the value that breaks it.
+    fn broken_rule(&self, id: &str, path: &KeyPath<'_>, message: String) -> Issue {
+        let path = path.to_string();
+        if self.stamp.is_secret(id, &path) {
+            return Issue::new(id, path, "is secret, and breaks its rule");
+        }
+        Issue::new(id, path, message)
     }
 }
 

@@ -56,6 +56,7 @@ pub(crate) struct WorldConfig {
     pub session: Option<String>,
     pub options: BTreeMap<String, AdapterOptions>,
     pub budget_ms: Option<Positive>,
+    pub secret: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]

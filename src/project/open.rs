@@ -70,6 +70,7 @@ impl Project {
         for (adapter, options) in &world.options {
             live.scripts.options.insert(adapter.clone(), options.0.clone().into());
         }
+        live.scripts.secret.clone_from(&world.secret);
         live.scripts.progress = Some(hooks.progress.clone());
         Ok(live)
     }
@@ -83,6 +84,7 @@ impl Project {
             .in_project(self.state_folder(), move || require_stopped(&folder, game))
     }
 
+    /// The world's saved data, with no fixture yet.
     pub fn saved_world(&self, world: &WorldConfig, map: &str, hooks: &Hooks) -> Result<SavedWorld> {
         let mut saved = self.bare_world(world, map).limits(self.limits).on_read(hooks.on_read.clone());
         for script in self.adapters(world)? {
@@ -91,19 +93,22 @@ impl Project {
         for (adapter, options) in &world.options {
             saved = saved.options(adapter, options.0.clone());
         }
-        if let Some(fixture) = &world.fixture {
-            saved = saved.fixture(Script::read(&self.root.join(&fixture.0), fixture.0.clone())?);
-        }
         if let Some(database) = &world.database {
             saved = saved.database(database);
         }
         if let Some(session) = &world.session {
             saved = saved.session(session);
         }
+        saved.scripts.secret.clone_from(&world.secret);
         saved.scripts.progress = Some(hooks.progress.clone());
         saved.scripts.runtime.setup.printer = Some(hooks.printer.clone());
         saved.scripts.runtime.setup.is_short_lived = hooks.is_short_lived;
         Ok(saved)
+    }
+
+    pub fn fixture(&self, world: &WorldConfig) -> Result<Option<Script>> {
+        let Some(fixture) = &world.fixture else { return Ok(None) };
+        Script::read(&self.root.join(&fixture.0), fixture.0.clone()).map(Some)
     }
 
     pub fn adapters(&self, world: &WorldConfig) -> Result<Vec<Script>> {

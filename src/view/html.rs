@@ -10,12 +10,12 @@ use super::local_time;
 use super::objects::{self, describe, field_parts, rounded};
 use super::text::clean;
 use crate::changes::diff::{FieldChange, value_changes};
-use crate::changes::plan::{Op, Plan, UpAxis};
+use crate::changes::plan::{Op, UpAxis};
 use crate::model::spelling::count;
-use crate::model::{RecordRef, Records, Snapshot, Table, Value};
+use crate::model::{RecordRef, Records, Secrets, Snapshot, Table, Value};
 use crate::storage::format::Number;
 use crate::storage::store::{Event, EventKind};
-use crate::workspace::{Comparison, History};
+use crate::workspace::{Comparison, History, Proposal};
 
 const TEMPLATE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
@@ -37,6 +37,8 @@ pub(crate) struct Page {
     background: Vec<Number>,
     #[serde(skip)]
     ground: [usize; 2],
+    #[serde(skip)]
+    secrets: Secrets,
 }
 
 #[derive(Serialize, Default)]
@@ -85,6 +87,7 @@ impl Page {
             rows: vec![],
             background: vec![],
             ground,
+            secrets: Secrets::default(),
         }
     }
 
@@ -117,7 +120,10 @@ impl Page {
             note: record.map(|record| clean(&describe(record.kind(), record.pos())).into_owned()).unwrap_or_default(),
             from: self.spot(moved_from),
             at: self.spot(record.and_then(RecordRef::pos)),
-            fields: fields.iter().map(|field| field_parts(field).map(|part| clean(&part).into_owned())).collect(),
+            fields: fields
+                .iter()
+                .map(|field| field_parts(id, field, &self.secrets).map(|part| clean(&part).into_owned()))
+                .collect(),
             version: None,
         }
     }
@@ -137,7 +143,8 @@ impl Page {
         Self { rows, ..self }
     }
 
-    pub fn of_comparison(self, comparison: &Comparison) -> Self {
+    pub fn of_comparison(mut self, comparison: &Comparison) -> Self {
+        self.secrets = comparison.secrets.clone();
         let Comparison { diff, before, after, .. } = comparison;
         let mut rows: Vec<Row> =
             diff.removed.packed().map(|record| self.whole("removed", "removed", record.id, record)).collect();
@@ -173,7 +180,10 @@ impl Page {
         Self { summary: objects::verdict(comparison), ..self }.over(rows, &after.records, shown)
     }
 
-    pub fn of_plan(self, plan: &Plan, target: &Snapshot, world: &Snapshot) -> Self {
+    pub fn of_proposal(mut self, proposal: &Proposal, target: &Snapshot) -> Self {
+        self.secrets = proposal.secrets().clone();
+        let plan = proposal.plan();
+        let world = proposal.world();
         let mut rows = Vec::new();
         for refusal in &plan.refused {
             let record = target.records.find(&refusal.id).or(world.records.find(&refusal.id));
@@ -192,7 +202,8 @@ impl Page {
         )
     }
 
-    pub fn of_history(self, History { id, events, zone }: &History, world: &Snapshot) -> Self {
+    pub fn of_history(mut self, History { id, events, secrets, zone }: &History, world: &Snapshot) -> Self {
+        self.secrets = secrets.clone();
         let row = |event: &Event| {
             let word = match event.kind {
                 EventKind::Added => "added",

@@ -11,7 +11,7 @@ use super::{Text, local_time};
 use crate::changes::diff::{Diff, FieldChange, UnmatchedReason, value_changes};
 use crate::model::spelling::count;
 use crate::model::tolerance::distance;
-use crate::model::{Key, RecordRef, Snapshot, Value};
+use crate::model::{Key, RecordRef, Secrets, Snapshot, Table, Value};
 use crate::workspace::{Comparison, Resolved, Shown};
 
 const SHOWN_FIELDS: usize = 4;
@@ -38,10 +38,10 @@ pub(super) fn describe(kind: &str, pos: Option<[f64; 3]>) -> String {
 }
 
 /// A field's name and its two values, as people read them.
-pub(super) fn field_parts(field: &FieldChange) -> [String; 3] {
+pub(super) fn field_parts(id: &str, field: &FieldChange, secrets: &Secrets) -> [String; 3] {
     let show = |value: &Option<Value>| match value {
         Some(Value::Vector(triple) | Value::Angle(triple)) if field.path.starts_with("transform.") => point(*triple),
-        Some(value) => value.to_string(),
+        Some(value) => secrets.mask(id, &field.path, value).to_string(),
         None => "nil".to_owned(),
     };
     let name =
@@ -65,10 +65,10 @@ impl Text {
             .add(FAINT, format_args!("  {}", describe(record.kind(), record.pos())))
     }
 
-    pub(super) fn fields(&mut self, fields: &[FieldChange]) -> &mut Self {
+    pub(super) fn fields(&mut self, id: &str, fields: &[FieldChange]) -> &mut Self {
         let shown = if self.is_unabridged || fields.len() <= SHOWN_FIELDS + 1 { fields.len() } else { SHOWN_FIELDS };
         for (index, field) in fields[..shown].iter().enumerate() {
-            let [name, before, after] = field_parts(field);
+            let [name, before, after] = field_parts(id, field, &self.secrets);
             let [before, after] = self.around_difference(before, after);
             self.plain(if index == 0 { "  " } else { ", " }).plain(format_args!("{name}: {before} -> {after}"));
             if let (Some(Value::Vector(from)), Some(Value::Vector(to)), "transform.pos") =
@@ -108,14 +108,11 @@ pub(crate) fn changes(text: &mut Text, diff: &Diff) {
         if change.replacement {
             text.add(REFUSED, "  replaced");
         }
-        text.fields(&change.fields);
+        text.fields(&change.id, &change.fields);
     });
     text.list(&diff.resources, |text, change| {
-        text.object(CHANGED, '=', &change.id, None).fields(&value_changes(
-            "",
-            change.before.as_ref(),
-            change.after.as_ref(),
-        ));
+        let fields = value_changes("", change.before.as_ref(), change.after.as_ref());
+        text.object(CHANGED, '=', &change.id, None).fields(&change.id, &fields);
     });
     text.list(diff.added.packed(), |text, record| {
         text.record(ADDED, '+', record.id, record);
@@ -161,12 +158,14 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
 }
 
 pub(crate) fn comparison(text: &mut Text, comparison: &Comparison) {
+    text.secrets = comparison.secrets.clone();
     text.add(BOLD, title(comparison)).end();
     changes(text, &comparison.diff);
     text.line(verdict(comparison));
 }
 
-pub(crate) fn shown(text: &mut Text, Shown { source, snapshot }: &Shown, zone: &TimeZone) {
+pub(crate) fn shown(text: &mut Text, Shown { source, snapshot, secrets }: &Shown, zone: &TimeZone) {
+    text.secrets = secrets.clone();
     match source {
         Resolved::Stored(version) => {
             text.add(BOLD, format_args!("{source} of {}, {}", version.place, local_time(version.time, zone)));
@@ -192,7 +191,7 @@ fn listing(text: &mut Text, snapshot: &Snapshot) {
     let header = &snapshot.header;
     for (values, note) in [(&header.resources, ""), (&header.kernel, "  (kernel state)")] {
         text.list(values, |text, (id, value)| {
-            let value = text.shorten(value, 2 * VALUE_LENGTH);
+            let value = text.shorten(text.secrets.mask(id, "", value), 2 * VALUE_LENGTH);
             text.plain(format_args!("  {id} = {value}")).add(FAINT, note);
         });
     }
@@ -208,7 +207,8 @@ fn details(text: &mut Text, record: RecordRef<'_>) {
     if let Some(parent) = &record.parent {
         detail(text, "parent", parent);
     }
-    for (key, value) in record.properties.iter() {
+    let properties = text.secrets.mask(&record.id, "properties", &record.properties.into());
+    for (key, value) in properties.as_table().into_iter().flat_map(Table::iter) {
         match key {
             Key::String(name) => detail(text, name, value),
             Key::Number(index) => detail(text, index, value),

@@ -7,7 +7,7 @@ use super::{Text, objects};
 use crate::advice::Warning;
 use crate::changes::plan::{Op, Outcome, Plan, Report, Step, StepResult};
 use crate::model::spelling::count;
-use crate::workspace::Proposal;
+use crate::workspace::{OperationReport, Proposal};
 
 pub(crate) fn title(proposal: &Proposal) -> String {
     format!("Plan for the {} on {}", proposal.description(), proposal.place())
@@ -15,6 +15,7 @@ pub(crate) fn title(proposal: &Proposal) -> String {
 
 /// Refusals and removals come first. The steps run in the order of `--json`.
 pub(crate) fn proposal(text: &mut Text, proposal: &Proposal) {
+    text.secrets = proposal.secrets().clone();
     if let (Some(drift), Some(token)) = (proposal.drift(), proposal.drift_token()) {
         text.add(WARNING, format_args!("Drift on {}: changes that no deploy made", proposal.place())).end();
         objects::changes(text, drift);
@@ -50,7 +51,7 @@ fn step(text: &mut Text, step: &Step) {
     if step.world_id() != step.id {
         text.add(FAINT, format_args!("  ({} {})", if step.op == Op::Create { "as" } else { "now" }, step.world_id()));
     }
-    text.fields(&step.fields);
+    text.fields(&step.id, &step.fields);
     if step.op == Op::Update && step.fields.is_empty() {
         text.plain("  written again to be exactly as recorded");
     }
@@ -107,7 +108,8 @@ pub(crate) fn failure(text: &mut Text, report: &Report) {
     text.line(format_args!(" Version {safety} holds the world as it was."));
 }
 
-pub(crate) fn success(text: &mut Text, report: &Report) {
+pub(crate) fn success(text: &mut Text, done: &OperationReport) {
+    let report = &done.report;
     let Some(safety) = report.safety else { return };
     let mut renamed = Vec::new();
     for (step, result) in report.plan.steps.iter().zip(&report.results) {
@@ -120,7 +122,12 @@ pub(crate) fn success(text: &mut Text, report: &Report) {
     text.list(renamed, |text, line| {
         text.add(FAINT, line);
     });
+    let steps = count(report.results.len(), "step");
+    if done.is_only_in_memory {
+        text.add(WARNING, format_args!("Ran {steps}, but nothing was saved.")).end();
+        return;
+    }
     let undo = text.command_line.quote("undo");
-    text.add(ADDED, format_args!("Applied and verified {}.", count(report.results.len(), "step")));
+    text.add(ADDED, format_args!("Applied and verified {steps}."));
     text.line(format_args!(" Version {safety} holds the world as it was; {undo} goes back."));
 }

@@ -6,6 +6,7 @@ use std::fmt::{Display, Write};
 use anstyle::Style;
 
 use crate::advice::CommandLine;
+use crate::model::Secrets;
 
 /// How many lines of a list are shown without `--all`.
 const SHOWN_LINES: usize = 30;
@@ -44,11 +45,13 @@ pub(crate) struct Text {
     pub is_unabridged: bool,
     /// Spells the commands that it suggests.
     pub command_line: CommandLine,
+    /// Masks the values that it shows.
+    pub(super) secrets: Secrets,
 }
 
 impl Text {
     pub fn new(is_unabridged: bool, command_line: CommandLine) -> Self {
-        Self { content: String::new(), is_unabridged, command_line }
+        Self { content: String::new(), is_unabridged, command_line, secrets: Secrets::default() }
     }
 
     pub fn add(&mut self, style: Style, content: impl Display) -> &mut Self {

@@ -16,7 +16,10 @@ pub(crate) fn capture(text: &mut Text, capture: &Capture) {
             let Counts { added, changed, removed } = map.counts();
             let objects = count(map.objects, "object");
             text.plain("Stored ").add(BOLD, format_args!("Version {id}"));
-            text.line(format_args!(" of {place}: {objects} ({added} added, {changed} changed, {removed} removed)."));
+            let fixture = if map.version.over_fixture { ", over a fixture" } else { "" };
+            text.line(format_args!(
+                " of {place}{fixture}: {objects} ({added} added, {changed} changed, {removed} removed)."
+            ));
         } else {
             text.line(format_args!("{place} has not changed since Version {id}; nothing was stored."));
         }
@@ -120,6 +123,9 @@ fn version_line(text: &mut Text, version: &Version, time: &str, columns: &LogCol
     if version.sliced {
         text.add(FAINT, "  (sliced)");
     }
+    if version.over_fixture {
+        text.add(FAINT, "  (over a fixture)");
+    }
     for tag in &version.tags {
         text.add(WARNING, format_args!("  [{tag}]"));
     }
@@ -135,6 +141,7 @@ fn version_line(text: &mut Text, version: &Version, time: &str, columns: &LogCol
 
 pub(crate) fn history(text: &mut Text, history: &History) {
     let Some(last) = history.events.last() else { return };
+    text.secrets = history.secrets.clone();
     text.add(BOLD, &history.id);
     if let Some(label) = history.events.iter().rev().find_map(|event| event.record.as_ref()?.label.as_ref()) {
         text.plain(format_args!("  {label}"));
@@ -155,6 +162,6 @@ pub(crate) fn history(text: &mut Text, history: &History) {
         {
             text.plain(format_args!("  {}", describe(&record.kind, record.pos)));
         }
-        text.fields(&event.fields).end();
+        text.fields(&history.id, &event.fields).end();
     }
 }

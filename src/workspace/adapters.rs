@@ -99,6 +99,7 @@ impl Workspace {
             if request.roundtrip && selection.is_live(world) {
                 return Err(Error::usage("a running game has no scratch copy for the round trip", Hint::CheckOffline));
             }
+            call.is_trial = true;
             call.hooks.printer = each_line_once(call.hooks.printer.clone());
             let mut opened = call.open_selected(None)?;
             let seed = (request.seed ^ request.seed >> 32) as u32;
@@ -122,12 +123,13 @@ impl Workspace {
 
 impl Call<'_> {
     /// Loads the adapters in this process, so that no server need run.
-    pub fn adapters_in_host(&self) -> Result<Registry> {
-        self.project()?.saved_world(self.world()?, "", &self.hooks)?.scripts.declared().cloned()
+    pub fn adapters_in_host(&mut self) -> Result<Registry> {
+        self.is_trial = true;
+        self.saved_world(self.world()?, "")?.scripts.declared().cloned()
     }
 
     /// An adapter that loads only in its game is asked there.
-    fn declared_adapters(&self) -> Result<Registry> {
+    fn declared_adapters(&mut self) -> Result<Registry> {
         self.adapters_in_host().or_else(|error| match self.open_selected(None) {
             Ok(OpenWorld::Live(mut live)) => live.scripts.declared().cloned(),
             _ => Err(error),

@@ -7,7 +7,7 @@ use super::misses::misspelt_map;
 use super::{Selection, Workspace};
 use crate::advice::{Hint, Warning};
 use crate::error::{Error, Result};
-use crate::model::{Place, same_map};
+use crate::model::{Header, Place, Secrets, same_map};
 use crate::ops::close_journal;
 use crate::project::{Hooks, Project, WorldConfig};
 use crate::storage::store::Store;
@@ -22,6 +22,8 @@ pub(super) struct Call<'w> {
     pub hooks: Hooks,
     /// The place that a running game has named, which is then what `latest` means.
     pub live_place: Option<Place>,
+    /// Whether it only tries adapters out, and stores and writes nothing.
+    pub is_trial: bool,
     store: Option<Store>,
 }
 
@@ -74,7 +76,7 @@ impl<'w> Call<'w> {
             progress: Arc::new(move |progress| progressing.progress(progress)),
             is_short_lived: workspace.settings.is_short_lived,
         };
-        Self { workspace, selection, warnings: Vec::new(), hooks, live_place: None, store: None }
+        Self { workspace, selection, warnings: Vec::new(), hooks, live_place: None, is_trial: false, store: None }
     }
 
     pub fn project(&self) -> Result<&'w Project> {
@@ -168,7 +170,46 @@ impl<'w> Call<'w> {
         let Some(map) = map else {
             return Err(Error::project(format!("world {} names no map", world.name), Hint::NameMap));
         };
-        project.saved_world(world, &map, &self.hooks).map(OpenWorld::Saved)
+        self.saved_world(world, &map).map(OpenWorld::Saved)
+    }
+
+    pub fn saved_world(&self, world: &WorldConfig, map: &str) -> Result<SavedWorld> {
+        let project = self.project()?;
+        let mut saved = project.saved_world(world, map, &self.hooks)?;
+        if self.uses_fixture(world)
+            && let Some(fixture) = project.fixture(world)?
+        {
+            saved = saved.fixture(fixture);
+        }
+        Ok(saved)
+    }
+
+    /// A live world's fixture only tries its adapters out. Its made-up objects must never pass for the game's.
+    pub fn uses_fixture(&self, world: &WorldConfig) -> bool {
+        world.fixture.is_some() && (!world.live || self.is_trial)
+    }
+
+    /// What to mask in objects of these snapshots.
+    pub fn secrets(&mut self, headers: &[&Header]) -> Secrets {
+        let mut secrets = self.secrets_of(headers.iter().flat_map(|header| header.adapters.keys().map(String::as_str)));
+        for header in headers {
+            secrets.add(&Secrets::of(header));
+        }
+        secrets
+    }
+
+    /// The keys of these adapters that the project file or any stored Version has marked as secret.
+    pub fn secrets_of<'a>(&mut self, adapters: impl IntoIterator<Item = &'a str>) -> Secrets {
+        let mut secrets = Secrets::default();
+        // Files are shown with no project too, and with a store that cannot be read.
+        let Ok(project) = self.project() else { return secrets };
+        for adapter in adapters {
+            secrets.mark(adapter, project.worlds.iter().flat_map(|world| &world.secret));
+        }
+        if let Ok(stored) = self.store().and_then(|store| store.secrets()) {
+            secrets.add(&stored);
+        }
+        secrets
     }
 
     /// The least that must be selected to reach a world and map again.

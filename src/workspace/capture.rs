@@ -119,6 +119,7 @@ impl Call<'_> {
             tag: request.tag.clone(),
             world: None,
             if_changed: request.if_changed,
+            over_fixture: self.uses_fixture(self.world()?),
         };
         if taken.snapshot.records.is_empty() {
             self.warn_of_unknown_map()?;

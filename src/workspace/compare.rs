@@ -6,7 +6,7 @@ use super::{Answer, Query, Resolved, Selection, VersionName, VersionRange, Works
 use crate::advice::Warning;
 use crate::changes::diff::{Aliases, Diff, diff_selected};
 use crate::error::Result;
-use crate::model::Snapshot;
+use crate::model::{Secrets, Snapshot};
 use crate::ops;
 use crate::worlds::script::require_adapters;
 
@@ -45,6 +45,8 @@ pub struct Comparison {
     pub before: Snapshot,
     /// The later side's objects.
     pub after: Snapshot,
+    /// What to mask when it is shown to people.
+    pub secrets: Secrets,
 }
 
 impl Workspace {
@@ -59,6 +61,7 @@ impl Workspace {
             let misses = filter_misses(&filter, &[&before, &status.world]);
             let selects_nothing = selects_nothing(&misses);
             call.warnings.extend(misses);
+            let secrets = call.secrets(&[&before.header, &status.world.header]);
             Ok(Comparison {
                 earlier: resolved,
                 later: None,
@@ -66,6 +69,7 @@ impl Workspace {
                 selects_nothing,
                 before,
                 after: status.world,
+                secrets,
             })
         })
     }
@@ -87,7 +91,8 @@ impl Workspace {
             let misses = filter_misses(&filter, &[&before, &after]);
             let selects_nothing = selects_nothing(&misses);
             call.warnings.extend(misses);
-            Ok(Comparison { earlier, later: Some(later), diff, selects_nothing, before, after })
+            let secrets = call.secrets(&[&before.header, &after.header]);
+            Ok(Comparison { earlier, later: Some(later), diff, selects_nothing, before, after, secrets })
         })
     }
 }

@@ -146,7 +146,7 @@ impl Workspace {
                 message: request.message.clone().or(default_message),
                 tag: request.tag.clone(),
                 world: Some(world),
-                if_changed: false,
+                ..Details::default()
             };
             Ok(Imported { version: call.store()?.add(&snapshot, &details)?.version })
         })

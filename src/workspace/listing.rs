@@ -7,7 +7,7 @@ use super::misses::filter_misses;
 use super::{Answer, Query, Resolved, Selection, VersionName, Workspace};
 use crate::advice::Warning;
 use crate::error::Result;
-use crate::model::Snapshot;
+use crate::model::{Secrets, Snapshot, id};
 use crate::storage::store::{Event, Operation, Version};
 use crate::worlds::script::require_adapters;
 
@@ -35,6 +35,8 @@ pub struct Shown {
     pub source: Resolved,
     /// Its objects. It is marked as partial if the query may have left some out.
     pub snapshot: Snapshot,
+    /// What to mask when it is shown to people.
+    pub secrets: Secrets,
 }
 
 /// The life of one object or resource.
@@ -45,6 +47,8 @@ pub struct History {
     pub id: String,
     /// Oldest first.
     pub events: Vec<Event>,
+    /// What to mask when it is shown to people.
+    pub secrets: Secrets,
     /// The zone in which its times are shown.
     pub zone: TimeZone,
 }
@@ -76,7 +80,8 @@ impl Workspace {
         self.answer(selection, |call| {
             let source = call.resolve(version)?;
             let snapshot = call.extract(&source, query)?;
-            Ok(Shown { source, snapshot })
+            let secrets = call.secrets(&[&snapshot.header]);
+            Ok(Shown { source, snapshot, secrets })
         })
     }
 
@@ -86,7 +91,8 @@ impl Workspace {
             call.store()?;
             let preferred = call.place()?;
             let events = call.store()?.history_in(id, Some(&preferred), |place| selection.covers(place))?;
-            Ok(History { id: id.to_owned(), events, zone: self.settings.clock.zone() })
+            let secrets = call.secrets_of([id::adapter(id)]);
+            Ok(History { id: id.to_owned(), events, secrets, zone: self.settings.clock.zone() })
         })
     }
 }

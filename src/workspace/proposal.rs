@@ -14,7 +14,7 @@ use crate::changes::diff::Diff;
 use crate::changes::plan::{Plan, Report};
 use crate::error::Result;
 use crate::model::filter::Filter;
-use crate::model::{Place, Snapshot, VersionId};
+use crate::model::{Place, Secrets, Snapshot, VersionId};
 use crate::ops::{self, Approval, Intent, Migration, Planned};
 use crate::storage::store::{OperationState, Store};
 
@@ -22,6 +22,7 @@ use crate::storage::store::{OperationState, Store};
 pub struct Proposal {
     planned: Planned,
     source: Option<ProposalSource>,
+    secrets: Secrets,
     opened: OpenWorld,
     store: Store,
     /// Whether the world has been locked since before it was read.
@@ -42,6 +43,8 @@ struct ProposalSource {
 pub struct OperationReport {
     /// Its plan, and each step's outcome.
     pub report: Report,
+    /// Whether the steps reached no file, row or game, but only a fixture. Nothing of them lasts then.
+    pub is_only_in_memory: bool,
     pub(super) overwritten: Overwritten,
 }
 
@@ -93,7 +96,8 @@ impl Workspace {
             call.warnings.extend(store.take_warning());
             let report = report?;
             call.warnings.extend(report.typed_warnings.iter().cloned().chain(closing_warning));
-            Ok(OperationReport { report, overwritten })
+            let is_only_in_memory = call.warnings.contains(&Warning::OnlyInMemory);
+            Ok(OperationReport { report, is_only_in_memory, overwritten })
         })
     }
 }
@@ -144,6 +148,11 @@ impl Proposal {
         self.planned.changed_since()
     }
 
+    /// What to mask when it is shown to people.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
     pub(super) fn overwritten(&self) -> Overwritten {
         let mut changed_since: Vec<String> =
             self.changed_since().into_iter().flat_map(Diff::ids).map(str::to_owned).collect();
@@ -179,10 +188,20 @@ impl Call<'_> {
         if let Some(filter) = &filter {
             warn_of_misses(&mut planned, filter, source.as_ref(), is_migration);
         }
+        if let Some(ProposalSource { resolved: Resolved::Stored(version), .. }) = &source
+            && version.over_fixture
+            && planned.has_work()
+            && !self.uses_fixture(self.project()?.world(Some(&planned.plan.made_for.place.world))?)
+        {
+            planned.plan.warn(Warning::OverFixture(version.id));
+        }
+        let mut headers = vec![&planned.world.snapshot.header];
+        headers.extend(source.iter().map(|source| &source.snapshot.header));
+        let secrets = self.secrets(&headers);
         self.warnings.extend(planned.plan.typed_warnings.iter().cloned());
         let closing_warning =
             if recovers && self.world()?.maps().len() > 1 { Some(Warning::OnlyOneMapRecovered) } else { None };
-        Ok(Proposal { planned, source, opened, store: self.take_store()?, is_locked, closing_warning })
+        Ok(Proposal { planned, source, secrets, opened, store: self.take_store()?, is_locked, closing_warning })
     }
 
     fn prepare_restore(&mut self, request: &RestoreRequest) -> Result<Prepared> {

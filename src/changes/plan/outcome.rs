@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Op, Plan, Reading, Step};
 use crate::advice::Warning;
 use crate::changes::diff::{Aliases, Comparer, FieldChange, value_changes};
-use crate::model::{Issue, Snapshot, Value, VersionId};
+use crate::model::{Header, Issue, Snapshot, VersionId};
 
 /// What became of one step.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -112,12 +112,12 @@ fn read_back(step: &Step, present: &str, after: &Reading, aliases: &Aliases) -> 
         }
         (_, Some(wanted), Some(found)) => Comparer::new(header, header, aliases).fields(wanted, found),
     };
-    mismatches.iter().map(|field| mismatch(step, field)).collect()
+    mismatches.iter().map(|field| mismatch(step, field, header)).collect()
 }
 
-fn mismatch(step: &Step, field: &FieldChange) -> Issue {
-    let wanted = field.before.as_ref().map_or("nil".to_owned(), Value::to_string);
-    let found = field.after.as_ref().map_or("nil".to_owned(), Value::to_string);
+fn mismatch(step: &Step, field: &FieldChange, header: &Header) -> Issue {
+    let wanted = header.show(&step.id, &field.path, field.before.as_ref());
+    let found = header.show(&step.id, &field.path, field.after.as_ref());
     Issue::new(&step.id, &field.path, format!("reads back as {found}, not {wanted}"))
 }
 

@@ -34,7 +34,7 @@ impl Plan {
             let world = proposal.world();
             let page =
                 page::start(context, &view::plan::title(&proposal), Some(version), &self.flags.arguments(), world);
-            page::save(context, path, &page.of_plan(proposal.plan(), recorded, world))?;
+            page::save(context, path, &page.of_proposal(&proposal, recorded))?;
         }
         if let Some(path) = &self.out {
             save_file(path, |file| proposal.plan().write(file))?;

@@ -4,7 +4,7 @@ use super::findings::{Explanation, FindingKind, Findings};
 use super::swaps::{SameId, have_swapped_positions, have_swapped_values};
 use crate::changes::diff::{Aliases, Comparer, FieldChange, Pair, pairs, resource_pairs, value_changes};
 use crate::model::packed::{Packed, View, pack};
-use crate::model::{KeyPath, Scope, Snapshot, Value};
+use crate::model::{Header, KeyPath, Scope, Snapshot};
 
 /// The one thing that differs between the captures.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -112,7 +112,7 @@ impl CaptureComparison<'_> {
             return;
         }
         for &pair in objects.changed.iter().chain(&objects.within_tolerance) {
-            self.compare_object(pair, &comparer);
+            self.compare_object(pair, &comparer, &after.header);
         }
         self.compare_resources(before, after);
     }
@@ -166,10 +166,10 @@ impl CaptureComparison<'_> {
         !all_are_volatile && have_swapped_values(changed, &fields)
     }
 
-    fn compare_object(&mut self, pair: SameId<'_>, comparer: &Comparer<'_>) {
+    fn compare_object(&mut self, pair: SameId<'_>, comparer: &Comparer<'_>, header: &Header) {
         let id = pair.before.id;
         for field in comparer.fields(pair.before, pair.after) {
-            self.note_changed_value(id, &field);
+            self.note_changed_value(id, &field, header);
         }
         let before = pair.before.fields();
         let after = pair.after.fields();
@@ -181,7 +181,7 @@ impl CaptureComparison<'_> {
     fn compare_resources(&mut self, before: &Snapshot, after: &Snapshot) {
         for (id, old, new) in resource_pairs(&before.header.resources, &after.header.resources) {
             for field in value_changes("value", old, new) {
-                self.note_changed_value(id, &field);
+                self.note_changed_value(id, &field, &after.header);
             }
             self.note_noise(id, &KeyPath::Root("value"), Packed(&pack(old)), Packed(&pack(new)));
         }
@@ -212,7 +212,7 @@ impl CaptureComparison<'_> {
     }
 
     /// Notes a value as late if it has only appeared, and otherwise as volatile.
-    fn note_changed_value(&mut self, id: &str, field: &FieldChange) {
+    fn note_changed_value(&mut self, id: &str, field: &FieldChange, header: &Header) {
         let FieldChange { path, before, after } = field;
         let may_be_loading =
             self.cause == Cause::Repeat || self.cause.lets_time_pass() || self.has(FindingKind::LateValue, Some(path));
@@ -225,8 +225,9 @@ impl CaptureComparison<'_> {
             self.findings.retract(self.adapter, FindingKind::LateValue, path);
         }
         self.findings.note(self.adapter, FindingKind::VolatileValue, Some(id), Some(path), || {
-            let message =
-                format!("it changes {}: {:.60} -> {:.60}", self.cause.occasion(), spell(before), spell(after));
+            let before = header.show(id, path, before.as_ref());
+            let after = header.show(id, path, after.as_ref());
+            let message = format!("it changes {}: {before:.60} -> {after:.60}", self.cause.occasion());
             Explanation::new(message, self.cause.remedy())
         });
     }
@@ -255,8 +256,4 @@ impl CaptureComparison<'_> {
             });
         }
     }
-}
-
-fn spell(value: &Option<Value>) -> String {
-    value.as_ref().map_or_else(|| "nil".to_owned(), Value::to_string)
 }

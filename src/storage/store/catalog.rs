@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::file::StoreFile;
 use super::table::{RowContents, StoreTable};
 use crate::error::Result;
-use crate::model::{Place, VersionId};
+use crate::model::{Place, Secrets, VersionId};
 
 /// The rows that hold it. It is small and everything hangs on it, so it is stored twice.
 pub(super) const COPIES: [u64; 2] = [0, 1];
@@ -36,6 +36,9 @@ pub(super) struct Catalog {
     pub trackings: Vec<(Place, u64)>,
     /// Set if the catalog was once lost: tags, and Versions newer than this one, may have gone with it.
     pub lost_at: Option<u64>,
+    /// Every key that a Version has marked as secret, so that it is masked in older Versions too.
+    #[serde(default, skip_serializing_if = "Secrets::is_empty")]
+    pub secrets: Secrets,
 }
 
 impl Catalog {

@@ -63,7 +63,7 @@ pub use version::{Counts, Origin, Version};
 
 use crate::advice::Warning;
 use crate::error::{Result, StoreError};
-use crate::model::VersionId;
+use crate::model::{Secrets, VersionId};
 use crate::storage::clock::{Clock, SystemClock};
 use catalog::Catalog;
 use chain::Chain;
@@ -140,6 +140,10 @@ impl Store {
 
     pub(crate) fn with_actor(self, actor: Option<String>) -> Self {
         Self { actor, ..self }
+    }
+
+    pub(crate) fn secrets(&self) -> Result<Secrets> {
+        self.read(|catalog| Ok(catalog.secrets.clone()))
     }
 
     pub(crate) fn now(&self) -> Timestamp {

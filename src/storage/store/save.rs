@@ -7,7 +7,7 @@ use super::{Counts, Origin, Store, Version, check_tag};
 use crate::changes::diff::{Diff, Disappearance, diff, disappearances, has_changed};
 use crate::error::Result;
 use crate::model::registry::{Registry, validate};
-use crate::model::{Place, Snapshot, VersionId};
+use crate::model::{Place, Secrets, Snapshot, VersionId};
 
 /// What to store with a snapshot.
 #[derive(Debug, Clone, Default)]
@@ -19,6 +19,8 @@ pub(crate) struct Details {
     pub world: Option<String>,
     /// Store nothing if it matches the newest Version of its kind.
     pub if_changed: bool,
+    /// Whether a fixture stood in for some of the world.
+    pub over_fixture: bool,
 }
 
 /// What came of storing a snapshot.
@@ -152,6 +154,7 @@ impl Store {
             catalog.guarded.insert(comparable.version.id);
             earlier = Some(comparable.version.id);
         }
+        catalog.secrets.add(&Secrets::of(&snapshot.header));
         let version = Version {
             id: catalog.new_version(),
             tags: details.tag.iter().cloned().collect(),
@@ -165,6 +168,7 @@ impl Store {
             session: snapshot.header.session.clone(),
             nameless: snapshot.header.world.is_none(),
             sliced: snapshot.header.sliced,
+            over_fixture: details.over_fixture,
             hash,
             block: encoded.slotted.block,
         };

@@ -77,6 +77,8 @@ pub struct Version {
     pub(super) nameless: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) sliced: bool,
+    #[serde(default, rename = "fixture", skip_serializing_if = "Not::not")]
+    pub(crate) over_fixture: bool,
     /// The first half of the content hash.
     pub(super) hash: String,
     /// The last block of the chain that gives its snapshot.
@@ -132,6 +134,11 @@ impl Version {
     /// Who stored it, or asked for the operation that did. `None` if that is not known.
     pub fn actor(&self) -> Option<&str> {
         self.actor.as_deref()
+    }
+
+    /// Whether a fixture stood in for some of the world, so that its objects may be made up.
+    pub fn is_over_fixture(&self) -> bool {
+        self.over_fixture
     }
 
     /// How many objects it has.

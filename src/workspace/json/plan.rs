@@ -26,6 +26,8 @@ pub(super) struct PlanJson<'a> {
     token: Option<&'a str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     changed_since: &'a [String],
+    #[serde(skip_serializing_if = "Not::not")]
+    only_in_memory: bool,
 }
 
 #[derive(Serialize)]
@@ -69,6 +71,7 @@ impl<'a> PlanJson<'a> {
             drift: None,
             token: None,
             changed_since: &[],
+            only_in_memory: false,
         }
     }
 
@@ -97,6 +100,7 @@ impl Serialize for Proposal {
 
 impl Serialize for OperationReport {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        PlanJson::of_report(&self.report).with(&self.overwritten).serialize(out)
+        let json = PlanJson::of_report(&self.report).with(&self.overwritten);
+        PlanJson { only_in_memory: self.is_only_in_memory, ..json }.serialize(out)
     }
 }

@@ -1,6 +1,7 @@
 //! The JSON of the results that are neither diffs nor plans.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Not;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -76,6 +77,8 @@ fn map_capture(capture: &MapCapture) -> impl Serialize {
         #[serde(flatten)]
         counts: CountsJson,
         sliced: bool,
+        #[serde(skip_serializing_if = "Not::not")]
+        fixture: bool,
     }
     let version = &capture.version;
     Json {
@@ -84,6 +87,7 @@ fn map_capture(capture: &MapCapture) -> impl Serialize {
         map: version.map(),
         counts: capture.counts().into(),
         sliced: version.sliced,
+        fixture: version.over_fixture,
     }
 }
 
@@ -150,6 +154,8 @@ fn version_log(log: &VersionLog) -> impl Serialize {
         safety: bool,
         origin: Origin,
         sliced: bool,
+        #[serde(skip_serializing_if = "Not::not")]
+        fixture: bool,
         objects: usize,
         #[serde(flatten)]
         counts: CountsJson,
@@ -178,6 +184,7 @@ fn version_log(log: &VersionLog) -> impl Serialize {
         safety: version.origin == Origin::Safety,
         origin: version.origin,
         sliced: version.sliced,
+        fixture: version.over_fixture,
         objects: version.objects,
         counts: version.counts.into(),
     });

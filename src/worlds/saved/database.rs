@@ -146,6 +146,11 @@ impl Database {
         }
     }
 
+    /// Whether a statement has written to the real file, or to one that takes its place.
+    pub fn has_writes(&self) -> bool {
+        self.is_replaced || !self.before.is_empty()
+    }
+
     pub fn is_open(&self) -> bool {
         self.connection.is_some()
     }

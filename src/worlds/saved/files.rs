@@ -85,6 +85,10 @@ impl StagedFiles {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.staged.is_empty()
+    }
+
     pub fn staged_bytes(&self) -> usize {
         self.staged_bytes
     }

@@ -44,6 +44,10 @@ impl WorldFolder {
         self.database.mode != DatabaseMode::Read
     }
 
+    pub fn has_writes(&self) -> bool {
+        !self.files.is_empty() || self.database.has_writes()
+    }
+
     pub fn open_for_writing(&mut self) {
         self.close();
         self.database.mode = DatabaseMode::Write;

@@ -211,6 +211,9 @@ impl Journal for SavedWorld {
             Some(operation) => journal.kept_files(operation)?,
             None => FileChanges::new(),
         };
+        if !keeps_files && !self.folder().has_writes() {
+            self.scripts.warn(Warning::OnlyInMemory);
+        }
         let late_failure = self.folder().commit(&journal, commit.operation, keeps_files, reinstated)?;
         self.is_committed = true;
         if let Some(warning) = late_failure {

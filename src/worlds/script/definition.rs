@@ -1,13 +1,15 @@
 //! Judges the table that an adapter file returns.
 
+use std::collections::BTreeSet;
+
 use crate::advice::Hint;
 use crate::error::{AdapterError, AdapterFault, Result};
 use crate::model::registry::{Adapter, Registry, Resource};
 use crate::model::schema::{BadRule, Rule, parse_types};
 use crate::model::spelling::suggest;
-use crate::model::{AdapterStamp, Scope, Table, Value, id};
+use crate::model::{AdapterStamp, Key, Scope, Table, Value, id};
 
-const VALUES: [&str; 7] = ["id", "scope", "version", "live_only", "angles", "types", "resources"];
+const VALUES: [&str; 8] = ["id", "scope", "version", "live_only", "angles", "secret", "types", "resources"];
 const CALLBACKS: [&str; 10] =
     ["capture", "ready", "read", "create", "update", "remove", "finish", "upgrade", "place", "adapt"];
 
@@ -153,6 +155,7 @@ fn adapter(outline: &TableOutline<'_>) -> Result<Adapter, DefinitionFlaw> {
         types: outline.values.get("types").map(parse_types).transpose()?,
         ..Adapter::new(scope)
     };
+    adapter.stamp.secret = outline.optional("secret", "a list of keys", list_of_names)?.unwrap_or_default();
     if let Some(resources) = outline.optional("resources", "a table", Value::as_table)? {
         for (key, definition) in resources.iter() {
             let Some(name) = key.as_str().filter(|name| !name.is_empty()) else {
@@ -171,6 +174,14 @@ fn scope(outline: &TableOutline<'_>) -> Result<Scope, DefinitionFlaw> {
         [Scope::Persistent, Scope::Session].into_iter().find(|scope| value.as_str() == Some(scope.name()))
     })?;
     scope.ok_or_else(|| DefinitionFlaw::new("scope is missing", HINT))
+}
+
+fn list_of_names(value: &Value) -> Option<BTreeSet<String>> {
+    let name = |(key, name): (&Key, &Value)| match key {
+        Key::Number(_) => name.as_str().map(str::to_owned),
+        Key::String(_) => None,
+    };
+    value.as_table()?.iter().map(name).collect()
 }
 
 fn whole_number(value: &Value) -> Option<u32> {

@@ -48,6 +48,8 @@ pub(crate) struct Scripts<R> {
     /// The world, map and session that snapshots are stamped with.
     pub header: Header,
     pub options: BTreeMap<String, Value>,
+    /// The keys that the project marks as secret in every adapter.
+    pub secret: Vec<String>,
     /// A hash of each adapter file, by name.
     pub hashes: BTreeMap<String, String>,
     /// Whether adapters that need the running game count as installed.
@@ -69,6 +71,7 @@ impl<R: Runtime> Scripts<R> {
             runtime,
             header,
             options: BTreeMap::new(),
+            secret: Vec::new(),
             hashes: BTreeMap::new(),
             is_live,
             progress: None,
@@ -132,6 +135,7 @@ impl<R: Runtime> Scripts<R> {
             for (id, adapter) in &mut declared {
                 let text = self.hashes.get(&adapter.file).map_or("", String::as_str);
                 let hash = blake3::hash(&[text.as_bytes(), &pack(self.options.get(id))].concat());
+                adapter.stamp.secret.extend(self.secret.iter().cloned());
                 adapter.fingerprint = hash.to_hex()[..16].to_owned();
             }
             self.check_options(&declared)?;
