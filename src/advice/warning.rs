@@ -32,6 +32,30 @@ pub enum Warning {
         /// The Version that still has them.
         restore_from: VersionId,
     },
+    /// These adapters need the running game, so their objects were neither read nor written.
+    AdaptersSkipped(Vec<String>),
+    /// A tag names one Version, which lacks adapters that `latest` borrows from earlier ones.
+    #[non_exhaustive]
+    TagLacksAdapters {
+        /// The Version that was tagged.
+        version: VersionId,
+        /// Their ids.
+        adapters: Vec<String>,
+    },
+    /// The Version of a recovery was captured after most of an adapter's objects were lost.
+    #[non_exhaustive]
+    CapturedAfterLoss {
+        /// That Version.
+        version: VersionId,
+        /// Whose objects they are.
+        adapter: String,
+        /// How many it lacks.
+        gone: usize,
+        /// How many there were.
+        of: usize,
+        /// The last Version before the loss.
+        restore_from: VersionId,
+    },
     /// The agent in the game was installed by another release.
     AgentOfAnotherRelease,
 
@@ -140,6 +164,18 @@ impl Warning {
             Self::Vanished { place, adapter, gone, of, .. } => {
                 format!("{gone} of {} of {adapter} vanished from {place}", count(*of, "object"))
             }
+            Self::AdaptersSkipped(adapters) => {
+                format!("skipped {}, which only the running game can read and write", adapters.join(", "))
+            }
+            Self::TagLacksAdapters { version, adapters } => {
+                format!("the tag names Version {version} alone, which was captured without {}", adapters.join(", "))
+            }
+            Self::CapturedAfterLoss { version, adapter, gone, of, restore_from } => format!(
+                "Version {version} was captured after {gone} of {} of {adapter} were lost. \
+                 Version {restore_from} is the last before that, and {} brings them back",
+                count(*of, "object"),
+                line.quote(&format!("restore {restore_from} --recover"))
+            ),
             Self::AgentOfAnotherRelease => format!(
                 "the agent in the game is of another release: run {}, and restart the server",
                 line.quote("agent install")

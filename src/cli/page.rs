@@ -37,6 +37,8 @@ pub(super) fn start(
 /// A name for a Version that keeps its meaning.
 fn argument(version: &Resolved) -> String {
     match version {
+        // Its number alone would leave out the adapters that it borrows.
+        Resolved::Stored(version) if !version.lenders.is_empty() => format!("@{}", version.time),
         Resolved::Stored(version) => version.id().to_string(),
         Resolved::File(path) => Path::new(".").join(path).display().to_string(),
     }

@@ -104,6 +104,11 @@ impl Header {
         self.session == other.session && self.world.as_ref().zip(other.world.as_ref()).is_none_or(|(a, b)| a == b)
     }
 
+    /// Whether any of its ids last one session only.
+    pub(crate) fn has_session_ids(&self) -> bool {
+        self.adapters.values().any(|stamp| stamp.scope == Scope::Session)
+    }
+
     /// The canonical bytes of its content: three packed values.
     pub(crate) fn pack(&self) -> Vec<u8> {
         let mut bytes = Vec::new();

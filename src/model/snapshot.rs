@@ -84,7 +84,19 @@ impl Snapshot {
         if adapters.is_empty() {
             return self.clone();
         }
-        let wanted = |id: &str| adapters.iter().any(|adapter| adapter == id::adapter(id));
+        self.keeping_adapters(|adapter| adapters.iter().any(|wanted| wanted == adapter))
+    }
+
+    /// The snapshot that all but these adapters would have taken.
+    pub(crate) fn without_adapters(&self, adapters: &[String]) -> Self {
+        if !adapters.iter().any(|adapter| self.header.adapters.contains_key(adapter)) {
+            return self.clone();
+        }
+        self.keeping_adapters(|adapter| !adapters.iter().any(|unwanted| unwanted == adapter))
+    }
+
+    fn keeping_adapters(&self, keep: impl Fn(&str) -> bool) -> Self {
+        let wanted = |id: &str| keep(id::adapter(id));
         let mut subset = self.keeping(|record| wanted(record.id));
         subset.header.adapters.retain(|id, _| wanted(id));
         subset.header.resources.retain(|id, _| wanted(id));

@@ -97,7 +97,7 @@ fn leave_as_it_is(store: &mut Store, planned: Planned) -> Result<Report> {
         let place = &planned.plan.made_for.place;
         let since = planned.reversal().map_or(VersionId(0), |reversal| reversal.undone.safety);
         let effects = Effects { planned: &planned, results: &[], after: Some(&planned.world.snapshot) };
-        store.revise_tracking(place, &store.tracking(place)?, &effects.tracking(since))?;
+        store.revise_tracking(place, planned.read_at, &store.tracking(place)?, &effects.tracking(since))?;
     }
     Ok(Report::new(planned.plan, Vec::new(), None, Vec::new()))
 }

@@ -6,7 +6,7 @@ use crate::changes::plan::{Drift, Plan, Reading};
 use crate::error::{Refused, Result};
 use crate::model::Snapshot;
 use crate::model::filter::Filter;
-use crate::storage::store::{Operation, OperationKind, Store, Tracking};
+use crate::storage::store::{Operation, OperationKind, OperationMark, Store, Tracking};
 use crate::worlds::World;
 
 /// What an operation would do, as the admin is shown it.
@@ -14,6 +14,8 @@ pub(crate) struct Planned {
     pub plan: Plan,
     /// The world that the plan starts from.
     pub world: Reading,
+    /// Where the log of operations stood before the world was first read.
+    pub(super) read_at: OperationMark,
     /// Such as "restore of Version 7".
     pub description: String,
     pub(super) purpose: Purpose,

@@ -13,15 +13,17 @@ use crate::error::{Refused, Result};
 use crate::model::filter::Filter;
 use crate::model::registry::{Registry, validate};
 use crate::model::{Header, Place, Record, RecordBuf, Records, Snapshot, VersionId, id};
-use crate::storage::store::{Store, Tracking};
+use crate::storage::store::{Lenders, Store, Tracking, Version};
 use crate::worlds::World;
 
 /// A snapshot to bring into a world.
 #[derive(Debug, Clone)]
 pub(crate) struct Target {
     pub snapshot: Snapshot,
-    /// The Version as which it was taken, which says what bindings apply to it.
+    /// The rank of the Version as which it was taken, which says what bindings apply to it.
     pub taken_as: Option<VersionId>,
+    /// The same for each adapter that it borrows from an earlier Version.
+    pub borrowed: Lenders,
     /// Its world, if that is one of this project's.
     pub own_world: Option<String>,
     /// Such as "Version 7".
@@ -30,16 +32,27 @@ pub(crate) struct Target {
 
 impl Target {
     pub fn of(snapshot: &Snapshot, store: &Store) -> Result<Self> {
-        let taken_as = store.identify(snapshot)?;
-        let name = taken_as.map_or_else(|| "a snapshot".to_owned(), |id| format!("Version {id}"));
-        Ok(Self { snapshot: snapshot.clone(), taken_as, own_world: snapshot.header.world.clone(), name })
+        let version = store.identify(snapshot)?;
+        let name =
+            version.as_ref().map_or_else(|| "a snapshot".to_owned(), |version| format!("Version {}", version.id));
+        let taken_as = version.as_ref().map(Version::rank);
+        Ok(Self {
+            snapshot: snapshot.clone(),
+            taken_as,
+            borrowed: Lenders::new(),
+            own_world: snapshot.header.world.clone(),
+            name,
+        })
     }
 
     /// A snapshot that names no world is taken to be of this one.
     pub(super) fn source(&self, world: &Snapshot) -> Source {
         let header = &self.snapshot.header;
         let world = header.world.clone().unwrap_or(world.header.place().world);
-        Source { place: Place { world, map: header.map.clone() }, version: self.taken_as, placement: None }
+        Source {
+            borrowed: self.borrowed.clone(),
+            ..Source::new(Place { world, map: header.map.clone() }, self.taken_as)
+        }
     }
 
     /// The filter's adapters of it, upgraded and valid.
@@ -108,6 +121,7 @@ fn propose_match(
 ) -> Result<Planned> {
     let Upgraded { snapshot, warnings } = target.prepare(world, &options.filter)?;
     let coverage = Coverage { recover: options.recover, ..Coverage::of(&options.filter) };
+    let read_at = store.operation_mark()?;
     let now = read(world, &coverage)?;
     let place = now.snapshot.header.place();
     require_same_map(&snapshot.header.map, &place.map)?;
@@ -118,7 +132,7 @@ fn propose_match(
         return Err(Refused::CrossWorld(own_world.clone(), place.world).into());
     }
 
-    let tracking = tracking_for(store, &now.snapshot, &coverage)?;
+    let tracking = tracking_for(store, &now.snapshot, read_at, &coverage)?;
     let source = target.source(&now.snapshot);
     let aliases = tracking.bindings.aliases(&source, &snapshot, &now.snapshot);
     let Adapted { snapshot, unfit } = adapt_differing(world, snapshot, &now.snapshot, &aliases)?;
@@ -139,7 +153,15 @@ fn propose_match(
             (Purpose::Deploy(Box::new(Deployment { drift, target: snapshot, filter: options.filter })), "deploy")
         }
     };
-    Ok(Planned { plan, world: now, description: format!("{verb} of {}", target.name), purpose, tracking, coverage })
+    Ok(Planned {
+        plan,
+        world: now,
+        read_at,
+        description: format!("{verb} of {}", target.name),
+        purpose,
+        tracking,
+        coverage,
+    })
 }
 
 /// What earlier deploys left, as the world would now hold it. A change of the game's own terms is no drift.
@@ -152,12 +174,13 @@ fn adapted_baseline(world: &mut dyn World, tracking: &Tracking, now: &Snapshot) 
 
 fn propose_saved_plan(world: &mut dyn World, store: &mut Store, mut plan: Plan) -> Result<Planned> {
     let coverage = Coverage { adapters: plan.made_for.read.clone(), recover: plan.made_for.recover };
+    let read_at = store.operation_mark()?;
     let now = read(world, &coverage)?;
     plan.refresh(&now)?;
-    let tracking = tracking_for(store, &now.snapshot, &coverage)?;
+    let tracking = tracking_for(store, &now.snapshot, read_at, &coverage)?;
     plan.require_unbound(&tracking.bindings, &now.snapshot)?;
     let description = "apply of a saved plan".to_owned();
-    Ok(Planned { plan, world: now, description, purpose: Purpose::Apply, tracking, coverage })
+    Ok(Planned { plan, world: now, read_at, description, purpose: Purpose::Apply, tracking, coverage })
 }
 
 fn propose_migration(
@@ -171,10 +194,11 @@ fn propose_migration(
     let selected = snapshot.keeping(|record| filter.selects_record(record));
     let placement = Placement::new(selected.records.packed(), migration.destination, migration.yaw, migration.up);
     let coverage = Coverage::of(filter);
+    let read_at = store.operation_mark()?;
     let now = read(world, &coverage)?;
 
     let source = Source { placement: Some(placement.key()), ..target.source(&now.snapshot) };
-    let tracking = tracking_for(store, &now.snapshot, &coverage)?;
+    let tracking = tracking_for(store, &now.snapshot, read_at, &coverage)?;
     let aliases = tracking.bindings.aliases(&source, &selected, &now.snapshot);
     let adapted = adapt_unplaced(world, selected, &aliases)?;
     let placed = place_all(world, &now.registry, &adapted, &placement)?;
@@ -183,7 +207,7 @@ fn propose_migration(
         plan.warn(warning);
     }
     let description = format!("migration of {}", target.name);
-    Ok(Planned { plan, world: now, description, purpose: Purpose::Migrate, tracking, coverage })
+    Ok(Planned { plan, world: now, read_at, description, purpose: Purpose::Migrate, tracking, coverage })
 }
 
 /// Moves each record, and then lets its adapter adjust or refuse it.

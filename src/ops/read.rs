@@ -9,7 +9,7 @@ use crate::error::{AdapterError, AdapterFault, Result};
 use crate::model::filter::Filter;
 use crate::model::registry::validate;
 use crate::model::{Place, Records, RecordsBuilder, Snapshot, UNREADABLE};
-use crate::storage::store::{Details, Origin, Saved, Store, Tracking};
+use crate::storage::store::{Details, OperationMark, Origin, Saved, Store, Tracking};
 use crate::worlds::World;
 use crate::worlds::script::require_adapters;
 
@@ -51,20 +51,25 @@ pub(super) fn current_tracking(store: &Store, world: &Snapshot) -> Result<Tracki
     Ok(tracking)
 }
 
-/// As [`current_tracking`], and the store forgets those bindings too.
-fn update_tracking(store: &mut Store, world: &Snapshot) -> Result<Tracking> {
+/// As [`current_tracking`], and the store forgets those bindings too, unless an operation came after `read_at`.
+fn update_tracking(store: &mut Store, world: &Snapshot, read_at: OperationMark) -> Result<Tracking> {
     let place = world.header.place();
     let stored = store.tracking(&place)?;
     let mut tracking = stored.clone();
     tracking.bindings.end_gone(world);
     // Looking at a world must work with a store that cannot be written. The next look ends them instead.
-    drop(store.revise_tracking(&place, &stored, &tracking));
+    drop(store.revise_tracking(&place, read_at, &stored, &tracking));
     Ok(tracking)
 }
 
 /// The tracking to plan with. Objects that a damaged source hides are not gone, so a recovery ends no binding.
-pub(super) fn tracking_for(store: &mut Store, world: &Snapshot, coverage: &Coverage) -> Result<Tracking> {
-    if coverage.recover { current_tracking(store, world) } else { update_tracking(store, world) }
+pub(super) fn tracking_for(
+    store: &mut Store,
+    world: &Snapshot,
+    read_at: OperationMark,
+    coverage: &Coverage,
+) -> Result<Tracking> {
+    if coverage.recover { current_tracking(store, world) } else { update_tracking(store, world, read_at) }
 }
 
 /// A valid snapshot that is yet to be stored.
@@ -95,8 +100,10 @@ pub(crate) fn take_for_store(
 
 pub(crate) fn store_capture(store: &mut Store, snapshot: &Snapshot, details: &Details) -> Result<Saved> {
     let saved = store.add(snapshot, details)?;
-    // Damaged bindings are no reason to fail a capture that is already stored.
-    drop(update_tracking(store, snapshot));
+    if let Some(moment) = details.moment {
+        // Damaged bindings are no reason to fail a capture that is already stored.
+        drop(update_tracking(store, snapshot, moment.operations));
+    }
     Ok(saved)
 }
 
@@ -110,8 +117,9 @@ pub(crate) struct Status {
 pub(crate) fn status(world: &mut dyn World, store: &mut Store, target: &Target, filter: &Filter) -> Result<Status> {
     close_journal(world, store)?;
     let mut recorded = upgrade(world, &target.snapshot, filter)?;
+    let read_at = store.operation_mark()?;
     let now = world.read(filter.adapters())?;
-    let bindings = update_tracking(store, &now)?.bindings;
+    let bindings = update_tracking(store, &now, read_at)?.bindings;
     let aliases = bindings.aliases(&target.source(&now), &recorded.snapshot, &now);
     recorded.snapshot = adapt_differing(world, recorded.snapshot, &now, &aliases)?.snapshot;
     let diff = diff_selected(&recorded.snapshot, &now, filter, &aliases)?;

@@ -15,6 +15,7 @@ use crate::storage::store::{OperationKind, OperationState, Store, UndoRecord};
 use crate::worlds::World;
 
 pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Place, filter: Filter) -> Result<Planned> {
+    let read_at = store.operation_mark()?;
     let undone = store.last_operation(place)?.ok_or(StoreError::NothingToUndo)?;
     let UndoRecord { trace, left, tracking_before } = store.undo_record(&undone)?;
     let safety = store.snapshot(&store.version(undone.safety)?)?;
@@ -49,7 +50,7 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
         unvalidated: true,
         ..RestoreOptions::default()
     };
-    let source = Source { place: place.clone(), version: Some(undone.safety), placement: None };
+    let source = Source::new(place.clone(), Some(undone.safety));
     let mut plan = plan_restore(&safety, source, &now, aliases, &options)?;
     for warning in warnings {
         plan.warn(warning);
@@ -65,7 +66,7 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
         _ => format!("undo of the {}", undone.description),
     };
     let purpose = Purpose::Undo(Box::new(Reversal { undone, changed_since, puts_files_back }));
-    Ok(Planned { plan, world: now, description, purpose, tracking, coverage })
+    Ok(Planned { plan, world: now, read_at, description, purpose, tracking, coverage })
 }
 
 fn changes_since(world: &mut dyn World, left: Snapshot, now: &Snapshot, filter: &Filter) -> Result<Diff> {

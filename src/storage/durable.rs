@@ -185,6 +185,17 @@ pub(crate) fn absent_as_none<T>(result: io::Result<T>) -> io::Result<Option<T>> 
     }
 }
 
+/// Opens a file that exists to be locked, and creates it if need be. NFS grants an exclusive lock only to a writer.
+pub(crate) fn open_lock_file(path: &Path) -> io::Result<File> {
+    create_folders(folder_of(path))?;
+    let is_new = !path.exists();
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    if is_new {
+        inherit_owner(path)?;
+    }
+    Ok(file)
+}
+
 /// Tries `lock` until it works. False if `patience` runs out first.
 pub(crate) fn wait_for_lock(patience: Duration, lock: impl Fn() -> Result<(), TryLockError>) -> io::Result<bool> {
     let deadline = Instant::now() + patience;

@@ -202,7 +202,7 @@ impl Page {
         )
     }
 
-    pub fn of_history(mut self, History { id, events, secrets, zone }: &History, world: &Snapshot) -> Self {
+    pub fn of_history(mut self, History { id, events, secrets, zone, .. }: &History, world: &Snapshot) -> Self {
         self.secrets = secrets.clone();
         let row = |event: &Event| {
             let word = match event.kind {

@@ -127,8 +127,10 @@ pub(crate) fn changes(text: &mut Text, diff: &Diff) {
 }
 
 pub(super) fn counts(diff: &Diff) -> String {
-    let mut counts = if diff.is_empty() {
+    let mut counts = if diff.is_empty() && diff.not_compared.is_empty() {
         "No differences".to_owned()
+    } else if diff.is_empty() {
+        "Nothing differs in what both sides looked at".to_owned()
     } else {
         format!("{} added, {} changed, {} removed", diff.added.len(), diff.changed.len(), diff.removed.len())
     };
@@ -137,6 +139,10 @@ pub(super) fn counts(diff: &Diff) -> String {
     }
     if !diff.unmatched.is_empty() {
         counts += &format!("; {} could not be matched", diff.unmatched.len());
+    }
+    if !diff.not_compared.is_empty() {
+        let adapters: Vec<&str> = diff.not_compared.iter().map(String::as_str).collect();
+        counts += &format!("; not compared: {}", adapters.join(", "));
     }
     counts + "."
 }

@@ -7,7 +7,7 @@ use super::styles::{ADDED, BOLD, CHANGED, FAINT, NOTE, REMOVED, WARNING};
 use super::{Text, local_time};
 use crate::model::spelling::count;
 use crate::workspace::{Capture, DeltaSaved, History, Imported, SnapshotSaved, VersionLog};
-use crate::{Counts, EventKind, Operation, OperationState, Origin, Version};
+use crate::{Counts, Event, EventKind, Operation, OperationState, Origin, Version};
 
 pub(crate) fn capture(text: &mut Text, capture: &Capture) {
     for map in &capture.maps {
@@ -21,7 +21,11 @@ pub(crate) fn capture(text: &mut Text, capture: &Capture) {
                 " of {place}{fixture}: {objects} ({added} added, {changed} changed, {removed} removed)."
             ));
         } else {
-            text.line(format_args!("{place} has not changed since Version {id}; nothing was stored."));
+            text.plain(format_args!("{place} has not changed since Version {id}; nothing was stored."));
+            if !map.skipped.is_empty() {
+                text.plain(format_args!(" Skipped: {}.", map.skipped.join(", ")));
+            }
+            text.end();
         }
     }
 }
@@ -120,6 +124,9 @@ fn version_line(text: &mut Text, version: &Version, time: &str, columns: &LogCol
         Origin::Import => "  (imported)",
     };
     text.add(FAINT, origin);
+    if version.origin == Origin::Capture && !version.skipped.is_empty() {
+        text.add(FAINT, format_args!("  (without {})", version.skipped.join(", ")));
+    }
     if version.sliced {
         text.add(FAINT, "  (sliced)");
     }
@@ -140,16 +147,23 @@ fn version_line(text: &mut Text, version: &Version, time: &str, columns: &LogCol
 }
 
 pub(crate) fn history(text: &mut Text, history: &History) {
-    let Some(last) = history.events.last() else { return };
     text.secrets = history.secrets.clone();
+    history_of_place(text, history, &history.events);
+    for events in &history.elsewhere {
+        history_of_place(text.end(), history, events);
+    }
+}
+
+fn history_of_place(text: &mut Text, history: &History, events: &[Event]) {
+    let Some(last) = events.last() else { return };
     text.add(BOLD, &history.id);
-    if let Some(label) = history.events.iter().rev().find_map(|event| event.record.as_ref()?.label.as_ref()) {
+    if let Some(label) = events.iter().rev().find_map(|event| event.record.as_ref()?.label.as_ref()) {
         text.plain(format_args!("  {label}"));
     }
     text.line(format_args!("  on {}", last.version.place));
 
     let width = last.version.id.to_string().len();
-    for event in &history.events {
+    for event in events {
         text.add(BOLD, format_args!("{:>width$}", event.version.id));
         text.add(FAINT, format_args!("  {}  ", local_time(event.version.time, &history.zone)));
         match event.kind {

@@ -57,6 +57,14 @@ impl OpenWorld {
         }
     }
 
+    /// The adapters that cannot run, since they need the running game.
+    pub fn skipped_adapters(&mut self) -> Result<Vec<String>> {
+        match self {
+            Self::Saved(world) => world.scripts.skipped(),
+            Self::Live(_) => Ok(Vec::new()),
+        }
+    }
+
     pub fn place(&self) -> Place {
         match self {
             Self::Saved(world) => world.scripts.header.place(),

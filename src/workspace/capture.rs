@@ -8,7 +8,10 @@ use crate::advice::Warning;
 use crate::error::Result;
 use crate::ops::{Taken, store_capture, take_for_store};
 use crate::project::Maps;
-use crate::storage::store::{Counts, Details, Version, check_tag};
+use crate::storage::store::{Counts, Details, Moment, Version, check_tag};
+
+/// How often a capture reads a world that operations keep writing to.
+const MAX_READINGS: usize = 3;
 
 /// What to capture, and what to store with it. The default stores all adapters' objects, changed or not.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -63,6 +66,14 @@ pub struct MapCapture {
     pub is_new: bool,
     /// How many objects were read.
     pub objects: usize,
+    /// The adapters that could not run, since they need the running game.
+    pub skipped: Vec<String>,
+}
+
+/// The maps of one capture, which are yet to be stored.
+struct Readings {
+    taken: Vec<Taken>,
+    skipped: Vec<String>,
 }
 
 impl MapCapture {
@@ -85,17 +96,23 @@ impl Workspace {
                 matches!(world.map, Some(Maps::List(_))) && selection.map.is_none() && !selection.is_live(world);
 
             // Every map is read before any is stored, so that a failure stores nothing.
-            let mut taken = Vec::new();
-            if is_list && !world.maps().is_empty() {
-                for map in world.maps() {
-                    taken.push(call.take(Some(map), request)?);
-                }
-            } else {
-                taken.push(call.take(None, request)?);
-            }
+            let (moment, Readings { taken, skipped }) =
+                call.read_between_operations(|call| call.take_maps(is_list, request))?;
+            let details = Details {
+                message: request.message.clone(),
+                tag: request.tag.clone(),
+                if_changed: request.if_changed,
+                over_fixture: call.uses_fixture(world),
+                moment: Some(moment),
+                skipped,
+                ..Details::default()
+            };
             let mut maps = Vec::new();
             for taken in &taken {
-                maps.push(call.store_taken(taken, request)?);
+                maps.push(call.store_taken(taken, &details)?);
+            }
+            if !details.skipped.is_empty() && request.adapters.is_empty() && maps.iter().any(|map| map.is_new) {
+                call.warnings.push(Warning::AdaptersSkipped(details.skipped));
             }
             Ok(Capture { maps, is_list })
         })
@@ -103,45 +120,82 @@ impl Workspace {
 }
 
 impl Call<'_> {
-    fn take(&mut self, map: Option<&str>, request: &CaptureRequest) -> Result<Taken> {
-        let mut opened = self.open_selected(map)?;
-        if let OpenWorld::Live(live) = &mut opened {
+    /// Reads, and says when.
+    ///
+    /// If an operation was logged meanwhile, a map may have been read before it or after it, and which bindings apply
+    /// to the Version depends on that. So it reads again. The last reading counts as before, which ends no binding.
+    fn read_between_operations(&mut self, read: impl Fn(&mut Self) -> Result<Readings>) -> Result<(Moment, Readings)> {
+        let mut attempt = 1;
+        loop {
+            let moment = self.store()?.moment()?;
+            let already_given = self.warnings.len();
+            let readings = read(self)?;
+            for warning in self.warnings.split_off(already_given) {
+                if !self.warnings[..already_given].contains(&warning) {
+                    self.warnings.push(warning);
+                }
+            }
+            let mut was_written = false;
+            for taken in &readings.taken {
+                was_written |= self.store()?.has_operation_since(moment.operations, &taken.snapshot.header.place())?;
+            }
+            if !was_written || attempt == MAX_READINGS {
+                return Ok((moment, readings));
+            }
+            attempt += 1;
+        }
+    }
+
+    fn take_maps(&mut self, is_list: bool, request: &CaptureRequest) -> Result<Readings> {
+        let listed = self.world()?.maps();
+        let maps: Vec<Option<&str>> = if is_list && !listed.is_empty() {
+            listed.iter().map(|map| Some(map.as_str())).collect()
+        } else {
+            vec![None]
+        };
+        let mut readings = Readings { taken: Vec::new(), skipped: Vec::new() };
+        for map in maps {
+            let mut opened = self.open_selected(map)?;
+            readings.taken.push(self.take(&mut opened, request)?);
+            readings.skipped = opened.skipped_adapters()?;
+        }
+        Ok(readings)
+    }
+
+    fn take(&mut self, opened: &mut OpenWorld, request: &CaptureRequest) -> Result<Taken> {
+        if let OpenWorld::Live(live) = opened {
             live.atomic = request.atomic;
         }
         let place = opened.place();
-        self.with_world(&mut opened, |world, store| take_for_store(world, store, &place, &request.adapters))
+        self.with_world(opened, |world, store| take_for_store(world, store, &place, &request.adapters))
     }
 
-    fn store_taken(&mut self, taken: &Taken, request: &CaptureRequest) -> Result<MapCapture> {
-        let details = Details {
-            origin: taken.origin,
-            message: request.message.clone(),
-            tag: request.tag.clone(),
-            world: None,
-            if_changed: request.if_changed,
-            over_fixture: self.uses_fixture(self.world()?),
-        };
+    fn store_taken(&mut self, taken: &Taken, details: &Details) -> Result<MapCapture> {
+        let details = Details { origin: taken.origin, ..details.clone() };
         if taken.snapshot.records.is_empty() {
             self.warn_of_unknown_map()?;
         }
         let saved = store_capture(self.store()?, &taken.snapshot, &details)?;
-        if let Some(restore_from) = saved.earlier {
-            // A Version selects its map if the project file has it.
-            let selection = self.selection_of(self.world()?, self.selection.map.as_deref());
-            for vanished in saved.disappearances {
-                self.warnings.push(Warning::Vanished {
-                    place: saved.version.place.clone(),
-                    selection: selection.clone(),
-                    adapter: vanished.adapter,
-                    gone: vanished.gone,
-                    of: vanished.of,
-                    restore_from,
-                });
-            }
+        // A Version selects its map if the project file has it.
+        let selection = self.selection_of(self.world()?, self.selection.map.as_deref());
+        for loss in saved.losses {
+            self.warnings.push(Warning::Vanished {
+                place: saved.version.place.clone(),
+                selection: selection.clone(),
+                adapter: loss.what.adapter,
+                gone: loss.what.gone,
+                of: loss.what.of,
+                restore_from: loss.before,
+            });
         }
         if taken.snapshot.header.adapters.is_empty() {
             self.warnings.push(Warning::NoAdapters);
         }
-        Ok(MapCapture { version: saved.version, is_new: saved.is_new, objects: taken.snapshot.records.len() })
+        Ok(MapCapture {
+            version: saved.version,
+            is_new: saved.is_new,
+            objects: taken.snapshot.records.len(),
+            skipped: details.skipped,
+        })
     }
 }

@@ -53,9 +53,13 @@ impl Workspace {
     /// Compares a Version with the selected world as it is now.
     pub fn status(&self, selection: &Selection, version: &VersionName, query: &Query) -> Result<Answer<Comparison>> {
         self.answer(selection, |call| {
-            let Pairing { resolved, target, mut opened } = call.pair_with_world(version)?;
+            let Pairing { mut resolved, mut target, mut opened } = call.pair_with_world(version)?;
+            call.fit_to_world(&mut resolved, &mut target, &mut opened)?;
             let filter = call.filter(query)?;
-            let status = call.with_world(&mut opened, |world, store| ops::status(world, store, &target, &filter))?;
+            let mut status =
+                call.with_world(&mut opened, |world, store| ops::status(world, store, &target, &filter))?;
+            let skipped = opened.skipped_adapters()?;
+            status.diff.not_compared.extend(skipped.into_iter().filter(|adapter| filter.runs_adapter(adapter)));
             call.warnings.extend(status.recorded.warnings);
             let before = status.recorded.snapshot;
             let misses = filter_misses(&filter, &[&before, &status.world]);
@@ -87,7 +91,9 @@ impl Workspace {
             };
             let filter = call.filter(&request.query)?;
             require_adapters(filter.adapters(), before.header.adapters.keys().chain(after.header.adapters.keys()))?;
-            let diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
+            let mut diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
+            let unread = read_only_once(&earlier, &later);
+            diff.not_compared.extend(unread.into_iter().filter(|adapter| filter.runs_adapter(adapter)));
             let misses = filter_misses(&filter, &[&before, &after]);
             let selects_nothing = selects_nothing(&misses);
             call.warnings.extend(misses);
@@ -99,4 +105,11 @@ impl Workspace {
 
 fn selects_nothing(misses: &[Warning]) -> bool {
     matches!(misses, [Warning::NothingSelected(_)])
+}
+
+/// The adapters that one side borrows from the very Version that the other has them from. They match for that reason.
+fn read_only_once(earlier: &Resolved, later: &Resolved) -> Vec<String> {
+    let (Resolved::Stored(earlier), Resolved::Stored(later)) = (earlier, later) else { return Vec::new() };
+    let borrowed = earlier.lenders.keys().chain(later.lenders.keys());
+    borrowed.filter(|adapter| earlier.source_of(adapter) == later.source_of(adapter)).cloned().collect()
 }

@@ -123,7 +123,7 @@ impl Workspace {
     pub fn export(&self, selection: &Selection, version: &VersionName, query: &Query) -> Result<Answer<Export>> {
         self.answer(selection, |call| match call.resolve(version)? {
             // A whole Version is written without holding all of its records at once.
-            Resolved::Stored(version) if query.selects_all() => {
+            Resolved::Stored(version) if query.selects_all() && version.lenders.is_empty() => {
                 Ok(Export { objects: version.objects, write: Box::new(call.store()?.exporter(*version)?) })
             }
             source => {

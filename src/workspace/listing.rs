@@ -45,8 +45,10 @@ pub struct Shown {
 pub struct History {
     /// Its full id.
     pub id: String,
-    /// Oldest first.
+    /// On the selected map if that has had it, or else on the first that has. Oldest first.
     pub events: Vec<Event>,
+    /// The same for each other world and map that has had the id.
+    pub elsewhere: Vec<Vec<Event>>,
     /// What to mask when it is shown to people.
     pub secrets: Secrets,
     /// The zone in which its times are shown.
@@ -61,8 +63,8 @@ impl Workspace {
             call.world()?;
             let store = call.store()?;
             let log = store.log(limit, |version| selection.covers(&version.place))?;
-            let mut operations = match log.versions.last() {
-                Some(oldest) => store.operations_since(oldest.id)?,
+            let mut operations = match log.versions.iter().map(Version::id).min() {
+                Some(oldest) => store.operations_since(oldest)?,
                 None => Vec::new(),
             };
             operations.retain(|operation| log.versions.iter().any(|version| version.id == operation.safety));
@@ -85,14 +87,15 @@ impl Workspace {
         })
     }
 
-    /// An object's or a resource's changes: on the selected map if that has had it, or else on the first that has.
+    /// An object's or a resource's changes in every world and map that has had the id, unless the selection names one.
     pub fn history(&self, selection: &Selection, id: &str) -> Result<Answer<History>> {
         self.answer(selection, |call| {
             call.store()?;
             let preferred = call.place()?;
-            let events = call.store()?.history_in(id, Some(&preferred), |place| selection.covers(place))?;
+            let mut elsewhere = call.store()?.histories(id, Some(&preferred), |place| selection.covers(place))?;
+            let events = elsewhere.remove(0);
             let secrets = call.secrets_of([id::adapter(id)]);
-            Ok(History { id: id.to_owned(), events, secrets, zone: self.settings.clock.zone() })
+            Ok(History { id: id.to_owned(), events, elsewhere, secrets, zone: self.settings.clock.zone() })
         })
     }
 }

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::call::{Call, OpenWorld};
 use super::{Answer, Selection, Workspace};
-use crate::changes::diff::diff;
+use crate::advice::Warning;
+use crate::changes::diff::{Disappearance, diff};
+use crate::changes::plan::{Op, Plan};
 use crate::error::{Error, Result, StoreError};
 use crate::model::filter::Filter;
 use crate::model::{Snapshot, VersionId};
 use crate::ops::Target;
-use crate::storage::store::{Name, Origin, Version};
+use crate::storage::store::{Lenders, Name, Origin, Version};
 
 /// A way to name a Version. Text converts to [`VersionName::Stored`], and so never names a file.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,7 +43,8 @@ impl From<VersionId> for VersionName {
     }
 }
 
-/// What a [`VersionName`] stands for. It displays as `Version 7`, or as the file's path.
+/// What a [`VersionName`] stands for. It displays as `Version 7`, with any adapters that it borrows, or as the
+/// file's path.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Resolved {
@@ -54,7 +57,12 @@ pub enum Resolved {
 impl fmt::Display for Resolved {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Stored(version) => write!(f, "Version {}", version.id),
+            Self::Stored(version) => {
+                write!(f, "Version {}", version.id)?;
+                let borrowed: Vec<String> =
+                    version.borrowed().map(|(adapter, lender)| format!("{adapter} from Version {lender}")).collect();
+                if borrowed.is_empty() { Ok(()) } else { write!(f, " ({})", borrowed.join(", ")) }
+            }
             Self::File(path) => path.display().fmt(f),
         }
     }
@@ -165,12 +173,19 @@ impl Call<'_> {
     pub fn target(&mut self, resolved: &Resolved) -> Result<Target> {
         let snapshot = self.load(resolved)?;
         let project = self.project()?;
+        let store = self.store()?;
+        let mut borrowed = Lenders::new();
         let taken_as = match resolved {
-            Resolved::Stored(version) if version.origin != Origin::Import => Some(version.id),
-            _ => self.store()?.identify(&snapshot)?,
+            Resolved::Stored(version) if version.origin != Origin::Import => {
+                for (adapter, lender) in version.borrowed() {
+                    borrowed.insert(adapter.to_owned(), store.version(lender)?.rank());
+                }
+                Some(version.rank())
+            }
+            _ => store.identify(&snapshot)?.as_ref().map(Version::rank),
         };
         let own_world = snapshot.header.world.clone().filter(|world| project.world(Some(world)).is_ok());
-        Ok(Target { snapshot, taken_as, own_world, name: resolved.to_string() })
+        Ok(Target { snapshot, taken_as, borrowed, own_world, name: resolved.to_string() })
     }
 
     /// Finds a Version and opens the selected world. On saved data the Version chooses among the world's maps.
@@ -185,6 +200,46 @@ impl Call<'_> {
             None => self.open_selected(Some(&target.snapshot.header.map))?,
         };
         Ok(Pairing { resolved, target, opened })
+    }
+
+    /// Makes `latest`, or a time, borrow exactly the adapters that it lacks and the world can run.
+    ///
+    /// The store alone knows only what a capture skipped, and not what has been installed or taken out since.
+    pub fn fit_to_world(&mut self, resolved: &mut Resolved, target: &mut Target, opened: &mut OpenWorld) -> Result<()> {
+        let Resolved::Stored(version) = resolved else { return Ok(()) };
+        if !version.may_borrow {
+            return Ok(());
+        }
+        let lenders = self.with_world(opened, |world, store| {
+            let is_own =
+                |id: &String| target.snapshot.header.adapters.contains_key(id) && !version.lenders.contains_key(id);
+            let lacking: Vec<String> = world.adapters()?.into_keys().filter(|id| !is_own(id)).collect();
+            store.lenders(version, &lacking)
+        })?;
+        if lenders != version.lenders {
+            version.lenders = lenders;
+            *target = self.target(resolved)?;
+        }
+        Ok(())
+    }
+
+    /// A recovery to a Version that was captured after the loss brings nothing back, so this names the one before.
+    pub fn warn_of_captured_losses(&mut self, resolved: &Resolved, snapshot: &Snapshot, plan: &Plan) -> Result<()> {
+        let Resolved::Stored(version) = resolved else { return Ok(()) };
+        for loss in self.store()?.losses_before(version, snapshot)? {
+            let Disappearance { adapter, gone, of } = loss.what;
+            // If objects do come back, the Version is from before this loss, and an older one is beside the point.
+            if !plan.steps.iter().any(|step| step.op == Op::Create && step.adapter() == adapter) {
+                self.warnings.push(Warning::CapturedAfterLoss {
+                    version: version.id,
+                    adapter,
+                    gone,
+                    of,
+                    restore_from: loss.before,
+                });
+            }
+        }
+        Ok(())
     }
 
     pub fn filter(&mut self, query: &Query) -> Result<Filter> {

@@ -171,20 +171,30 @@ impl Call<'_> {
     fn propose(&mut self, request: Request, is_locked: bool) -> Result<Proposal> {
         let recovers = matches!(&request, Request::Restore(restore) if restore.recover);
         let is_migration = matches!(&request, Request::Migrate(_));
-        let Prepared { intent, mut opened, source } = match request {
+        let Prepared { mut intent, mut opened, mut source } = match request {
             Request::Restore(request) => self.prepare_restore(&request)?,
             Request::Deploy(request) => self.prepare_deploy(&request)?,
             Request::Migrate(request) => self.prepare_migration(&request)?,
             Request::Apply(request) => self.prepare_apply(*request)?,
             Request::Undo(request) => self.prepare_undo(&request)?,
         };
-        let filter = intent.filter().cloned();
-        let mut planned = self.with_world(&mut opened, |world, store| {
-            if is_locked {
-                world.begin()?;
+        if is_locked {
+            self.with_world(&mut opened, |world, _| world.begin())?;
+        }
+        // This loads the adapters, which may read the world, so it waits for the lock.
+        if let (Intent::Restore(target, options), Some(source)) = (&mut intent, &mut source) {
+            self.fit_to_world(&mut source.resolved, target, &mut opened)?;
+            source.snapshot = target.snapshot.clone();
+            let skipped = opened.skipped_adapters()?;
+            if !skipped.is_empty() && options.filter.adapters().is_empty() {
+                self.warnings.push(Warning::AdaptersSkipped(skipped));
             }
-            ops::propose(world, store, intent)
-        })?;
+        }
+        let filter = intent.filter().cloned();
+        let mut planned = self.with_world(&mut opened, |world, store| ops::propose(world, store, intent))?;
+        if recovers && let Some(source) = &source {
+            self.warn_of_captured_losses(&source.resolved, &source.snapshot, &planned.plan)?;
+        }
         if let Some(filter) = &filter {
             warn_of_misses(&mut planned, filter, source.as_ref(), is_migration);
         }

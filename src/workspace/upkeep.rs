@@ -88,6 +88,12 @@ impl Workspace {
                 return Err(Error::usage("a file cannot be tagged", Hint::ImportFirst));
             };
             call.store()?.set_tag(tag, Some(version.id))?;
+            if !version.lenders.is_empty() {
+                call.warnings.push(Warning::TagLacksAdapters {
+                    version: version.id,
+                    adapters: version.lenders.into_keys().collect(),
+                });
+            }
             Ok(Tagged { tag: tag.to_owned(), version: Some(version.id) })
         })
     }

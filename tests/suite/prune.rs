@@ -65,3 +65,42 @@ fn drift_and_bindings_outlive_a_prune() {
     project.edit("other/things.json", "\"hp\":1", "\"hp\":2");
     project.fails(3, "drift", "deploy latest --to other --yes");
 }
+
+#[test]
+fn an_arenas_resets_do_not_pile_up_nor_push_out_a_real_wipe() {
+    let project = things(json!({}));
+    let build = |name: &str, objects: u64| {
+        project.set((0..objects).map(|index| (format!("{name}{index}"), json!({}))).collect::<Map<_, _>>().into());
+        project.ok("capture");
+        project.set(json!({}));
+        project.ok("capture");
+    };
+    for (round, objects) in [5, 5, 5, 40, 5, 5, 5].into_iter().enumerate() {
+        build(&format!("round{round}-"), objects);
+    }
+    project.ok("prune --keep-last 1 --yes");
+    assert_eq!(project.version_numbers(), [1, 7, 13, 14]);
+
+    // Once its objects are back, the wipe needs no keeping.
+    project.ok("restore 7 --yes");
+    project.ok("capture");
+    project.ok("prune --keep-last 1 --yes");
+    assert_eq!(project.version_numbers(), [1, 13, 15, 16]);
+}
+
+#[test]
+fn an_operation_goes_with_its_safety_version() {
+    let project = captured(json!({ "a": { "hp": 0 } }));
+    for hp in 1..=4 {
+        project.set(json!({ "a": { "hp": hp } }));
+        project.ok("restore 1 --yes");
+    }
+    project.ok("tag early 3");
+    project.ok("prune --keep-last 1 --yes");
+    let store = project.database(".mapledger/store.db");
+    assert_eq!(store.query_row("SELECT count(*) FROM operations", [], |row| row.get(0)), Ok(2));
+    assert_eq!(pluck(&project.json("log")["operations"], &["safety"]), ["5", "3"]);
+    project.ok("verify");
+    project.ok("undo --yes");
+    assert_eq!(project.things(), json!({ "a": { "hp": 4 } }));
+}

@@ -9,6 +9,8 @@ mod identity;
 mod pairs;
 mod summary;
 
+use std::collections::BTreeSet;
+
 use bstr::BString;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -19,7 +21,7 @@ pub(crate) use fields::{Comparer, is_replacement, same_value, value_changes};
 pub use identity::UnmatchedReason;
 pub(crate) use identity::{adapter_doubt, require_same_map};
 pub(crate) use pairs::{Pair, pairs, resource_pairs};
-pub(crate) use summary::{Disappearance, disappearances, has_changed};
+pub(crate) use summary::{Disappearance, disappearances, has_changed, mostly_lost};
 
 use crate::changes::Refused;
 use crate::model::filter::Filter;
@@ -39,6 +41,8 @@ pub struct Diff {
     pub unmatched: Vec<Unmatched>,
     /// Resources that differ.
     pub resources: Vec<ResourceChange>,
+    /// The adapters that one side did not look at. Nothing is known of how their objects differ.
+    pub not_compared: BTreeSet<String>,
 }
 
 /// How one object changed.
@@ -161,5 +165,14 @@ pub(crate) fn diff_selected(
     }
     unmatched.sort_by(|a, b| a.id.cmp(&b.id));
     unmatched.dedup();
-    Ok(Diff { added: Records::of(added), removed: Records::of(removed), changed, unmatched, resources })
+
+    let mut not_compared = BTreeSet::new();
+    for adapter in earlier.adapters.keys().chain(later.adapters.keys()) {
+        if filter.runs_adapter(adapter)
+            && adapter_doubt(earlier, later, adapter) == Some(UnmatchedReason::AdapterMissing)
+        {
+            not_compared.insert(adapter.clone());
+        }
+    }
+    Ok(Diff { added: Records::of(added), removed: Records::of(removed), changed, unmatched, resources, not_compared })
 }

@@ -36,6 +36,25 @@ pub(crate) fn disappearances(before: &Snapshot, after: &Snapshot) -> Vec<Disappe
     found
 }
 
+/// The adapters of which `after` has fewer than half of the objects as they were.
+///
+/// An object that differs counts as gone, since a source that was made anew may give its id to another.
+pub(crate) fn mostly_lost(before: &Snapshot, after: &Snapshot) -> Vec<Disappearance> {
+    let aliases = Aliases::default();
+    let comparer = Comparer::new(&before.header, &after.header, &aliases);
+    let mut found = Vec::new();
+    for adapter in before.header.adapters.keys() {
+        let earlier = before.records.of_adapter(adapter);
+        let of = earlier.len();
+        let gone =
+            earlier.filter(|&old| after.records.find(old.id).is_none_or(|new| comparer.differs(old, new))).count();
+        if gone * 2 > of {
+            found.push(Disappearance { adapter: adapter.clone(), gone, of });
+        }
+    }
+    found
+}
+
 /// Whether `after` says anything new: with tolerance, and with unmatched objects compared by their content.
 pub(crate) fn has_changed(before: &Snapshot, after: &Snapshot) -> bool {
     let aliases = Aliases::default();

@@ -21,6 +21,20 @@ pub(crate) struct Source {
     pub version: Option<VersionId>,
     /// In a migration, how they are placed.
     pub placement: Option<String>,
+    /// The adapters whose records are from another Version than `version`, with that Version.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub borrowed: BTreeMap<String, VersionId>,
+}
+
+impl Source {
+    pub fn new(place: Place, version: Option<VersionId>) -> Self {
+        Self { place, version, placement: None, borrowed: BTreeMap::new() }
+    }
+
+    /// The Version that the record with this id is from.
+    fn version_of(&self, record: &str) -> Option<VersionId> {
+        self.borrowed.get(id::adapter(record)).copied().or(self.version)
+    }
 }
 
 /// Says that the object which the snapshots of `source` call `recorded` has the id `present` in this world.
@@ -60,7 +74,7 @@ impl Binding {
     fn applies_to(&self, source: &Source, here: &Place) -> bool {
         // A Version that this world took after the binding was made holds the new id already.
         let is_own_version = source.place == *here && source.placement.is_none();
-        let has_new_id = is_own_version && source.version > Some(self.since);
+        let has_new_id = is_own_version && source.version_of(&self.recorded) > Some(self.since);
         self.source == source.place && self.placement == source.placement && !has_new_id
     }
 
@@ -158,9 +172,9 @@ impl Bindings {
     /// Whose records may name objects by their old ids: this world's earlier Versions, and the other worlds that
     /// were deployed here.
     fn sources_with_old_ids(&self, planned: &Source, here: &Place, since: VersionId) -> Vec<Source> {
-        let mut sources = vec![Source { place: here.clone(), version: Some(since), placement: None }];
+        let mut sources = vec![Source::new(here.clone(), Some(since))];
         for place in self.sources.iter().filter(|place| **place != planned.place) {
-            sources.push(Source { place: place.clone(), version: None, placement: None });
+            sources.push(Source::new(place.clone(), None));
         }
         sources
     }

@@ -21,7 +21,7 @@ fn world(records: &[Record]) -> Reading {
 /// The plan that takes a world from `now` to `wanted`, for the objects that the filter selects.
 fn filtered_plan(now: &[Record], wanted: &[Record], filter: Filter) -> Plan {
     let target = world(wanted).snapshot;
-    let source = Source { place: target.header.place(), version: None, placement: None };
+    let source = Source::new(target.header.place(), None);
     plan_restore(&target, source, &world(now), Aliases::default(), &RestoreOptions::default().filter(filter)).unwrap()
 }
 

@@ -96,6 +96,10 @@ impl Filter {
         &self.adapters
     }
 
+    pub(crate) fn runs_adapter(&self, adapter: &str) -> bool {
+        self.adapters.is_empty() || self.adapters.iter().any(|wanted| wanted == adapter)
+    }
+
     /// Whether it can leave out some of an adapter's objects.
     pub(crate) fn is_partial(&self) -> bool {
         self.patterns.is_some() || self.ids.is_some() || self.looks_inside()

@@ -30,7 +30,7 @@ impl RoundTrip<'_> {
 
     /// Gives the world as it is afterwards, or `None` if it did not get to `state`.
     fn restore(&mut self, state: &Snapshot, before: &Reading) -> Result<Option<Reading>> {
-        let source = Source { place: state.header.place(), version: None, placement: None };
+        let source = Source::new(state.header.place(), None);
         let plan = plan_restore(state, source, before, Aliases::default(), &RestoreOptions::default())?;
         // A trial's plan has steps of one sort only, so the first names the callback that is tried.
         let op = plan.steps.first().map_or(Op::Update, |step| step.op);

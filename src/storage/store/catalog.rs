@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::OperationMark;
 use super::file::StoreFile;
+use super::order::UnstoredReading;
+use super::runs::Runs;
 use super::table::{RowContents, StoreTable};
 use crate::error::Result;
 use crate::model::{Place, Secrets, VersionId};
@@ -18,8 +21,8 @@ const GAP_AFTER_LOSS: u64 = 1 << 24;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Catalog {
-    /// The Versions, as runs of consecutive numbers: `[[1, 1], [3, 7]]` once the second of seven is pruned.
-    runs: Vec<[u64; 2]>,
+    /// The Versions, in the order in which they were read.
+    runs: Runs,
     /// Like the counters below, this never goes down, so no number is given out twice.
     last_version: u64,
     last_block: u64,
@@ -27,13 +30,21 @@ pub(super) struct Catalog {
     pub last_operation: u64,
     /// Operations up to this one were given up after damage, and are no longer read.
     pub forgotten_operations: u64,
+    /// Of the operations up to this one, a prune has left only `unpruned_operations`.
+    #[serde(default)]
+    operations_pruned_to: u64,
+    #[serde(default, skip_serializing_if = "Runs::is_empty")]
+    unpruned_operations: Runs,
     /// A tag names one Version, or one for each map of a world.
     pub tags: BTreeMap<String, Vec<VersionId>>,
-    /// Versions that a prune must keep, since each was the last before a mass disappearance.
+    /// Versions that were each the last before a mass disappearance.
     pub guarded: BTreeSet<VersionId>,
     /// The attachment that holds each place's bindings and drift baseline.
     #[serde(rename = "memories")]
     pub trackings: Vec<(Place, u64)>,
+    /// Each place's newest reading that was not stored.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unstored: Vec<UnstoredReading>,
     /// Set if the catalog was once lost: tags, and Versions newer than this one, may have gone with it.
     pub lost_at: Option<u64>,
     /// Every key that a Version has marked as secret, so that it is masked in older Versions too.
@@ -61,7 +72,7 @@ impl Catalog {
         let last_version = last_number(rows, StoreTable::Versions);
         let last_operation = last_number(rows, StoreTable::Operations);
         Self {
-            runs: if last_version == 0 { Vec::new() } else { vec![[1, last_version]] },
+            runs: (1..=last_version).collect(),
             last_version,
             last_block: last_number(rows, StoreTable::Blocks) + GAP_AFTER_LOSS,
             last_attachment: last_number(rows, StoreTable::Attachments) + GAP_AFTER_LOSS,
@@ -93,7 +104,17 @@ impl Catalog {
 
     /// Oldest first.
     pub fn versions(&self) -> impl DoubleEndedIterator<Item = VersionId> {
-        self.runs.iter().flat_map(|&[first, last]| first..=last).map(VersionId)
+        self.runs.iter().map(VersionId)
+    }
+
+    /// Newest first.
+    pub fn versions_before(&self, id: VersionId) -> impl Iterator<Item = VersionId> {
+        self.versions().rev().skip_while(move |&found| found != id).skip(1)
+    }
+
+    /// The last that was stored, which may have been pruned.
+    pub fn last_version(&self) -> VersionId {
+        VersionId(self.last_version)
     }
 
     /// The Versions that are sure to have no newer one missing between them, newest first.
@@ -102,32 +123,28 @@ impl Catalog {
     }
 
     pub fn has(&self, id: VersionId) -> bool {
-        self.runs.iter().any(|&[first, last]| (first..=last).contains(&id.0))
+        self.runs.contains(id.0)
     }
 
     pub fn was_pruned(&self, id: VersionId) -> bool {
         (1..=self.last_version).contains(&id.0) && !self.has(id)
     }
 
-    fn add_to_runs(&mut self, id: VersionId) {
-        match self.runs.last_mut() {
-            Some([_, last]) if *last + 1 == id.0 => *last = id.0,
-            _ => self.runs.push([id.0; 2]),
-        }
-    }
-
-    /// Lists the next Version, and gives its number.
-    pub fn new_version(&mut self) -> VersionId {
+    /// Lists a new Version, last or else just before `next`, and gives its number.
+    pub fn new_version(&mut self, next: Option<VersionId>) -> VersionId {
         self.last_version += 1;
-        self.add_to_runs(VersionId(self.last_version));
+        match next {
+            Some(next) => self.runs.insert_before(next.0, self.last_version),
+            None => self.runs.push(self.last_version),
+        }
         VersionId(self.last_version)
     }
 
-    pub fn keep_only(&mut self, kept: &BTreeSet<VersionId>) {
-        self.runs.clear();
-        for &id in kept {
-            self.add_to_runs(id);
-        }
+    pub fn keep_only(&mut self, kept: &BTreeSet<VersionId>, operations: &BTreeSet<u64>) {
+        self.runs = self.runs.iter().filter(|&number| kept.contains(&VersionId(number))).collect();
+        self.operations_pruned_to = self.last_operation;
+        self.unpruned_operations = operations.iter().copied().collect();
+        self.unstored.retain(|reading| kept.contains(&reading.repeats));
         self.guarded.retain(|id| kept.contains(id));
         for tagged in self.tags.values_mut() {
             tagged.retain(|id| kept.contains(id));
@@ -145,8 +162,23 @@ impl Catalog {
         self.last_attachment
     }
 
-    pub fn operations(&self) -> std::ops::RangeInclusive<u64> {
-        self.forgotten_operations + 1..=self.last_operation
+    /// Oldest first.
+    pub fn operations(&self) -> impl DoubleEndedIterator<Item = u64> {
+        let listed = self.unpruned_operations.iter().chain(self.operations_pruned_to + 1..=self.last_operation);
+        listed.filter(|&number| number > self.forgotten_operations)
+    }
+
+    pub fn operation_mark(&self) -> OperationMark {
+        OperationMark(self.last_operation)
+    }
+
+    /// Notes a reading that was not stored, unless its place has a newer one.
+    pub fn note_unstored(&mut self, reading: UnstoredReading) {
+        match self.unstored.iter_mut().find(|noted| noted.place == reading.place) {
+            Some(noted) if noted.moment.turn > reading.moment.turn => {}
+            Some(noted) => *noted = reading,
+            None => self.unstored.push(reading),
+        }
     }
 
     pub fn tags_of(&self, id: VersionId) -> Vec<String> {

@@ -4,14 +4,14 @@
 //! marked as *broken*, and the next write rebuilds it. Only trouble with the machine, such as a full disk, is an error.
 
 use std::cell::{Cell, OnceCell};
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::backup::Backup;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
+use super::handles::RawAccess;
 use super::salvage::{self, PAGE_SIZE};
 use super::table::{RowContents, SEAL_BYTES, StoreTable};
 use crate::error::{Error, IoContext, Result, StoreError};
@@ -34,19 +34,14 @@ pub(super) struct StoreFile {
     is_checked: Cell<bool>,
     /// The intact rows in the raw pages, once one has been looked for there.
     salvaged: OnceCell<RowContents>,
+    /// The only way in which the file is opened beside SQLite. It comes last, so that it is dropped last.
+    raw: RawAccess,
 }
 
 impl StoreFile {
     /// A file that is not there yet reads as empty, and is made by the first write.
     pub fn open(path: Option<&Path>) -> Result<Self> {
-        let connection = connect(path).map_err(unavailable)?;
-        let file = Self {
-            path: path.map(Path::to_owned),
-            connection,
-            is_broken: Cell::new(false),
-            is_checked: Cell::new(false),
-            salvaged: OnceCell::new(),
-        };
+        let file = Self::around(path, connect(path).map_err(unavailable)?);
         let format = file.connection.pragma_query_value(None, "user_version", |row| row.get(0));
         match file.tolerate_damage(format)? {
             Some(1..=FORMAT) => {}
@@ -57,6 +52,22 @@ impl StoreFile {
         let settings = "PRAGMA synchronous=EXTRA; PRAGMA secure_delete=ON; PRAGMA cell_size_check=ON";
         file.tolerate_damage(file.connection.execute_batch(settings))?;
         Ok(file)
+    }
+
+    /// An empty store to try something on. It is a temporary file of SQLite's, which only this user can read.
+    pub fn scratch() -> Result<Self> {
+        Ok(Self::around(None, Connection::open("").and_then(with_tables).map_err(unavailable)?))
+    }
+
+    fn around(path: Option<&Path>, connection: Connection) -> Self {
+        Self {
+            path: path.map(Path::to_owned),
+            connection,
+            is_broken: Cell::new(false),
+            is_checked: Cell::new(false),
+            salvaged: OnceCell::new(),
+            raw: RawAccess::new(),
+        }
     }
 
     /// Turns damage into `None`, and marks the file as broken. Any other failure is an error.
@@ -81,10 +92,20 @@ impl StoreFile {
             // One bad byte in the header makes SQLite call a file read-only that the system lets us write.
             Some(ErrorCode::ReadOnly) => {
                 error.sqlite_extended_error_code() == Some(ffi::SQLITE_READONLY)
-                    && self.path.as_ref().is_some_and(|path| File::options().write(true).open(path).is_ok())
+                    && self.path.as_ref().is_some_and(|path| self.may_write(path))
             }
             Some(_) => false,
         }
+    }
+
+    fn may_write(&self, path: &Path) -> bool {
+        self.raw.with_file(path, File::options().write(true), |_| Ok(())).is_ok()
+    }
+
+    fn read_raw(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.raw.with_file(path, File::options().read(true), |file| file.read_to_end(&mut bytes))?;
+        Ok(bytes)
     }
 
     pub fn is_broken(&self) -> bool {
@@ -140,15 +161,25 @@ impl StoreFile {
 
     /// Runs `read` on one unchanging view of the file.
     pub fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        // Unmapped, each small page costs a system call.
+        self.in_read_transaction(i32::MAX, read)
+    }
+
+    /// As [`Self::reading`], for work that goes through all of the file. Mapped, all of it would count as memory in use.
+    pub fn reading_unmapped<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.in_read_transaction(0, read)
+    }
+
+    fn in_read_transaction<T>(&self, max_mapped_bytes: i32, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let is_in_transaction = !self.connection.is_autocommit();
         // A file too damaged to begin a transaction on may still have rows to salvage.
         if is_in_transaction || self.connection.execute_batch("BEGIN").is_err() {
             return read();
         }
-        // Unmapped, each small page costs a system call. Left mapped, Windows could not shrink the file.
-        self.map_into_memory(i32::MAX);
+        self.map_into_memory(max_mapped_bytes);
         let result = read();
         self.roll_back();
+        // Left mapped, Windows could not shrink the file.
         self.map_into_memory(0);
         result
     }
@@ -171,12 +202,14 @@ impl StoreFile {
             sealed.truncate(sealed.len() - SEAL_BYTES);
             return Ok(Some(sealed));
         }
-        let salvaged = self.salvaged()?.get(&(table, number)).cloned();
-        if salvaged.is_some() {
-            // The row is intact, so it is SQLite's way to it that is damaged.
-            self.is_broken.set(true);
+        // Salvage holds the whole file in memory, and can find more than SQLite only if the structure is damaged.
+        if !self.is_broken() && !self.is_checked.get() {
+            self.check_structure()?;
         }
-        Ok(salvaged)
+        if !self.is_broken() {
+            return Ok(None);
+        }
+        Ok(self.salvaged()?.get(&(table, number)).cloned())
     }
 
     /// Every intact row in the file, found without SQLite.
@@ -185,7 +218,7 @@ impl StoreFile {
             return Ok(rows);
         }
         let bytes = match &self.path {
-            Some(path) => durable::absent_as_none(fs::read(path)).map_err(unavailable)?.unwrap_or_default(),
+            Some(path) => durable::absent_as_none(self.read_raw(path)).map_err(unavailable)?.unwrap_or_default(),
             None => Vec::new(),
         };
         Ok(self.salvaged.get_or_init(|| salvage::intact_rows(&bytes)))
@@ -208,7 +241,7 @@ impl StoreFile {
     /// SQLite trusts a page's header when it writes, so one bad byte there could make it overwrite good rows.
     pub fn check_structure(&self) -> Result<()> {
         self.is_checked.set(true);
-        let is_sound = self.reading(|| self.tolerate_damage(has_sound_structure(&self.connection)))?;
+        let is_sound = self.reading_unmapped(|| self.tolerate_damage(has_sound_structure(&self.connection)))?;
         if is_sound != Some(true) {
             self.is_broken.set(true);
         }
@@ -236,32 +269,34 @@ impl StoreFile {
         Ok(Some(lock))
     }
 
+    /// Locks the file that counts the readings' turns. `None` for a store in memory, or if this user may not write it.
+    pub fn lock_turn_counter(&self) -> Result<Option<File>> {
+        let Some(path) = self.path.as_ref().map(|path| path.with_added_extension("turn")) else { return Ok(None) };
+        match durable::open_lock_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(None),
+            opened => opened.and_then(wait_for_lock).map(Some).when("lock", &path).map_err(io_as_unavailable),
+        }
+    }
+
     /// Replaces the file with one that holds its intact rows. The old one is kept beside it. Needs the lock.
     pub fn rebuild(&mut self) -> Result<()> {
         let Some(path) = self.path.clone() else { return Ok(()) };
         // Closes the file, which Windows needs before it is replaced.
         *self = Self::open(None)?;
-        let replaced = replace_with_intact_rows(&path).map_err(io_as_unavailable);
+        let replaced = self.replace_with_intact_rows(&path).map_err(io_as_unavailable);
         *self = Self::open(Some(&path))?;
         replaced
     }
 
-    /// A copy in memory, to try a change on.
-    pub fn scratch_copy(&self) -> Result<Self> {
-        let mut copy = Self::open(None)?;
-        if self.path.is_none() {
-            let backup = Backup::new(&self.connection, &mut copy.connection).map_err(unavailable)?;
-            backup.step(-1).map_err(unavailable)?;
-        }
-        // A file is copied from its raw pages, which works even if it is broken.
-        for (&(table, number), content) in self.salvaged()? {
-            copy.put(table, number, content)?;
-        }
-        Ok(copy)
+    fn replace_with_intact_rows(&self, path: &Path) -> Result<()> {
+        let damaged = self.read_raw(path).when("read", path)?;
+        let aside = path.with_added_extension(format!("damaged-{:.8}", blake3::hash(&damaged).to_hex().as_str()));
+        durable::write(&aside, &damaged)?;
+        write_file(path, &salvage::intact_rows(&damaged))
     }
 }
 
-fn unavailable(cause: impl ToString) -> Error {
+pub(super) fn unavailable(cause: impl ToString) -> Error {
     StoreError::Unavailable(cause.to_string()).into()
 }
 
@@ -286,7 +321,10 @@ fn connect(path: Option<&Path>) -> rusqlite::Result<Connection> {
 }
 
 fn empty_database() -> rusqlite::Result<Connection> {
-    let connection = Connection::open_in_memory()?;
+    with_tables(Connection::open_in_memory()?)
+}
+
+fn with_tables(connection: Connection) -> rusqlite::Result<Connection> {
     connection.execute_batch(&format!(
         "PRAGMA page_size={PAGE_SIZE}; PRAGMA application_id={APPLICATION_ID}; PRAGMA user_version={FORMAT}"
     ))?;
@@ -335,21 +373,20 @@ fn has_sound_structure(connection: &Connection) -> rusqlite::Result<bool> {
 }
 
 fn take_lock(path: &Path) -> io::Result<File> {
-    durable::create_folders(durable::folder_of(path))?;
-    // Reading is enough to lock a file, and works on one that another user made.
-    let file = File::open(path).or_else(|_| File::create(path))?;
+    let file = match durable::open_lock_file(path) {
+        // Another user made it. Except on NFS, reading is enough to lock a file.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied && path.exists() => File::open(path)?,
+        opened => opened?,
+    };
+    wait_for_lock(file)
+}
+
+fn wait_for_lock(file: File) -> io::Result<File> {
     if durable::wait_for_lock(LOCK_TIMEOUT, || file.try_lock())? {
         Ok(file)
     } else {
         Err(io::ErrorKind::TimedOut.into())
     }
-}
-
-fn replace_with_intact_rows(path: &Path) -> Result<()> {
-    let damaged = fs::read(path).when("read", path)?;
-    let aside = path.with_added_extension(format!("damaged-{:.8}", blake3::hash(&damaged).to_hex().as_str()));
-    durable::write(&aside, &damaged)?;
-    write_file(path, &salvage::intact_rows(&damaged))
 }
 
 /// Writes a whole store. It appears complete or not at all, so an empty file is known to be damaged rather than new.

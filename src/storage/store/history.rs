@@ -43,7 +43,7 @@ pub struct Event {
 ///
 /// One is kept for each block, and most blocks change neither row, so the rows are shared.
 #[derive(Clone, Default)]
-struct FollowedRows {
+pub(super) struct FollowedRows {
     header: Rc<Vec<u8>>,
     /// `None` while the object does not exist, and always for a resource, which is in the header.
     object: Option<ObjectRow>,
@@ -105,19 +105,20 @@ fn patched_row(block: &DecodedBlock, slot: u32, row: &Rc<Vec<u8>>) -> Option<Rc<
 impl Store {
     /// The life of an object or a resource, oldest first, in the first world and map that has had it.
     pub fn history(&self, id: &str) -> Result<Vec<Event>> {
-        self.history_in(id, None, |_| true)
+        Ok(self.histories(id, None, |_| true)?.swap_remove(0))
     }
 
-    /// The history in `preferred` if it has had the id, and otherwise in the first `allowed` place that has.
-    pub(crate) fn history_in(
+    /// The history in each `allowed` place that has had the id, `preferred` first. There is at least one.
+    pub(crate) fn histories(
         &self,
         id: &str,
         preferred: Option<&Place>,
         allowed: impl Fn(&Place) -> bool,
-    ) -> Result<Vec<Event>> {
+    ) -> Result<Vec<Vec<Event>>> {
         self.file.reading(|| {
             let versions = self.versions()?;
             let mut tried = Vec::new();
+            let mut histories = Vec::new();
             for place in preferred.into_iter().chain(versions.iter().map(|version| &version.place)) {
                 if !allowed(place) || tried.contains(&place) {
                     continue;
@@ -125,11 +126,20 @@ impl Store {
                 tried.push(place);
                 let events = self.events_of(id, versions.iter().filter(|version| version.place == *place))?;
                 if !events.is_empty() {
-                    return Ok(events);
+                    histories.push(events);
                 }
             }
-            Err(SnapshotError::NotPresent(id.to_owned()).into())
+            if histories.is_empty() {
+                return Err(SnapshotError::NotPresent(id.to_owned()).into());
+            }
+            Ok(histories)
         })
+    }
+
+    /// The adapters that took part in a Version, or none if it is damaged. `known` saves opening a block twice.
+    pub(super) fn adapters_of(&self, version: &Version, known: &mut HashMap<u64, FollowedRows>) -> Result<Vec<String>> {
+        let header = self.follow_rows(version.block, HEADER_ID, known)?.and_then(|rows| Header::unpack(&rows.header));
+        Ok(header.map_or_else(Vec::new, |header| header.adapters.into_keys().collect()))
     }
 
     /// `versions` are those of one place, oldest first.

@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use super::block::{DecodedBlock, base_of};
+use super::catalog::Catalog;
 use super::chain::{Chain, ChainLink};
 use super::encode::SlottedSnapshot;
 use super::replay::RowBuffers;
 use super::table::StoreTable;
-use super::{Name, Store, Version, damaged};
+use super::{Name, Store, Version, damaged, unless_damaged};
 use crate::error::Result;
-use crate::model::{Header, Records, Snapshot};
+use crate::model::{Header, Records, Snapshot, VersionId};
 use crate::storage::format::{write_line, write_snapshot};
 
 impl Store {
@@ -23,13 +24,24 @@ impl Store {
         self.snapshot(&self.resolve(&name, None)?)
     }
 
+    /// With the adapters that it borrows.
     pub(crate) fn snapshot(&self, version: &Version) -> Result<Snapshot> {
-        // Its row is read again, since a prune may have moved it to another block.
-        let slotted = self.read(|catalog| self.slotted_snapshot(&self.version_in(catalog, version.id)?))?;
-        Ok(version.complete_header(slotted.ok_or(damaged(version.id))?.snapshot))
+        self.read(|catalog| self.add_borrowed(catalog, self.own_snapshot(catalog, version.id)?, &version.lenders))
+    }
+
+    pub(super) fn snapshot_unless_damaged(&self, version: &Version) -> Result<Option<Snapshot>> {
+        unless_damaged(self.snapshot(version))
+    }
+
+    /// It goes by the number, since a prune may have moved the Version to another block since its row was read.
+    pub(super) fn own_snapshot(&self, catalog: &Catalog, id: VersionId) -> Result<Snapshot> {
+        let version = self.version_in(catalog, id)?;
+        Ok(version.complete_header(self.slotted_snapshot(&version)?.ok_or(damaged(id))?.snapshot))
     }
 
     /// Gives a way to write a Version's snapshot file that, where it can, never holds all of its records at once.
+    ///
+    /// What the Version borrows is left out.
     pub(crate) fn exporter(&self, version: Version) -> Result<impl FnOnce(&mut dyn Write) -> io::Result<()> + use<>> {
         let chain = self.chain_of(&version)?;
         Ok(move |out: &mut dyn Write| export(&version, &chain, out))
@@ -37,6 +49,9 @@ impl Store {
 
     /// Two snapshots, less any records that are known to be the same in both. That is all that a diff needs.
     pub(crate) fn differing_parts(&self, [before, after]: [&Version; 2]) -> Result<[Snapshot; 2]> {
+        if !before.lenders.is_empty() || !after.lenders.is_empty() {
+            return Ok([self.snapshot(before)?, self.snapshot(after)?]);
+        }
         let [before_chain, after_chain] = self.file.reading(|| Ok([self.chain_of(before)?, self.chain_of(after)?]))?;
         let [before_part, after_part] = before_chain.differing_parts(&after_chain).ok_or(damaged(after.id))?;
         let before_part = before.complete_header(before_part);

@@ -8,7 +8,8 @@
 //!   `columns` of `integers`, which compress well.
 //! - **Snapshots.** A `chain` of blocks leads from a keyframe to a snapshot. `replay` reads one, and `encode` adds to it.
 //! - **Versions.** A `version` is a small row that names the last block of its chain. `save`, `load`, `names`,
-//!   `history`, `prune` and `verify` are what can be done with them.
+//!   `history`, `prune` and `verify` are what can be done with them. `order` lists them by when they were read,
+//!   `repeats` leaves out those with no news, `borrow` fills in skipped adapters, and `losses` follows wipes.
 //! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps bindings and drift
 //!   baselines. Both put their bulk in `attachments`.
 //!
@@ -17,22 +18,28 @@
 
 mod attachments;
 mod block;
+mod borrow;
 mod bytes;
 mod catalog;
 mod chain;
 mod columns;
 mod encode;
 mod file;
+mod handles;
 mod history;
 mod integers;
 mod load;
+mod losses;
 mod names;
 mod operations;
+mod order;
 mod patch;
 mod prune;
+mod repeats;
 mod replay;
 mod retention;
 mod rows;
+mod runs;
 mod salvage;
 mod save;
 mod table;
@@ -50,10 +57,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
+pub(crate) use borrow::Lenders;
 pub use history::{Event, EventKind};
 pub(crate) use names::{Name, check_tag};
-pub(crate) use operations::{NewOperation, OperationResult, Trace, UndoRecord};
+pub(crate) use operations::{NewOperation, OperationMark, OperationResult, Trace, UndoRecord};
 pub use operations::{Operation, OperationKind, OperationState};
+pub(crate) use order::Moment;
 pub(crate) use prune::Pruning;
 pub(crate) use retention::Retention;
 pub(crate) use save::{Details, Saved};
@@ -62,7 +71,7 @@ pub use verify::Verification;
 pub use version::{Counts, Origin, Version};
 
 use crate::advice::Warning;
-use crate::error::{Result, StoreError};
+use crate::error::{Error, Result, StoreError};
 use crate::model::{Secrets, VersionId};
 use crate::storage::clock::{Clock, SystemClock};
 use catalog::Catalog;
@@ -129,7 +138,7 @@ impl Store {
         }
     }
 
-    /// Every Version, oldest first.
+    /// Every Version, in the order in which they were read.
     pub fn versions(&self) -> Result<Vec<Version>> {
         self.read(|catalog| catalog.versions().map(|id| self.version_in(catalog, id)).collect())
     }
@@ -276,6 +285,14 @@ impl fmt::Debug for Store {
 
 fn damaged(id: VersionId) -> StoreError {
     StoreError::Damaged(format!("Version {id}"))
+}
+
+/// For a caller that can do without what is damaged.
+fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::Store(StoreError::Damaged(_))) => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 /// The error for damage to something other than a Version.

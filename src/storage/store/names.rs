@@ -116,7 +116,7 @@ impl Store {
             let version = self.version_in(catalog, id)?;
             if is_capture_in(&version, place) {
                 if newer == steps {
-                    return Ok(version);
+                    return self.with_lenders(catalog, version);
                 }
                 newer += 1;
             }
@@ -132,7 +132,7 @@ impl Store {
         for id in catalog.versions_since_loss() {
             let version = self.version_in(catalog, id)?;
             if is_capture_in(&version, place) && version.time <= time {
-                return Ok(version);
+                return self.with_lenders(catalog, version);
             }
         }
         let too_old = format!("{} has no capture that old.", describe(place));
@@ -144,12 +144,12 @@ impl Store {
     }
 
     /// The Version that a snapshot was first stored as, if it came from this store.
-    pub(crate) fn identify(&self, snapshot: &Snapshot) -> Result<Option<VersionId>> {
+    pub(crate) fn identify(&self, snapshot: &Snapshot) -> Result<Option<Version>> {
         let hash = short_hash(snapshot);
         let is_source = |version: &Version| {
             version.origin != Origin::Import && version.hash == hash && version.session == snapshot.header.session
         };
-        self.read(|catalog| Ok(self.newest_intact(catalog, is_source)?.map(|version| version.id)))
+        self.read(|catalog| self.newest_intact(catalog, is_source))
     }
 
     /// Moves a tag to a Version, or with none deletes it. Gives whether the tag existed before.

@@ -79,6 +79,10 @@ pub struct Operation {
     tracking_after: Option<u64>,
 }
 
+/// A point in the log. A reading that began there may be from before any operation that was logged later.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct OperationMark(pub(super) u64);
+
 /// An operation that is about to be logged.
 pub(crate) struct NewOperation<'a> {
     pub kind: OperationKind,
@@ -213,6 +217,23 @@ impl Store {
                 operations.push(operation);
             }
             Ok(operations)
+        })
+    }
+
+    /// The end of the log as it is now.
+    pub(crate) fn operation_mark(&self) -> Result<OperationMark> {
+        self.read(|catalog| Ok(catalog.operation_mark()))
+    }
+
+    /// Whether an operation on a place has been logged since `mark`, or for all that is known may have been.
+    pub(crate) fn has_operation_since(&self, mark: OperationMark, place: &Place) -> Result<bool> {
+        self.read(|catalog| {
+            for number in catalog.operations().rev().take_while(|&number| number > mark.0) {
+                if self.operation(number)?.is_none_or(|operation| operation.place == *place) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
         })
     }
 

@@ -1,12 +1,16 @@
 //! Dropping Versions. What stays is written anew and checked against its hash before anything old is deleted.
+//!
+//! Versions are taken one at a time and nothing is mapped, so a large store needs no more memory than a small one.
 
 use std::collections::BTreeSet;
 
 use super::catalog::Catalog;
 use super::encode::{SlottedSnapshot, encode};
-use super::save::{counts, short_hash};
+use super::file::StoreFile;
+use super::retention::Candidate;
+use super::save::{counts, put_version, short_hash};
 use super::table::StoreTable;
-use super::{Operation, Retention, Store, Version, damaged};
+use super::{Operation, Origin, Retention, Store, Version, damaged};
 use crate::error::{Result, StoreError};
 use crate::model::{Place, VersionId};
 
@@ -22,31 +26,52 @@ pub(crate) struct Pruning {
     pub bytes_freed: u64,
     /// Why the file could not be made smaller, if it could not.
     pub unshrunk: Option<String>,
+    /// Guarded Versions whose guard no longer holds.
+    released: BTreeSet<VersionId>,
+}
+
+/// The Versions of one place, oldest first.
+struct PlaceHistory {
+    place: Place,
+    versions: Vec<Candidate>,
+}
+
+/// What keeps a Version whatever the retention says.
+struct Protections {
+    undoable: Vec<Operation>,
+    /// The Versions that some place's `latest` borrows from.
+    lenders: BTreeSet<VersionId>,
+}
+
+/// The rows that a prune leaves.
+struct KeptRows {
+    versions: BTreeSet<VersionId>,
+    /// No block has this number. The old blocks are below it, and the new ones above.
+    block_boundary: u64,
+    operations: BTreeSet<u64>,
+    attachments: BTreeSet<u64>,
 }
 
 impl Store {
-    /// Works out a prune, and tries it on a copy to measure what it frees. `applies` picks the places to prune.
+    /// Works out a prune, and measures what it frees. `applies` picks the places to prune.
     pub(crate) fn preview_prune(
         &self,
         retention: &Retention,
         applies: impl Fn(&Place) -> bool,
         drops_damage: bool,
     ) -> Result<Pruning> {
-        let mut pruning = Pruning { drops_damage, ..Pruning::default() };
-        if drops_damage {
-            pruning.dropped.extend(self.verify(|_, _| {})?.damaged);
-        }
-        // All on one view of the store, so that the copy has exactly the Versions that were chosen from.
-        let (size_before, copy) = self.read(|catalog| {
-            self.choose_what_to_drop(catalog, retention, &applies, &mut pruning)?;
-            Ok((self.file.size()?, self.file.scratch_copy()?))
-        })?;
-        if !pruning.dropped.is_empty() {
-            let mut copy = Self::in_file(copy);
-            copy.prune(&mut pruning)?;
-            pruning.bytes_freed = size_before.saturating_sub(copy.file.size()?);
-        }
-        Ok(pruning)
+        self.file.reading_unmapped(|| {
+            let catalog = Catalog::read(&self.file)?;
+            let mut pruning = Pruning { drops_damage, ..Pruning::default() };
+            if drops_damage {
+                pruning.dropped.extend(self.verify(|_, _| {})?.damaged);
+            }
+            self.choose_what_to_drop(&catalog, retention, &applies, &mut pruning)?;
+            if !pruning.dropped.is_empty() {
+                pruning.bytes_freed = self.file.size()?.saturating_sub(self.size_after(catalog, &pruning)?);
+            }
+            Ok(pruning)
+        })
     }
 
     /// Adds to `pruning` each Version that `retention` does not ask for: as dropped, or as protected.
@@ -57,16 +82,15 @@ impl Store {
         applies: impl Fn(&Place) -> bool,
         pruning: &mut Pruning,
     ) -> Result<()> {
-        let remaining = catalog.versions().filter(|id| !pruning.dropped.contains(id));
-        let versions = remaining.map(|id| self.version_in(catalog, id)).collect::<Result<Vec<_>>>()?;
-        let undoable = self.undoable(catalog)?;
-        for of_place in by_place(&versions) {
-            if !applies(&of_place[0].place) {
-                continue;
+        let histories = self.by_place(catalog, catalog.versions().filter(|id| !pruning.dropped.contains(id)))?;
+        let protections = self.protections(catalog, &histories)?;
+        for history in histories.iter().filter(|history| applies(&history.place)) {
+            if let Some(latest) = self.latest_of(catalog, history)? {
+                pruning.released.extend(self.released_guards(catalog, &self.with_lenders(catalog, latest)?)?);
             }
-            let asked_for = retention.kept(&of_place);
-            for version in of_place.iter().filter(|version| !asked_for.contains(&version.id)) {
-                if let Some(reason) = protection(catalog, &undoable, version.id) {
+            let asked_for = retention.kept(&history.versions);
+            for version in history.versions.iter().filter(|version| !asked_for.contains(&version.id)) {
+                if let Some(reason) = protections.reason(catalog, pruning, version.id) {
                     pruning.protected.push((version.id, reason));
                 } else {
                     pruning.dropped.insert(version.id);
@@ -75,6 +99,25 @@ impl Store {
         }
         pruning.kept = catalog.versions().count() - pruning.dropped.len();
         Ok(())
+    }
+
+    /// How large the file would be, found by writing what stays into a temporary one.
+    fn size_after(&self, mut catalog: Catalog, pruning: &Pruning) -> Result<u64> {
+        let scratch = StoreFile::scratch()?;
+        scratch.begin_write()?;
+        let kept = self.write_what_stays(&mut catalog, pruning, &scratch)?;
+        for (table, numbers) in [(StoreTable::Operations, kept.operations), (StoreTable::Attachments, kept.attachments)]
+        {
+            for number in numbers {
+                if let Some(content) = self.file.get(table, number)? {
+                    scratch.put(table, number, &content)?;
+                }
+            }
+        }
+        catalog.write(&scratch)?;
+        scratch.commit()?;
+        scratch.shrink()?;
+        scratch.size()
     }
 
     /// Carries out a previewed prune, and corrects it to what was done.
@@ -91,42 +134,55 @@ impl Store {
 
     /// The transaction of a prune. Gives the Versions that stay.
     fn drop_versions(&self, catalog: &mut Catalog, pruning: &Pruning) -> Result<BTreeSet<VersionId>> {
+        let kept = self.write_what_stays(catalog, pruning, &self.file)?;
+        // The new copies are read back while the old blocks are still there to fall back on.
+        for history in self.by_place(catalog, catalog.versions())? {
+            for Candidate { id, .. } in history.versions {
+                if !self.is_sound(catalog, id)? {
+                    return Err(StoreError::Damaged(format!("the new copy of Version {id}")).into());
+                }
+            }
+        }
+        self.file.retain(StoreTable::Versions, |number| kept.versions.contains(&VersionId(number)))?;
+        self.file.retain(StoreTable::Blocks, |number| number > kept.block_boundary)?;
+        self.file.retain(StoreTable::Operations, |number| kept.operations.contains(&number))?;
+        self.file.retain(StoreTable::Attachments, |number| kept.attachments.contains(&number))?;
+        Ok(kept.versions)
+    }
+
+    /// Writes the Versions that stay into `file`, in new blocks, and takes all else out of the catalog.
+    fn write_what_stays(&self, catalog: &mut Catalog, pruning: &Pruning, file: &StoreFile) -> Result<KeptRows> {
         if pruning.drops_damage {
             self.forget_damage(catalog)?;
         }
-        let undoable = self.undoable(catalog)?;
-        let mut versions = Vec::new();
-        for id in catalog.versions() {
-            // Protection is looked at again, since a Version may have been tagged since the preview.
-            let stays = !pruning.dropped.contains(&id)
-                || (protection(catalog, &undoable, id).is_some() && self.is_sound(catalog, id)?);
-            if stays {
-                versions.push(self.version_in(catalog, id)?);
+        let mut versions: BTreeSet<VersionId> = catalog.versions().filter(|id| !pruning.dropped.contains(id)).collect();
+        // Protection is looked at again, since a Version may have been tagged since the preview.
+        let histories = self.by_place(catalog, catalog.versions().filter(|id| versions.contains(id)))?;
+        let protections = self.protections(catalog, &histories)?;
+        drop(histories);
+        for &id in &pruning.dropped {
+            if catalog.has(id) && protections.reason(catalog, pruning, id).is_some() && self.is_sound(catalog, id)? {
+                versions.insert(id);
             }
         }
+        let operations = self.operations_to_keep(catalog, &versions, &protections.undoable)?;
+        let attachments = self.needed_attachments(catalog, &protections.undoable)?;
+        catalog.keep_only(&versions, &operations);
 
-        // No block gets this number. The old blocks are below it, and the new ones above.
-        let boundary = catalog.new_block();
-        for of_place in by_place(&versions) {
-            self.rewrite(catalog, &of_place)?;
-            self.check_rewritten(catalog, &of_place)?;
+        let block_boundary = catalog.new_block();
+        for history in self.by_place(catalog, catalog.versions())? {
+            self.rewrite(catalog, &history, file)?;
         }
-
-        let kept: BTreeSet<VersionId> = versions.iter().map(|version| version.id).collect();
-        let attachments = self.needed_attachments(catalog, &undoable)?;
-        catalog.keep_only(&kept);
-        self.file.retain(StoreTable::Versions, |number| kept.contains(&VersionId(number)))?;
-        self.file.retain(StoreTable::Blocks, |number| number > boundary)?;
-        self.file.retain(StoreTable::Attachments, |number| attachments.contains(&number))?;
-        Ok(kept)
+        Ok(KeptRows { versions, block_boundary, operations, attachments })
     }
 
     /// Stores the Versions of one place in new blocks, as if the dropped ones between them had never been.
-    fn rewrite(&self, catalog: &mut Catalog, versions: &[&Version]) -> Result<()> {
+    fn rewrite(&self, catalog: &mut Catalog, history: &PlaceHistory, file: &StoreFile) -> Result<()> {
         let mut previous: Option<SlottedSnapshot> = None;
         let mut previous_whole: Option<SlottedSnapshot> = None;
-        for &version in versions {
-            let stored = self.slotted_snapshot(version)?.filter(|stored| short_hash(&stored.snapshot) == version.hash);
+        for candidate in &history.versions {
+            let version = self.version_in(catalog, candidate.id)?;
+            let stored = self.slotted_snapshot(&version)?.filter(|stored| short_hash(&stored.snapshot) == version.hash);
             let snapshot = version.complete_header(stored.ok_or(damaged(version.id))?.snapshot);
             let base = match &previous_whole {
                 Some(whole) if version.origin.is_whole() => Some(whole),
@@ -134,9 +190,9 @@ impl Store {
             };
             let encoded = encode(&snapshot, base, catalog.new_block());
             let counts = counts(previous.as_ref().map(|previous| &previous.snapshot), &snapshot)?;
-            let rewritten = Version { block: encoded.slotted.block, counts, ..version.clone() };
-            self.put_version(&rewritten, encoded.block.as_deref())?;
-            if version.origin.is_whole() {
+            let rewritten = Version { block: encoded.slotted.block, counts, ..version };
+            put_version(file, &rewritten, encoded.block.as_deref())?;
+            if rewritten.origin.is_whole() {
                 previous_whole = Some(encoded.slotted.clone());
             }
             previous = Some(encoded.slotted);
@@ -144,14 +200,21 @@ impl Store {
         Ok(())
     }
 
-    /// Reads the new copies back, while the old blocks are still there to fall back on.
-    fn check_rewritten(&self, catalog: &Catalog, versions: &[&Version]) -> Result<()> {
-        for version in versions {
-            if !self.is_sound(catalog, version.id)? {
-                return Err(StoreError::Damaged(format!("the new copy of Version {}", version.id)).into());
+    /// An operation goes with its safety Version, unless `undo` may be asked for it.
+    fn operations_to_keep(
+        &self,
+        catalog: &Catalog,
+        versions: &BTreeSet<VersionId>,
+        undoable: &[Operation],
+    ) -> Result<BTreeSet<u64>> {
+        let mut kept: BTreeSet<u64> = undoable.iter().map(|operation| operation.number).collect();
+        for number in catalog.operations() {
+            // A damaged row stays listed, or `undo` could take an older operation for the last.
+            if self.operation(number)?.is_none_or(|operation| versions.contains(&operation.safety)) {
+                kept.insert(number);
             }
         }
-        Ok(())
+        Ok(kept)
     }
 
     /// Takes the damaged trackings and operations out of the catalog, so that the store verifies again.
@@ -170,29 +233,49 @@ impl Store {
         }
         Ok(())
     }
-}
 
-/// Why a Version must stay whatever the retention says, if it must.
-fn protection(catalog: &Catalog, undoable: &[Operation], id: VersionId) -> Option<&'static str> {
-    if catalog.tags.values().any(|tagged| tagged.contains(&id)) {
-        Some("tagged")
-    } else if undoable.iter().any(|operation| operation.safety == id) {
-        Some("needed by undo")
-    } else if catalog.guarded.contains(&id) {
-        Some("the last before a mass disappearance")
-    } else {
-        None
+    fn protections(&self, catalog: &Catalog, histories: &[PlaceHistory]) -> Result<Protections> {
+        let mut lenders = BTreeSet::new();
+        for history in histories {
+            if let Some(latest) = self.latest_of(catalog, history)? {
+                lenders.extend(self.possible_lenders(catalog, &latest)?);
+            }
+        }
+        Ok(Protections { undoable: self.undoable(catalog)?, lenders })
+    }
+
+    fn latest_of(&self, catalog: &Catalog, history: &PlaceHistory) -> Result<Option<Version>> {
+        let latest = history.versions.iter().rfind(|version| version.origin == Origin::Capture);
+        latest.map(|latest| self.version_in(catalog, latest.id)).transpose()
+    }
+
+    fn by_place(&self, catalog: &Catalog, ids: impl Iterator<Item = VersionId>) -> Result<Vec<PlaceHistory>> {
+        let mut histories: Vec<PlaceHistory> = Vec::new();
+        for id in ids {
+            let Version { place, time, origin, .. } = self.version_in(catalog, id)?;
+            let candidate = Candidate { id, time, origin };
+            match histories.iter_mut().find(|history| history.place == place) {
+                Some(history) => history.versions.push(candidate),
+                None => histories.push(PlaceHistory { place, versions: vec![candidate] }),
+            }
+        }
+        Ok(histories)
     }
 }
 
-/// The Versions of each place, in the order given. No group is empty.
-fn by_place(versions: &[Version]) -> Vec<Vec<&Version>> {
-    let mut groups: Vec<Vec<&Version>> = Vec::new();
-    for version in versions {
-        match groups.iter_mut().find(|group| group[0].place == version.place) {
-            Some(group) => group.push(version),
-            None => groups.push(vec![version]),
+impl Protections {
+    /// Why a Version must stay, if it must.
+    fn reason(&self, catalog: &Catalog, pruning: &Pruning, id: VersionId) -> Option<&'static str> {
+        if catalog.tags.values().any(|tagged| tagged.contains(&id)) {
+            Some("tagged")
+        } else if self.undoable.iter().any(|operation| operation.safety == id) {
+            Some("needed by undo")
+        } else if self.lenders.contains(&id) {
+            Some("the latest of an adapter that later captures skipped")
+        } else if catalog.guarded.contains(&id) && !pruning.released.contains(&id) {
+            Some("the last before a mass disappearance")
+        } else {
+            None
         }
     }
-    groups
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::{Origin, Version};
+use super::Origin;
 use crate::model::VersionId;
 
 /// Each rule applies to each world and map by itself.
@@ -21,11 +22,19 @@ pub(crate) struct Retention {
     pub zone: TimeZone,
 }
 
+/// All that the rules need to know of a Version. A long history's whole rows would take too much memory.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    pub id: VersionId,
+    pub time: Timestamp,
+    pub origin: Origin,
+}
+
 impl Retention {
     /// `versions` are those of one place, oldest first. The newest always stays.
-    pub(super) fn kept(&self, versions: &[&Version]) -> BTreeSet<VersionId> {
+    pub(super) fn kept(&self, versions: &[Candidate]) -> BTreeSet<VersionId> {
         // Applied to the captures alone as well, so that safety Versions never crowd them out.
-        let captures: Vec<&Version> =
+        let captures: Vec<Candidate> =
             versions.iter().copied().filter(|version| version.origin == Origin::Capture).collect();
         let week = |date: Date| (date.iso_week_date().year(), date.iso_week_date().week());
         let mut kept = BTreeSet::new();
@@ -40,7 +49,7 @@ impl Retention {
     /// The newest Version of each of the last `count` periods that have one.
     fn newest_of_each<T: Ord>(
         &self,
-        versions: &[&Version],
+        versions: &[Candidate],
         count: usize,
         period: impl Fn(Date) -> T,
     ) -> Vec<VersionId> {

@@ -2,9 +2,12 @@
 
 use super::catalog::Catalog;
 use super::encode::{EncodedSnapshot, SlottedSnapshot, encode};
+use super::file::StoreFile;
+use super::losses::Loss;
+use super::order::UnstoredReading;
 use super::table::StoreTable;
-use super::{Counts, Origin, Store, Version, check_tag};
-use crate::changes::diff::{Diff, Disappearance, diff, disappearances, has_changed};
+use super::{Counts, Lenders, Moment, Origin, Store, Version, check_tag, unless_damaged};
+use crate::changes::diff::{Diff, Disappearance, diff, disappearances};
 use crate::error::Result;
 use crate::model::registry::{Registry, validate};
 use crate::model::{Place, Secrets, Snapshot, VersionId};
@@ -21,6 +24,10 @@ pub(crate) struct Details {
     pub if_changed: bool,
     /// Whether a fixture stood in for some of the world.
     pub over_fixture: bool,
+    /// When its reading began. With none, it is newer than all that is stored.
+    pub moment: Option<Moment>,
+    /// The adapters that could not run.
+    pub skipped: Vec<String>,
 }
 
 /// What came of storing a snapshot.
@@ -29,16 +36,14 @@ pub(crate) struct Saved {
     pub version: Version,
     pub is_new: bool,
     /// The adapters that lost so many objects at once that it may be a fault.
-    pub disappearances: Vec<Disappearance>,
-    /// The Version that still has what disappeared.
-    pub earlier: Option<VersionId>,
+    pub losses: Vec<Loss>,
 }
 
 /// A stored Version with its snapshot.
 #[derive(Clone)]
-struct LoadedVersion {
+pub(super) struct LoadedVersion {
     version: Version,
-    slotted: SlottedSnapshot,
+    pub slotted: SlottedSnapshot,
 }
 
 /// The earlier Versions of a place that a new one is measured against.
@@ -94,16 +99,26 @@ impl Store {
             check_tag(tag)?;
         }
         self.write(|store, catalog| {
+            let moment = details.moment.map(|moment| store.last_true_at(catalog, snapshot, moment)).transpose()?;
+            let details = &Details { moment, ..details.clone() };
             let saved = store.add_version(catalog, snapshot, details)?;
             if let Some(tag) = &details.tag {
-                store.move_tag(catalog, tag, &saved.version)?;
+                store.move_tag(catalog, tag, &saved.version, details)?;
+            }
+            if saved.is_new {
+                store.store_overtaken_repeat(catalog, &saved.version)?;
             }
             Ok(saved)
         })
     }
 
     /// Puts a tag on a Version. It stays on Versions of the world's other maps, so that one tag can cover them all.
-    fn move_tag(&self, catalog: &mut Catalog, tag: &str, version: &Version) -> Result<()> {
+    fn move_tag(&self, catalog: &mut Catalog, tag: &str, version: &Version, details: &Details) -> Result<()> {
+        // Had the two been stored in order, the newer reading would have taken the tag from this one.
+        let has_tag = |later: &Version| later.tags.iter().any(|found| found == tag);
+        if self.later_versions(catalog, &version.place, details)?.iter().any(has_tag) {
+            return Ok(());
+        }
         let mut tagged = vec![version.id];
         for &id in catalog.tags.get(tag).into_iter().flatten() {
             if let Some(other) = self.intact_version(catalog, id)?
@@ -135,31 +150,43 @@ impl Store {
     /// Stores a snapshot within a transaction. It is for the caller to put `details.tag` in the catalog.
     pub(super) fn add_version(&self, catalog: &mut Catalog, snapshot: &Snapshot, details: &Details) -> Result<Saved> {
         let place = place_of(snapshot, details);
+        let later = self.later_versions(catalog, &place, details)?;
         if details.if_changed
-            && let Some(version) = self.repeated_version(catalog, snapshot, details.origin, &place)?
+            && let Some(version) = self.repeated_version(catalog, snapshot, details, &place, &later)?
         {
-            return Ok(Saved { version, is_new: false, disappearances: Vec::new(), earlier: None });
+            if let (Some(moment), Origin::Capture) = (details.moment, details.origin) {
+                let skipped = details.skipped.clone();
+                catalog.note_unstored(UnstoredReading { place, moment, repeats: version.id, skipped });
+            }
+            return Ok(Saved { version, is_new: false, losses: Vec::new() });
         }
 
-        let predecessors = self.predecessors(catalog, &place, details.origin)?;
+        let predecessors = self.predecessors(catalog, &place, details.origin, &later)?;
         let block_number = catalog.new_block();
         let (hash, prepared) =
             rayon::join(|| short_hash(snapshot), || predecessors.prepare(snapshot, details.origin, block_number));
         let PreparedSnapshot { encoded, counts, disappearances } = prepared?;
 
-        let mut earlier = None;
-        if let Some(comparable) = &predecessors.comparable
-            && !disappearances.is_empty()
+        let mut losses = Vec::new();
+        if let Some(LoadedVersion { version: earlier, .. }) = &predecessors.comparable
+            && details.origin != Origin::Import
         {
-            catalog.guarded.insert(comparable.version.id);
-            earlier = Some(comparable.version.id);
+            losses.extend(disappearances.into_iter().map(|what| Loss { before: earlier.id, what }));
+            losses.extend(self.losses_in_skipped(catalog, earlier, snapshot)?);
         }
         catalog.secrets.add(&Secrets::of(&snapshot.header));
+        catalog.guarded.extend(losses.iter().map(|loss| loss.before));
+        if let Some(next) = later.first() {
+            self.count_against(snapshot, next)?;
+        }
+
         let version = Version {
-            id: catalog.new_version(),
+            id: catalog.new_version(later.first().map(|next| next.id)),
             tags: details.tag.iter().cloned().collect(),
+            may_borrow: false,
+            lenders: Lenders::new(),
             place,
-            time: self.now(),
+            time: details.moment.map_or_else(|| self.now(), |moment| moment.time),
             origin: details.origin,
             message: details.message.clone(),
             actor: self.actor.clone(),
@@ -169,65 +196,89 @@ impl Store {
             nameless: snapshot.header.world.is_none(),
             sliced: snapshot.header.sliced,
             over_fixture: details.over_fixture,
+            skipped: details.skipped.clone(),
+            turn: details.moment.map(|moment| moment.turn),
+            read_before: later.iter().map(Version::rank).min(),
             hash,
             block: encoded.slotted.block,
         };
-        self.put_version(&version, encoded.block.as_deref())?;
+        put_version(&self.file, &version, encoded.block.as_deref())?;
         self.cached_base.replace(Some(encoded.slotted));
-        Ok(Saved { version, is_new: true, disappearances, earlier })
+        Ok(Saved { version, is_new: true, losses })
     }
 
-    fn predecessors(&self, catalog: &Catalog, place: &Place, origin: Origin) -> Result<Predecessors> {
-        let newest = self.load_newest(catalog, |version| version.place == *place)?;
+    /// The place's Versions that were read after the snapshot in hand, oldest first. Usually there are none.
+    fn later_versions(&self, catalog: &Catalog, place: &Place, details: &Details) -> Result<Vec<Version>> {
+        match &details.moment {
+            Some(moment) => self.read_after(catalog, place, moment),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    fn predecessors(
+        &self,
+        catalog: &Catalog,
+        place: &Place,
+        origin: Origin,
+        later: &[Version],
+    ) -> Result<Predecessors> {
+        let is_earlier = |version: &Version| version.place == *place && !version.is_among(later);
+        let newest = self.load_newest(catalog, is_earlier)?;
         let newest_is_partial = newest.as_ref().is_some_and(|newest| !newest.version.origin.is_whole());
         let comparable = if origin.is_whole() && newest_is_partial {
-            self.load_newest(catalog, |version| version.place == *place && version.origin.is_whole())?
+            self.load_newest(catalog, |version| is_earlier(version) && version.origin.is_whole())?
         } else {
             newest.clone()
         };
         Ok(Predecessors { newest, comparable })
     }
 
-    /// The Version that `snapshot` would only repeat. A subset may repeat a whole capture, or another subset.
-    fn repeated_version(
-        &self,
-        catalog: &Catalog,
-        snapshot: &Snapshot,
-        origin: Origin,
-        place: &Place,
-    ) -> Result<Option<Version>> {
-        let is_subset = origin == Origin::Subset;
-        let candidates: &[Origin] = if is_subset { &[Origin::Capture, Origin::Subset] } else { &[Origin::Capture] };
-        let adapters: Vec<String> = snapshot.header.adapters.keys().cloned().collect();
-        for &candidate in candidates {
-            let newest = self.load_newest(catalog, |version| version.place == *place && version.origin == candidate)?;
-            let Some(LoadedVersion { version, slotted }) = newest else { continue };
-            let earlier = if is_subset { slotted.snapshot.of_adapters(&adapters) } else { slotted.snapshot };
-            if !has_changed(&earlier, snapshot) {
-                return Ok(Some(version));
+    /// What `snapshot` has lost of the adapters that `earlier` skipped, since they were last captured.
+    fn losses_in_skipped(&self, catalog: &Catalog, earlier: &Version, snapshot: &Snapshot) -> Result<Vec<Loss>> {
+        let adapters = &snapshot.header.adapters;
+        let read_again: Vec<String> = earlier.skipped.iter().filter(|id| adapters.contains_key(*id)).cloned().collect();
+        let mut losses = Vec::new();
+        for (adapter, before) in self.lenders_in(catalog, earlier, &read_again)? {
+            if let Some(lender) = unless_damaged(self.own_snapshot(catalog, before))? {
+                let found = disappearances(&lender, snapshot).into_iter().filter(|what| what.adapter == adapter);
+                losses.extend(found.map(|what| Loss { before, what }));
             }
         }
-        Ok(None)
+        Ok(losses)
+    }
+
+    /// Corrects the counts of `next`, now that `snapshot` comes just before it.
+    fn count_against(&self, snapshot: &Snapshot, next: &Version) -> Result<()> {
+        let Some(loaded) = self.load_as_base(next.clone())? else { return Ok(()) };
+        let counts = counts(Some(snapshot), &loaded.slotted.snapshot)?;
+        put_version(&self.file, &Version { counts, ..loaded.version }, None)
     }
 
     /// The newest Version that `wanted` accepts. `None` also if its blocks are damaged, so that saving still works.
     fn load_newest(&self, catalog: &Catalog, wanted: impl Fn(&Version) -> bool) -> Result<Option<LoadedVersion>> {
-        let Some(version) = self.newest_intact(catalog, wanted)? else { return Ok(None) };
+        match self.newest_intact(catalog, wanted)? {
+            Some(version) => self.load_as_base(version),
+            None => Ok(None),
+        }
+    }
+
+    /// Loads a Version, and keeps it at hand for the next to be stored on. `None` if its blocks are damaged.
+    pub(super) fn load_as_base(&self, version: Version) -> Result<Option<LoadedVersion>> {
         let slotted = self
             .slotted_snapshot(&version)?
             .map(|slotted| SlottedSnapshot { snapshot: version.complete_header(slotted.snapshot), ..slotted });
         self.cached_base.replace(slotted.clone());
         Ok(slotted.map(|slotted| LoadedVersion { version, slotted }))
     }
+}
 
-    /// Stores a Version's row, and its block unless it shares an earlier one.
-    pub(super) fn put_version(&self, version: &Version, new_block: Option<&[u8]>) -> Result<()> {
-        if let Some(block) = new_block {
-            self.file.put(StoreTable::Blocks, version.block, block)?;
-        }
-        let json = serde_json::to_vec(version).expect("a Version always serialises");
-        self.file.put(StoreTable::Versions, version.id.0, &json)
+/// Stores a Version's row, and its block unless it shares an earlier one.
+pub(super) fn put_version(file: &StoreFile, version: &Version, new_block: Option<&[u8]>) -> Result<()> {
+    if let Some(block) = new_block {
+        file.put(StoreTable::Blocks, version.block, block)?;
     }
+    let json = serde_json::to_vec(version).expect("a Version always serialises");
+    file.put(StoreTable::Versions, version.id.0, &json)
 }
 
 fn place_of(snapshot: &Snapshot, details: &Details) -> Place {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Catalog;
-use super::{Store, damaged_part};
+use super::{OperationMark, Store, damaged_part};
 use crate::changes::plan::Bindings;
 use crate::error::Result;
 use crate::model::{Place, Snapshot};
@@ -28,13 +28,23 @@ impl Store {
         self.read(|catalog| self.attached_tracking(catalog.tracking_of(place)))
     }
 
-    /// Replaces a place's tracking, unless an operation has changed it since it was `old`.
-    pub(crate) fn revise_tracking(&mut self, place: &Place, old: &Tracking, new: &Tracking) -> Result<()> {
+    /// Replaces a place's tracking, on the word of a reading that began at `read_at`.
+    ///
+    /// It does nothing if the tracking is no longer `old`, or if an operation since may have outdated the reading.
+    pub(crate) fn revise_tracking(
+        &mut self,
+        place: &Place,
+        read_at: OperationMark,
+        old: &Tracking,
+        new: &Tracking,
+    ) -> Result<()> {
         if old == new {
             return Ok(());
         }
         self.write(|store, catalog| {
-            if store.attached_tracking(catalog.tracking_of(place))? == *old {
+            if !store.has_operation_since(read_at, place)?
+                && store.attached_tracking(catalog.tracking_of(place))? == *old
+            {
                 let attachment = store.attach_tracking(catalog, place, new)?;
                 catalog.set_tracking(place, attachment);
             }

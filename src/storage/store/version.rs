@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Lenders;
 use crate::model::{Place, VersionId};
 
 /// How a Version came to be stored.
@@ -13,7 +14,7 @@ use crate::model::{Place, VersionId};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Origin {
-    /// A capture with all of the world's adapters. Only these count as `latest`.
+    /// A capture with all the adapters that the world can run. Only these count as `latest`.
     #[default]
     Capture,
     /// A capture with some of them.
@@ -58,6 +59,12 @@ pub struct Version {
     /// Not in the row, since the catalog keeps them.
     #[serde(skip)]
     pub(crate) tags: Vec<String>,
+    /// Not in the row: whether it was named as `latest` or by a time, and so stands for every adapter's newest.
+    #[serde(skip)]
+    pub(crate) may_borrow: bool,
+    /// Not in the row: where the adapters that it lacks are then taken from.
+    #[serde(skip)]
+    pub(crate) lenders: Lenders,
     #[serde(flatten)]
     pub(crate) place: Place,
     #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]
@@ -79,6 +86,15 @@ pub struct Version {
     pub(crate) sliced: bool,
     #[serde(default, rename = "fixture", skip_serializing_if = "Not::not")]
     pub(crate) over_fixture: bool,
+    /// The adapters that could not run, since they need the running game.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) skipped: Vec<String>,
+    /// Orders it among the captures that were under way together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) turn: Option<u64>,
+    /// Set if newer readings were stored first: the lowest rank among them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) read_before: Option<VersionId>,
     /// The first half of the content hash.
     pub(super) hash: String,
     /// The last block of the chain that gives its snapshot.
@@ -116,7 +132,7 @@ impl Version {
         &self.place.map
     }
 
-    /// When it was stored.
+    /// When its reading began, or when it was imported.
     pub fn time(&self) -> SystemTime {
         self.time.try_into().unwrap_or(SystemTime::UNIX_EPOCH)
     }
@@ -154,5 +170,29 @@ impl Version {
     /// What its author said about it.
     pub fn message(&self) -> Option<&str> {
         self.message.as_deref()
+    }
+
+    /// The adapters that its capture skipped, since they need the running game.
+    pub fn skipped(&self) -> &[String] {
+        &self.skipped
+    }
+
+    /// If it was named as `latest` or by a time: each adapter that is taken from an earlier Version, with that Version.
+    pub fn borrowed(&self) -> impl Iterator<Item = (&str, VersionId)> {
+        self.lenders.iter().map(|(adapter, lender)| (adapter.as_str(), *lender))
+    }
+
+    /// The Version that an adapter's objects come from.
+    pub(crate) fn source_of(&self, adapter: &str) -> VersionId {
+        self.lenders.get(adapter).copied().unwrap_or(self.id)
+    }
+
+    /// The number to hold against an operation's safety Version: a higher one was read after that operation.
+    pub(crate) fn rank(&self) -> VersionId {
+        self.read_before.unwrap_or(self.id)
+    }
+
+    pub(super) fn is_among(&self, versions: &[Self]) -> bool {
+        versions.iter().any(|version| version.id == self.id)
     }
 }

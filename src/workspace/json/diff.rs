@@ -1,5 +1,6 @@
 //! A diff as JSON.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
@@ -8,7 +9,8 @@ use super::Each;
 use crate::changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched};
 use crate::model::{RecordRef, Records, Value};
 use crate::storage::format::{Bytes, Number, write_in_parallel, write_json, write_line};
-use crate::workspace::Comparison;
+use crate::storage::store::Lenders;
+use crate::workspace::{Comparison, Resolved};
 
 #[derive(Serialize)]
 struct DiffJson<'a> {
@@ -17,6 +19,19 @@ struct DiffJson<'a> {
     changed: Each<'a, Change, ChangeJson<'a>>,
     unmatched: &'a [Unmatched],
     resources: Each<'a, ResourceChange, ResourceJson<'a>>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    not_compared: &'a BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    borrowed: Option<BorrowedJson<'a>>,
+}
+
+/// For each side, the adapters that it takes from an earlier Version.
+#[derive(Serialize)]
+struct BorrowedJson<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    earlier: Option<&'a Lenders>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    later: Option<&'a Lenders>,
 }
 
 #[derive(Serialize)]
@@ -89,26 +104,45 @@ fn resource(change: &ResourceChange) -> ResourceJson<'_> {
     ResourceJson { id: &change.id, before: change.before.as_ref(), after: change.after.as_ref() }
 }
 
+/// `None` if it borrows nothing.
+pub(super) fn borrowed(resolved: &Resolved) -> Option<&Lenders> {
+    match resolved {
+        Resolved::Stored(version) if !version.lenders.is_empty() => Some(&version.lenders),
+        _ => None,
+    }
+}
+
+fn diff_json(diff: &Diff) -> DiffJson<'_> {
+    DiffJson {
+        added: &diff.added,
+        removed: &diff.removed,
+        changed: Each(&diff.changed, change),
+        unmatched: &diff.unmatched,
+        resources: Each(&diff.resources, resource),
+        not_compared: &diff.not_compared,
+        borrowed: None,
+    }
+}
+
 impl Serialize for Diff {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        DiffJson {
-            added: &self.added,
-            removed: &self.removed,
-            changed: Each(&self.changed, change),
-            unmatched: &self.unmatched,
-            resources: Each(&self.resources, resource),
-        }
-        .serialize(out)
+        diff_json(self).serialize(out)
     }
 }
 
 impl Serialize for Comparison {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        self.diff.serialize(out)
+        DiffJson { borrowed: self.borrowed(), ..diff_json(&self.diff) }.serialize(out)
     }
 }
 
 impl Comparison {
+    fn borrowed(&self) -> Option<BorrowedJson<'_>> {
+        let earlier = borrowed(&self.earlier);
+        let later = self.later.as_ref().and_then(borrowed);
+        if earlier.is_none() && later.is_none() { None } else { Some(BorrowedJson { earlier, later }) }
+    }
+
     /// Writes what it serializes to, on one line. This formats long lists on all cores, which serde cannot.
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
         let diff = &self.diff;
@@ -119,6 +153,12 @@ impl Comparison {
         write_list(&mut out, r#","changed":"#, &diff.changed, |buffer, each| write_json(buffer, &change(each)))?;
         write_list(&mut out, r#","unmatched":"#, &diff.unmatched, write_json)?;
         write_list(&mut out, r#","resources":"#, &diff.resources, |buffer, each| write_json(buffer, &resource(each)))?;
+        if !diff.not_compared.is_empty() {
+            write!(out, r#","not_compared":{}"#, serde_json::to_string(&diff.not_compared)?)?;
+        }
+        if let Some(borrowed) = self.borrowed() {
+            write!(out, r#","borrowed":{}"#, serde_json::to_string(&borrowed)?)?;
+        }
         out.write_all(b"}\n")
     }
 }

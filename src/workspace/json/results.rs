@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Serialize, Serializer};
 
-use super::diff::{FieldsJson, fields};
+use super::diff::{FieldsJson, borrowed, fields};
 use crate::model::{AdapterStamp, Records, Scope, Snapshot, VersionId};
 use crate::project::Survey;
 use crate::storage::format::{Number, Transform, Values};
-use crate::storage::store::{Counts, EventKind, OperationKind, OperationState, Origin};
+use crate::storage::store::{Counts, Event, EventKind, Lenders, OperationKind, OperationState, Origin};
 use crate::workspace::{AdapterList, Capture, History, Imported, MapCapture, Patched, Prune, Shown, VersionLog};
 
 /// Implements `Serialize` for each type through the function that gives its shape.
@@ -79,6 +79,8 @@ fn map_capture(capture: &MapCapture) -> impl Serialize {
         sliced: bool,
         #[serde(skip_serializing_if = "Not::not")]
         fixture: bool,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        skipped: &'a [String],
     }
     let version = &capture.version;
     Json {
@@ -88,6 +90,7 @@ fn map_capture(capture: &MapCapture) -> impl Serialize {
         counts: capture.counts().into(),
         sliced: version.sliced,
         fixture: version.over_fixture,
+        skipped: &capture.skipped,
     }
 }
 
@@ -102,7 +105,14 @@ fn imported(Imported { version }: &Imported) -> impl Serialize {
 }
 
 fn shown(shown: &Shown) -> impl Serialize {
-    snapshot(&shown.snapshot)
+    #[derive(Serialize)]
+    struct Json<'a, S> {
+        #[serde(flatten)]
+        snapshot: S,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        borrowed: Option<&'a Lenders>,
+    }
+    Json { snapshot: snapshot(&shown.snapshot), borrowed: borrowed(&shown.source) }
 }
 
 fn patched(patched: &Patched) -> impl Serialize {
@@ -156,6 +166,8 @@ fn version_log(log: &VersionLog) -> impl Serialize {
         sliced: bool,
         #[serde(skip_serializing_if = "Not::not")]
         fixture: bool,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        skipped: &'a [String],
         objects: usize,
         #[serde(flatten)]
         counts: CountsJson,
@@ -185,6 +197,7 @@ fn version_log(log: &VersionLog) -> impl Serialize {
         origin: version.origin,
         sliced: version.sliced,
         fixture: version.over_fixture,
+        skipped: version.skipped(),
         objects: version.objects,
         counts: version.counts.into(),
     });
@@ -204,8 +217,22 @@ fn version_log(log: &VersionLog) -> impl Serialize {
 
 fn history(history: &History) -> impl Serialize {
     #[derive(Serialize)]
-    struct Json<'a> {
+    struct Json<'a, H> {
         id: &'a str,
+        #[serde(flatten)]
+        first: H,
+        elsewhere: Vec<H>,
+    }
+    Json {
+        id: &history.id,
+        first: history_of_place(&history.events, &history.zone),
+        elsewhere: history.elsewhere.iter().map(|events| history_of_place(events, &history.zone)).collect(),
+    }
+}
+
+fn history_of_place<'a>(events: &'a [Event], zone: &TimeZone) -> impl Serialize + use<'a> {
+    #[derive(Serialize)]
+    struct Json<'a> {
         world: Option<&'a str>,
         map: Option<&'a str>,
         entries: Vec<EntryJson<'a>>,
@@ -223,18 +250,17 @@ fn history(history: &History) -> impl Serialize {
         #[serde(skip_serializing_if = "Option::is_none")]
         distance: Option<Number>,
     }
-    let entries = history.events.iter().map(|event| EntryJson {
+    let entries = events.iter().map(|event| EntryJson {
         version: event.version.id,
-        time: local_time(event.version.time, &history.zone),
+        time: local_time(event.version.time, zone),
         change: event.kind,
         kind: event.record.as_ref().map(|record| record.kind.as_str()),
         transform: event.record.as_ref().and_then(|record| Transform::new([record.pos, record.ang])),
         fields: fields(&event.fields),
         distance: event.distance.map(Number),
     });
-    let first = history.events.first().map(|event| &event.version);
+    let first = events.first().map(|event| &event.version);
     Json {
-        id: &history.id,
         world: first.map(|version| version.world()),
         map: first.map(|version| version.map()),
         entries: entries.collect(),

@@ -166,6 +166,12 @@ impl<R: Runtime> Scripts<R> {
         Ok(registry)
     }
 
+    /// The adapters that cannot run here, since they need the running game.
+    pub fn skipped(&mut self) -> Result<Vec<String>> {
+        let installed = self.registry()?;
+        Ok(self.declared()?.keys().filter(|id| !installed.contains_key(*id)).cloned().collect())
+    }
+
     /// The ids among `wanted` that are installed; all if none is named.
     pub fn installed(&mut self, wanted: &[String]) -> Result<Vec<String>> {
         Ok(self.registry()?.into_keys().filter(|id| wanted.is_empty() || wanted.contains(id)).collect())

@@ -66,7 +66,7 @@ fn plan(case: &StepsCase) -> Plan {
         registry: Registry::from([("a".to_owned(), Adapter::new(Scope::Persistent))]),
     };
     let target = snapshot(persistent(), case.target.iter().map(|text| parse_object(text)));
-    let source = Source { place: target.header.place(), version: None, placement: None };
+    let source = Source::new(target.header.place(), None);
     let options = RestoreOptions::default().rebuild(case.rebuild);
     plan_restore(&target, source, &world, Aliases::default(), &options).unwrap()
 }
