@@ -1,8 +1,9 @@
 //! mapledger against sorted JSON Lines in git, side by side, as whole processes. It prints Markdown.
 //!
-//! `cargo bench --bench against_git [-- speed size schema restore scale history filters]`
+//! `cargo bench --bench against_git [-- speed size schema restore scale history filters adapters]`
 //! It needs git, GNU time, and LuaJIT with lua-cjson.
 
+mod adapters;
 mod filters;
 mod rig;
 
@@ -19,6 +20,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("scale", scale),
     ("history", history),
     ("filters", filters::filters),
+    ("adapters", adapters::compare),
 ];
 
 fn main() {

@@ -163,10 +163,52 @@ local function check_statement(writable, query)
   end
 end
 
+---Each parameter in a query: where it is, and which value SQLite gives it.
+---@type fun(query: string): { first: integer, last: integer, index: integer }[]
+local function parameters_of(query)
+  local parameters, index_of_name, highest, at = {}, {}, 0, 1
+  while at <= #query do
+    local name = query:match("^%?%d*", at) or query:match("^[:@$][%w_$\128-\255]+", at)
+    if name then
+      local index = tonumber(name:match("^%?(%d+)") or "") or name ~= "?" and index_of_name[name] or highest + 1
+      index_of_name[name], highest = index, math.max(highest, index)
+      parameters[#parameters + 1] = { first = at, last = at + #name - 1, index = index }
+    end
+    at = name and at + #name or select(2, next_token(query, at))
+  end
+  return parameters
+end
+
+---@type fun(value: any): boolean
+local function is_blob(value)
+  return type(value) == "table" and type(value.blob) == "string"
+end
+
+---The game binds no BLOB, so each is spelt out in the query. Its parameter stays, so that the others keep their places.
+---@type fun(query: string, values: any[]): string
+local function with_blobs_spelt_out(query, values)
+  local pieces, at = {}, 1
+  for _, parameter in ipairs(parameters_of(query)) do
+    local value = values[parameter.index]
+    if is_blob(value) then
+      local hex = value.blob:gsub(".", function(byte) return ("%02x"):format(byte:byte()) end)
+      pieces[#pieces + 1] = query:sub(at, parameter.first - 1)
+      pieces[#pieces + 1] = (" coalesce(X'%s', %s)"):format(hex, query:sub(parameter.first, parameter.last))
+      at = parameter.last + 1
+    end
+  end
+  return table.concat(pieces) .. query:sub(at)
+end
+
 ---@type fun(writable: boolean, query: string, ...: any): table[]
 local function run_sql(writable, query, ...)
   check_statement(writable, query)
-  local rows = sql.QueryTyped(query, ...)
+  local values, count, has_blob = { ... }, select("#", ...), false
+  for index = 1, count do
+    if is_blob(values[index]) then values[index], has_blob = "", true end
+  end
+  if has_blob then query = with_blobs_spelt_out(query, { ... }) end
+  local rows = sql.QueryTyped(query, unpack(values, 1, count))
   if rows == false then error("SQL: " .. tostring(sql.LastError()), 0) end
   -- On saved data a BOOLEAN column is a number, and an adapter must see the same in both.
   for _, row in ipairs(rows or {}) do

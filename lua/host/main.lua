@@ -11,6 +11,7 @@ local sandbox = require("host.sandbox")
 local wire = require("shared.wire")
 
 local PIECE_BYTES = 65536
+local GROWTH_BEFORE_COLLECTING = 1.5
 ---@type any
 local FORMAT = { metatable = { geometry.metatables.Vector, geometry.metatables.Angle, json.null_metatable } }
 
@@ -21,9 +22,8 @@ local FORMAT = { metatable = { geometry.metatables.Vector, geometry.metatables.A
 ---@field map string
 ---@field conditions? string
 ---@field deliver fun(piece: string)
----@field enter fun(adapter: string)
+---@field enter fun(adapter: string): integer Gives the most bytes that Lua may hold from now on.
 ---@field is_stopped fun(): boolean
----@field out_of_memory fun() Ends the request as over its limit. `is_stopped` is true from then on.
 ---@field print fun(line: string)
 ---@field locate fun(): string?
 ---@field read fun(path: string): string?, string?
@@ -42,6 +42,16 @@ end
 local function or_raise(value, problem)
   if problem then error(problem, 0) end
   return value
+end
+
+local collected_kilobytes = 0
+
+---LuaJIT does not collect when memory runs out, so one adapter's garbage must not count against the next. A collection
+---walks all the adapters' tables, so one at every switch would take time in the square of their number.
+local function collect_if_grown()
+  if collectgarbage("count") < collected_kilobytes * GROWTH_BEFORE_COLLECTING then return end
+  collectgarbage()
+  collected_kilobytes = collectgarbage("count")
 end
 
 ---@param bridge mapledger.Bridge
@@ -77,10 +87,9 @@ local function new_platform(bridge)
     check_limits = sandbox.check_limits,
     enter = function(adapter)
       if adapter == entered then return end
-      -- LuaJIT does not collect when memory runs out, so one adapter's garbage must not count against the next.
-      if entered then collectgarbage() end
+      if entered then collect_if_grown() end
       entered = adapter
-      bridge.enter(adapter)
+      sandbox.ceiling_kilobytes = bridge.enter(adapter) / 1024
     end,
     files = {
       read = function(path) return or_raise(bridge.read(path)) end,

@@ -7,15 +7,22 @@ local FUNCTIONS = {
   "assert", "error", "getmetatable", "ipairs", "next", "pairs", "rawequal", "rawget", "rawset", "select",
   "setmetatable", "tonumber", "tostring", "unpack", "_VERSION",
 }
--- Inside Lua, this text is all that tells a failed allocation from other errors. Nothing else may depend on it.
+-- Inside Lua, these texts are all that tells a failed allocation from other errors. Nothing else may depend on them.
 local LUAJIT_OUT_OF_MEMORY = "not enough memory"
+local LUAJIT_HANDLER_FAILED = "error in error handling"
+-- An error handler needs less than this, so with more to spare it failed for another reason than memory.
+local HANDLER_KILOBYTES = 1024
 -- Each nested coroutine takes C stack, for which LuaJIT has no limit of its own.
 local MAX_NESTED_COROUTINES = 190
 
-local sandbox = {}
+local sandbox = {
+  ---Rust reads this once the request has failed. With no memory left, even a call to tell it would fail.
+  is_out_of_memory = false,
+  ---The most that Lua may hold while the present adapter runs.
+  ceiling_kilobytes = math.huge,
+}
 
 local is_stopped = function() return false end
-local out_of_memory = function() end
 local allowed = {} ---@type string[]
 
 ---@type fun(from: table, into: table?): table
@@ -28,14 +35,26 @@ end
 ---Raises an overrun again, so that no `pcall` can carry on past a limit.
 ---@param problem any What was caught.
 function sandbox.check_limits(problem)
-  if problem == LUAJIT_OUT_OF_MEMORY then out_of_memory() end
-  if is_stopped() then error(problem, 0) end
+  local is_nearly_full = collectgarbage("count") > sandbox.ceiling_kilobytes - HANDLER_KILOBYTES
+  if problem == LUAJIT_OUT_OF_MEMORY or problem == LUAJIT_HANDLER_FAILED and is_nearly_full then
+    sandbox.is_out_of_memory = true
+  end
+  if sandbox.is_out_of_memory or is_stopped() then error(problem, 0) end
 end
 
 ---@type fun(worked: boolean, ...: any): boolean, ...
 local function unless_overrun(worked, ...)
   if not worked then sandbox.check_limits((...)) end
   return worked, ...
+end
+
+---Calls an `xpcall` handler once the stack has unwound, so that it can neither hide an overrun nor garble its own.
+---With no `debug` library, a handler cannot tell the difference.
+---@type fun(handler: function, worked: boolean, ...: any): boolean, ...
+local function handled(handler, worked, ...)
+  if worked then return true, ... end
+  local _, result = unless_overrun(pcall(handler, (...)))
+  return false, result
 end
 
 ---@return table
@@ -95,7 +114,6 @@ end
 ---@return table
 function sandbox.new_world(bridge)
   is_stopped = bridge.is_stopped
-  out_of_memory = bridge.out_of_memory
   local world = copy(helpers, copy(clock.globals))
   for _, name in ipairs(FUNCTIONS) do world[name] = _G[name] end
   for _, name in ipairs({ "string", "table", "math", "bit" }) do
@@ -109,7 +127,7 @@ function sandbox.new_world(bridge)
   world.print, world.Msg = printer(bridge, "\t"), printer(bridge, "")
   world.MsgN, world.ErrorNoHalt = world.Msg, world.Msg
   function world.pcall(...) return unless_overrun(pcall(...)) end
-  function world.xpcall(body, handler, ...) return unless_overrun(xpcall(body, handler, ...)) end
+  function world.xpcall(body, handler, ...) return handled(handler, unless_overrun(pcall(body, ...))) end
 
   allowed = helpers.table.GetKeys(world)
   world._G = world

@@ -1,6 +1,9 @@
 -- Builds the `ctx` that callbacks get. What differs between the host and the games is in the platform.
 
 local json = require("shared.json")
+local provenance = require("shared.provenance")
+
+local MAX_WARNINGS, MAX_WARNING_BYTES = 100, 1000
 
 local context = {}
 
@@ -52,6 +55,30 @@ local function confined_files(files, writable)
   }
 end
 
+---`ctx.warn`. What it sends is kept until the command ends, so a loop must not be able to send without end.
+---@type fun(platform: mapledger.Platform, adapter: string): fun(message: any)
+local function warner(platform, adapter)
+  local sent, count = {}, 0
+  return function(message)
+    if count > MAX_WARNINGS then return end
+    message = tostring(message)
+    if #message > MAX_WARNING_BYTES then message = message:sub(1, MAX_WARNING_BYTES) .. "..." end
+    if sent[message] then return end
+    sent[message], count = true, count + 1
+    if count > MAX_WARNINGS then message = ("its warnings after the first %d are left out"):format(MAX_WARNINGS) end
+    message = adapter .. ": " .. message
+    platform.send("warning")
+    platform.send(message)
+  end
+end
+
+---@type fun(bytes: string?): mapledger.Blob?
+local function blob(bytes)
+  if bytes == nil then return nil end
+  if type(bytes) ~= "string" then error("ctx.blob needs a string, not " .. type(bytes), 0) end
+  return { blob = bytes }
+end
+
 ---A context outside of `capture` and with no bindings. Capturing and applying each add their part.
 ---@param platform mapledger.Platform
 ---@param request mapledger.Request
@@ -59,6 +86,7 @@ end
 ---@param writable boolean
 ---@return mapledger.Context
 function context.new(platform, request, adapter, writable)
+  local files, decode = provenance(platform, confined_files(platform.files, writable))
   return {
     map = request.map,
     session = request.session,
@@ -72,17 +100,14 @@ function context.new(platform, request, adapter, writable)
     planned = function() return false end,
     wait = platform.wait,
     pause = platform.pause,
-    warn = function(message)
-      message = adapter .. ": " .. tostring(message)
-      platform.send("warning")
-      platform.send(message)
-    end,
-    files = confined_files(platform.files, writable),
+    warn = warner(platform, adapter),
+    files = files,
     sql = function(query, ...)
       if type(query) ~= "string" then error("ctx.sql needs a query, not " .. type(query), 0) end
       return platform.sql(writable, query, ...)
     end,
-    json = { decode = json.decode, encode = json.encode, null = json.null },
+    blob = blob,
+    json = { decode = decode, encode = json.encode, null = json.null },
   }
 end
 

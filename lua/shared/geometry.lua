@@ -85,12 +85,12 @@ function color_meta.__eq(l, r) return l.r == r.r and l.g == r.g and l.b == r.b a
 ---@param value any
 ---@return number
 local function channel(value)
-  return math.min(tonumber(value) or 255, 255)
+  return math.min(tonumber(value) or error("a Color needs three numbers", 0), 255)
 end
 
 ---@return Color
 function geometry.Color(r, g, b, a)
-  return setmetatable({ r = channel(r), g = channel(g), b = channel(b), a = channel(a) }, color_meta)
+  return setmetatable({ r = channel(r), g = channel(g), b = channel(b), a = channel(a or 255) }, color_meta)
 end
 
 ---@param value any

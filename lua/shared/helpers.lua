@@ -17,11 +17,12 @@ local helpers = {
   math = { NormalizeAngle = geometry.normalize }, string = {}, table = {},
 }
 
+---As in the game, a number or `true` raises.
 ---@param object any
 ---@return boolean
 function helpers.IsValid(object)
-  if type(object) ~= "table" and type(object) ~= "userdata" then return false end
-  return object.IsValid ~= nil and object:IsValid()
+  if not object or not object.IsValid then return false end
+  return object:IsValid()
 end
 
 ---@param value any
@@ -62,14 +63,19 @@ end
 
 ---@type fun(text: string, character: string?): string
 function helpers.string.Trim(text, character)
-  local class = character and character:gsub("%p", "%%%0") or "%s"
-  local first = text:find("[^" .. class .. "]")
-  return first and text:match("^.*[^" .. class .. "]", first) or ""
+  local class = character and string.gsub(character, "%p", "%%%0"):gsub("%z", "%%z") or "%s"
+  -- The game puts any text into its pattern in place of one character, and adapters get what comes of that.
+  if character and string.len(character) ~= 1 then
+    return string.match(text, ("^%s*(.-)%s*$"):format(class, class)) or text
+  end
+  local first = string.find(text, "[^" .. class .. "]")
+  return first and string.match(text, "^.*[^" .. class .. "]", first) or ""
 end
 
 ---@type fun(separator: string, text: string, is_pattern: boolean?): string[]
 function helpers.string.Explode(separator, text, is_pattern)
   local pieces, start = {}, 1
+  if type(text) == "number" or separator == "" then text = tostring(text) end
   if separator == "" then
     for character in text:gmatch(".") do pieces[#pieces + 1] = character end
     return pieces
@@ -90,13 +96,13 @@ end
 
 ---@type fun(text: string, start: string): boolean
 function helpers.string.StartsWith(text, start)
-  return text:sub(1, #start) == start
+  return string.sub(text, 1, string.len(start)) == start
 end
 helpers.string.StartWith = helpers.string.StartsWith
 
 ---@type fun(text: string, ending: string): boolean
 function helpers.string.EndsWith(text, ending)
-  return ending == "" or text:sub(-#ending) == ending
+  return ending == "" or string.sub(text, -string.len(ending)) == ending
 end
 
 ---A deep copy. Like the game's, it shares Vectors and Angles and keeps metatables.
@@ -145,10 +151,13 @@ function helpers.table.HasValue(t, wanted)
   return helpers.table.KeyFromValue(t, wanted) ~= nil
 end
 
----@type fun(t: table): any[]
-function helpers.table.ClearKeys(t)
+---@type fun(t: table, save_keys: boolean?): any[]
+function helpers.table.ClearKeys(t, save_keys)
   local values = {}
-  for _, value in pairs(t) do values[#values + 1] = value end
+  for key, value in pairs(t) do
+    if save_keys then value.__key = key end
+    values[#values + 1] = value
+  end
   return values
 end
 
@@ -157,10 +166,10 @@ function helpers.table.Empty(t)
   for key in pairs(t) do t[key] = nil end
 end
 
----@type fun(into: table, from: table): table
-function helpers.table.Merge(into, from)
+---@type fun(into: table, from: table, replace_tables: boolean?): table
+function helpers.table.Merge(into, from, replace_tables)
   for key, value in pairs(from) do
-    if kind_of(value) == "table" and kind_of(into[key]) == "table" then
+    if not replace_tables and kind_of(value) == "table" and kind_of(into[key]) == "table" then
       helpers.table.Merge(into[key], value)
     else
       into[key] = value

@@ -93,5 +93,7 @@ table.GetKeys = nil
 table.HasValue = nil
 ---@type fun(t: table): boolean
 table.IsEmpty = nil
----@type fun(into: table, from: table): table
+---@type fun(t: table, saveKeys: boolean?): any[]
+table.ClearKeys = nil
+---@type fun(into: table, from: table, forceOverride: boolean?): table
 table.Merge = nil

@@ -41,6 +41,10 @@
 ---@field encode fun(value: any): string
 ---@field null table Stands for JSON's `null`.
 
+---Bytes that `ctx.sql` binds as a BLOB.
+---@class mapledger.Blob
+---@field blob string
+
 ---@class mapledger.Context
 ---@field map string
 ---@field session string
@@ -57,6 +61,7 @@
 ---@field warn fun(message: string) Tells the admin something, once.
 ---@field files mapledger.Files
 ---@field sql fun(query: string, ...: any): table<string, any>[] Binds `?` parameters. NULL is nil both ways.
+---@field blob fun(bytes: string?): mapledger.Blob? For `sql`, which reads a BLOB as a string and binds one as TEXT.
 ---@field json mapledger.Json
 
 ---@alias mapledger.RuleName "string"|"number"|"integer"|"boolean"|"vector"|"angle"|"table"

@@ -92,6 +92,8 @@ pub enum Warning {
     Overlaps(Vec<String>),
     /// These objects changed, although no step names them.
     SideEffects(Vec<String>),
+    /// An adapter wrote TEXT into this column, which holds BLOBs.
+    TextInPlaceOfBlobs(String),
     /// A delta had an edit that does not fit its baseline.
     #[non_exhaustive]
     DeltaSkipped {
@@ -213,6 +215,10 @@ Self::OnlyInMemory => "the adapters wrote to no file and no row, so only their m
             Self::SideEffects(ids) => {
                 format!("{} that no step names changed too: {}", count(ids.len(), "object"), some_of(ids))
             }
+            Self::TextInPlaceOfBlobs(column) => format!(
+                "{column} is a column of BLOBs, and was given TEXT with the same bytes; \
+                 its adapter should bind them with ctx.blob"
+            ),
             Self::DeltaSkipped { file, issue } => format!("{}: {issue}", file.display()),
 
             Self::TakenAsEmpty(cause) => format!("taken as empty: {cause}"),

@@ -1,5 +1,7 @@
 //! The state of one map at one moment.
 
+use std::collections::BTreeSet;
+
 use super::header::Header;
 use super::id;
 use super::packed::Pack;
@@ -84,7 +86,8 @@ impl Snapshot {
         if adapters.is_empty() {
             return self.clone();
         }
-        self.keeping_adapters(|adapter| adapters.iter().any(|wanted| wanted == adapter))
+        let wanted: BTreeSet<&str> = adapters.iter().map(String::as_str).collect();
+        self.keeping_adapters(|adapter| wanted.contains(adapter))
     }
 
     /// The snapshot that all but these adapters would have taken.

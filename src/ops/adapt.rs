@@ -3,7 +3,7 @@
 //! `upgrade` follows changes to an adapter. This follows changes to the game under it: a mod that has renamed a node,
 //! or an addon that has changed its tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::changes::diff::{Aliases, Comparer, Pair, adapter_doubt, pairs};
 use crate::error::{AdapterError, AdapterFault, Result};
@@ -32,7 +32,7 @@ pub(super) fn adapt_differing(
 
     let comparer = Comparer::new(&recorded.header, &now.header, aliases);
     let differing = pairs(&recorded.records, &now.records, aliases).filter_map(|pair| match pair {
-        Pair::Before(record) if adapters.iter().any(|name| name == record.adapter()) => {
+        Pair::Before(record) if adapters.contains(record.adapter()) => {
             // Where the adapter does not look, the object is not known to be absent.
             now.header.adapters[record.adapter()].covers(record.pos()).then_some(record)
         }
@@ -51,12 +51,17 @@ pub(super) fn adapt_unplaced(world: &mut dyn World, recorded: Snapshot, aliases:
 }
 
 /// The world's adapters that have an `adapt`.
-fn adapting(world: &mut dyn World) -> Result<Vec<String>> {
+fn adapting(world: &mut dyn World) -> Result<BTreeSet<String>> {
     Ok(world.adapters()?.into_iter().filter(|(_, adapter)| adapter.can_adapt).map(|(name, _)| name).collect())
 }
 
 /// `chosen` are some of the records of `recorded`.
-fn adapt(world: &mut dyn World, adapters: &[String], mut recorded: Snapshot, chosen: &Records) -> Result<Adapted> {
+fn adapt(
+    world: &mut dyn World,
+    adapters: &BTreeSet<String>,
+    mut recorded: Snapshot,
+    chosen: &Records,
+) -> Result<Adapted> {
     let mut adapted: BTreeMap<String, RecordBuf> = BTreeMap::new();
     let mut unfit = BTreeMap::new();
     for adapter in adapters {

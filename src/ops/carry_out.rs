@@ -125,6 +125,7 @@ impl Attempt<'_> {
         let unplanned = self.effects().unplanned()?;
         self.fail_on_issues(unplanned.removed.ids().map(lost_unplanned).collect());
         let side_effects: Vec<String> = unplanned.ids().map(str::to_owned).collect();
+        let hidden_flaws = self.hidden_flaws();
 
         let mut safety = None;
         if !self.has_failed() {
@@ -138,8 +139,11 @@ impl Attempt<'_> {
             for result in self.results.iter_mut().filter(|result| result.outcome != Outcome::Failed) {
                 *result = StepResult { outcome, ..StepResult::default() };
             }
-        } else if !side_effects.is_empty() {
-            self.warnings.push(Warning::SideEffects(side_effects));
+        } else {
+            if !side_effects.is_empty() {
+                self.warnings.push(Warning::SideEffects(side_effects));
+            }
+            self.warnings.extend(hidden_flaws);
         }
         // A journal that cannot be closed now is closed by the next command.
         if let Err(error) = close_journal(self.world, self.store)
@@ -148,6 +152,14 @@ impl Attempt<'_> {
             self.warnings.push(Warning::FailedAfterCommit(error.to_string()));
         }
         self.conclude(safety)
+    }
+
+    fn hidden_flaws(&mut self) -> Vec<Warning> {
+        let Some(journal) = self.world.journal() else { return Vec::new() };
+        journal.hidden_flaws().unwrap_or_else(|error| {
+            self.fail(error);
+            Vec::new()
+        })
     }
 
     /// Stores the safety Version, and the operation as yet to be committed.

@@ -1,5 +1,7 @@
 //! Reading a world: to store it, to compare it, or to plan.
 
+use std::collections::BTreeMap;
+
 use super::Target;
 use super::adapt::adapt_differing;
 use crate::advice::Warning;
@@ -8,7 +10,7 @@ use crate::changes::plan::Reading;
 use crate::error::{AdapterError, AdapterFault, Result};
 use crate::model::filter::Filter;
 use crate::model::registry::validate;
-use crate::model::{Place, Records, RecordsBuilder, Snapshot, UNREADABLE};
+use crate::model::{Place, Records, RecordsBuilder, Snapshot, UNREADABLE, id};
 use crate::storage::store::{Details, OperationMark, Origin, Saved, Store, Tracking};
 use crate::worlds::World;
 use crate::worlds::script::require_adapters;
@@ -139,31 +141,40 @@ pub(super) fn upgrade(world: &mut dyn World, snapshot: &Snapshot, filter: &Filte
     require_adapters(filter.adapters(), registry.keys().chain(snapshot.header.adapters.keys()))?;
     let mut snapshot = snapshot.of_adapters(filter.adapters());
     let mut warnings = Vec::new();
+    let mut outdated = BTreeMap::new();
     for (name, adapter) in &registry {
         let Some(stamp) = snapshot.header.adapters.get_mut(name) else { continue };
         let recorded = stamp.version_number();
         let installed = adapter.stamp.version_number();
         if recorded < installed && adapter.can_upgrade {
             stamp.version = adapter.stamp.version;
-            snapshot.records = upgrade_records(world, name, recorded, &snapshot.records)?;
+            outdated.insert(name.as_str(), recorded);
         } else if recorded != installed {
             warnings.push(Warning::AdapterVersionsDiffer { adapter: name.clone(), recorded, installed });
         }
     }
+    if !outdated.is_empty() {
+        snapshot.records = upgrade_records(world, &outdated, &snapshot.records)?;
+    }
     Ok(Upgraded { snapshot, warnings })
 }
 
-fn upgrade_records(world: &mut dyn World, adapter: &str, from: u32, records: &Records) -> Result<Records> {
-    let (old, others): (Vec<_>, Vec<_>) =
-        records.packed().partition(|record| record.adapter() == adapter && record.kind() != UNREADABLE);
+/// `outdated` has the version that each adapter's records are of.
+fn upgrade_records(world: &mut dyn World, outdated: &BTreeMap<&str, u32>, records: &Records) -> Result<Records> {
     let mut builder = RecordsBuilder::default();
-    for record in world.upgrade_records(adapter, from, &Records::of(old))? {
-        builder.push(record.pack().as_ref());
+    for (&adapter, &from) in outdated {
+        let old = Records::of(records.of_adapter(adapter).filter(|record| record.kind() != UNREADABLE));
+        for record in world.upgrade_records(adapter, from, &old)? {
+            builder.push(record.pack().as_ref());
+        }
     }
-    for record in others {
-        builder.push(record);
+    for record in records.packed() {
+        if !outdated.contains_key(record.adapter()) || record.kind() == UNREADABLE {
+            builder.push(record);
+        }
     }
     builder.finish().map_err(|id| {
+        let adapter = id::adapter(&id);
         AdapterError::new(AdapterFault::DuplicateId, adapter, format!("upgrade gave two records the id {id}")).into()
     })
 }

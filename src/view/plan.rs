@@ -128,6 +128,10 @@ pub(crate) fn success(text: &mut Text, done: &OperationReport) {
         return;
     }
     let undo = text.command_line.quote("undo");
-    text.add(ADDED, format_args!("Applied and verified {steps}."));
+    if report.is_verified() {
+        text.add(ADDED, format_args!("Applied and verified {steps}."));
+    } else {
+        text.add(WARNING, format_args!("Applied {steps}, but see the warning."));
+    }
     text.line(format_args!(" Version {safety} holds the world as it was; {undo} goes back."));
 }

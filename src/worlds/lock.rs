@@ -27,15 +27,43 @@ impl WorldLock {
     }
 }
 
-/// The folder itself where the system allows, which leaves nothing in the world and works if it is read-only.
+/// The folder itself, which leaves nothing in the world and works if it is read-only.
+#[cfg(not(windows))]
 fn lockable(root: &Path) -> io::Result<File> {
-    if cfg!(unix) {
-        return File::open(root);
-    }
+    File::open(root)
+}
+
+/// A file in ProgramData, where every user may make files and read the others'. The temporary folder is one user's.
+#[cfg(windows)]
+fn lockable(root: &Path) -> io::Result<File> {
+    let shared = known_folders::get_known_folder_path(known_folders::KnownFolder::ProgramData);
+    lock_file_in(&shared.ok_or(io::ErrorKind::NotFound)?, root)
+}
+
+/// Opened only for reading, which is enough to lock it, and all that another user may do with it.
+#[cfg(any(windows, test))]
+fn lock_file_in(folder: &Path, root: &Path) -> io::Result<File> {
     let name = blake3::hash(dunce::canonicalize(root)?.as_os_str().as_encoded_bytes()).to_hex();
-    File::options()
-        .append(true)
-        .read(true)
-        .create(true)
-        .open(std::env::temp_dir().join(format!("mapledger-{:.16}.lock", name.as_str())))
+    let path = folder.join(format!("mapledger-{:.16}.lock", name.as_str()));
+    if let Err(error) = File::create_new(&path)
+        && !path.exists()
+    {
+        return Err(error);
+    }
+    File::open(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_world_has_one_lock_file_however_its_path_is_spelt() {
+        let shared = tempfile::tempdir().unwrap();
+        let world = tempfile::tempdir().unwrap();
+        let first = lock_file_in(shared.path(), world.path()).unwrap();
+        first.try_lock().unwrap();
+        assert!(lock_file_in(shared.path(), &world.path().join(".")).unwrap().try_lock_shared().is_err());
+        lock_file_in(shared.path(), shared.path()).unwrap().try_lock().unwrap();
+    }
 }

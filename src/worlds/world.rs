@@ -84,6 +84,11 @@ pub trait Journal {
     /// Whether the writes so far have built a source anew, so that the commit will keep the files that it replaces.
     fn has_rebuilt_source(&self) -> bool;
 
+    /// How the writes so far differ from what was meant, in ways that no reading shows.
+    fn hidden_flaws(&self) -> Result<Vec<Warning>> {
+        Ok(Vec::new())
+    }
+
     /// As [`World::commit`], but the journal stays until [`Journal::close`].
     fn commit_operation(&mut self, commit: Commit) -> Result<()>;
 

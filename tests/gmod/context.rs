@@ -127,3 +127,22 @@ fn a_second_statement_is_never_dropped_in_silence() {
     let trigger = "ctx.sql('CREATE TRIGGER t AFTER INSERT ON notes BEGIN DELETE FROM flags; END;')";
     assert_eq!(probe.writing(trigger)["value"], json!([]));
 }
+
+#[test]
+fn a_marked_blob_is_bound_as_one_wherever_its_parameter_stands() {
+    let mut probe = Probe::start();
+    let blob = r"ctx.blob('\0\255\39')";
+    for (expression, values, expected) in [
+        ("quote(?)", blob.to_owned(), "X'00FF27'"),
+        (
+            "'?' || /* ? */ quote(?) || quote(?) || quote(?)",
+            "'a', ctx.blob(''), ctx.blob(nil)".to_owned(),
+            "?'a'X''NULL",
+        ),
+        ("quote(?2) || quote(?1) || quote(?)", format!("'a', {blob}, 'c'"), "X'00FF27''a''c'"),
+        ("quote(:b) || quote(@t) || quote(:b)", "ctx.blob('b'), 't'".to_owned(), "X'62''t'X'62'"),
+    ] {
+        let call = format!("ctx.sql([[SELECT {expression} AS cell]], {values})[1].cell");
+        assert_eq!(probe.reading(&call)["value"], expected, "{call}");
+    }
+}

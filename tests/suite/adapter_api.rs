@@ -189,3 +189,32 @@ fn a_typo_in_the_project_file_gets_its_line_and_a_near_match() {
         "`permaprops`?",
     );
 }
+
+#[test]
+fn the_helpers_take_odd_arguments_as_the_games_do() {
+    let body = r#"
+        assert(table.Merge({ a = { 1, 2 } }, { a = { 3 } }).a[2] == 2)
+        assert(table.Merge({ a = { 1, 2 } }, { a = { 3 } }, true).a[2] == nil)
+        assert(table.ClearKeys({ k = {} }, true)[1].__key == "k" and table.ClearKeys({ k = {} })[1].__key == nil)
+        assert(string.Trim(" a ", "") == " a " and string.Trim("*a*", "") == "a" and string.Trim("..a.", ".") == "a")
+        assert(string.Trim("baab", "ab") == "baab" and string.Trim("abbxab", "ab") == "x" and string.Trim(12) == "12")
+        assert(not pcall(IsValid, 1) and not pcall(IsValid, true) and not pcall(Color, 1, 2))
+        assert(IsValid(nil) == false and IsValid("text") == false and IsValid({ IsValid = false }) == false)
+        assert(string.Explode("", 12)[2] == "2" and string.StartsWith(12, "1") and string.EndsWith(12, "2"))"#;
+    capturing(body).ok("capture");
+}
+
+#[test]
+fn an_error_in_json_names_the_file_that_it_was_read_from() {
+    for (body, start) in [
+        ("ctx.json.decode(read('bad.json'))", "a.lua:2: bad.json: JSON line 2, column 1"),
+        ("local bad, good = read('bad.json'), read('good.json') ctx.json.decode(bad)", ": bad.json: JSON line 2"),
+        ("ctx.json.decode(read('bad.json'):sub(2))", "a part of bad.json: JSON line 1"),
+        ("read('good.json') ctx.json.decode('{')", "a.lua:2: JSON line 1"),
+    ] {
+        let project = capturing(&format!("local read = ctx.files.read {body}"));
+        project.write("world/bad.json", "[1,\n]");
+        project.write("world/good.json", "[1,2]");
+        assert_has(&project.fails(4, "adapter_failed", "capture")["message"], start);
+    }
+}

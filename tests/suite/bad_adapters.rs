@@ -6,8 +6,11 @@ use serde_json::json;
 use crate::common::*;
 use crate::support::*;
 
-const LOOPS: [&str; 5] = [
+const LOOPS: [&str; 8] = [
     "while true do end",
+    "while true do ctx.warn('again') end",
+    "for i = 1, math.huge do ctx.warn(i) end",
+    "while true do ctx.cover() end",
     "while true do pcall(function() while true do end end) end",
     "while true do xpcall(function() while true do end end, function() end) end",
     "while true do coroutine.resume(coroutine.create(function() while true do end end)) end",
@@ -37,12 +40,42 @@ fn a_memory_bomb_ends_at_the_memory_limit() {
         "local s = 'x' while true do s = s .. s end",
         "local t = {} while true do pcall(function() t[#t + 1] = ('x'):rep(1e6) .. #t end) end",
         "pcall(string.rep, 'x', 1e9)",
+        "local t while true do t = { t } end",
+        "local t = {} for i = 1, math.huge do t[i] = 'x' .. i end",
+        "local t while true do t = { t, pcall(error, 'caught') } end",
+        "local t while true do t = { t, pcall(ctx.json.decode, '[{}, [1]]') } end",
+        "local t coroutine.wrap(function() while true do t = { t } end end)()",
+        "local t xpcall(function() while true do t = { t } end end, tostring)",
+        "xpcall(error, function() return ('x'):rep(1e9) end)",
+        "local t = {} for i = 1, 99 do t[i] = select(2, pcall(ctx.sql, 'SELECT randomblob(3e6)')) end",
+        "while true do ctx.cover({ 0, 0, 0 }, { 1, 1, 1 }) end",
+        "while true do print(('x'):rep(1e5)) end",
         "local t = {} for _ = 1, 50 do t = { t, t } end ctx.emit({ localId = 1, type = 't', properties = { t = t } })",
         "local r = { type = 't', label = ('x'):rep(9999) } for i = 1, math.huge do r.localId = i ctx.emit(r) end",
         "pcall(ctx.sql, 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT zeroblob(9999) FROM n')",
     ] {
         assert_has(failure(body, "memory_mb = 16", "limit_exceeded"), "limit of 16 MB");
     }
+}
+
+#[test]
+fn the_memory_limit_reads_the_same_at_load_and_in_a_step() {
+    const BOMB: &str = "local t while true do t = { t } end";
+    let project = captured(json!({ "a": {} }));
+    project.append("mapledger.toml", "[limits]\nmemory_mb = 16");
+    project.set(json!({}));
+    project.edit("things.lua", "    put(ctx, record)\n", &format!("{BOMB}\n"));
+    assert_has(project.fails(4, "limit_exceeded", "restore 1 --yes"), "limit of 16 MB");
+    project.write("things.lua", BOMB);
+    assert_has(project.fails(4, "limit_exceeded", "capture"), "limit of 16 MB");
+}
+
+#[test]
+fn warnings_are_bounded_in_number_and_length() {
+    let run = capturing("for i = 1, 5000 do ctx.warn(i .. ('x'):rep(5000)) end").run("capture");
+    assert_eq!((run.code, run.stderr.matches("Warning").count()), (0, 101));
+    assert!(run.stderr.len() < 110_000);
+    assert_has(run.stderr, "a: its warnings after the first 100 are left out");
 }
 
 #[test]

@@ -259,6 +259,55 @@ fn a_restore_is_completed_or_rolled_back_by_the_next_command_with_its_bindings()
 }
 
 #[test]
+fn a_restore_into_a_database_with_a_write_ahead_log_is_reported_truly() {
+    let original = griefed();
+    original.database("world/sv.db").execute_batch("PRAGMA journal_mode=WAL").unwrap();
+    at_every_point(&original, RESTORE, &["once", "readonly"], |project, run| {
+        check_restore(project, run);
+    });
+}
+
+/// With no database, the journal's own mark is the commit point.
+#[test]
+fn a_restore_of_files_alone_is_reported_truly_after_one_fault_or_two() {
+    let original = adapter(
+        "capture = function(ctx)
+            for id = 1, 2 do ctx.emit({ localId = id, type = 't', properties = { text = ctx.files.read(id .. '.txt') } }) end
+        end,
+        update = function(ctx, record) ctx.files.write(record.localId .. '.txt', record.properties.text) end",
+    );
+    let set_files = |text: &str| {
+        original.write("world/1.txt", text);
+        original.write("world/2.txt", text);
+    };
+    set_files("good");
+    original.ok("capture");
+    set_files("bad");
+
+    let files = |project: &Project| project.read("world/1.txt") + &project.read("world/2.txt");
+    let mut codes = BTreeSet::new();
+    let mut check = |project: &Project, run: &Run| {
+        let left = files(project);
+        project.ok("log");
+        let ended = files(project);
+        match run.code {
+            0 => assert_eq!([left, ended], ["goodgood"; 2]),
+            4 => assert_eq!([left, ended], ["badbad"; 2]),
+            _ => assert!(left != "badbad" && ["badbad", "goodgood"].contains(&ended.as_str())),
+        }
+        assert_eq!(files_in(&project.path("world")).len(), 3);
+        codes.insert(run.code);
+    };
+    let points = at_every_point_after(&original, RESTORE, "once", 0, &mut check);
+    for after in 1..=points {
+        if let Some((project, run)) = strike(&original, RESTORE, Fault { kind: "readonly", at: 1, after }) {
+            check(&project, &run);
+        }
+    }
+    assert_eq!(codes, BTreeSet::from([0, 4, 5]));
+}
+
+#[test]
 fn a_full_disk_never_stops_a_rollback() {
     at_every_point(&griefed(), RESTORE, &["full"], |project, run| {
         // SQLite's own rollback rewrites pages in place, which takes no space on a real disk but fails here.

@@ -9,6 +9,7 @@ mod adapter_api;
 mod areas;
 mod bad_adapters;
 mod bindings;
+mod blobs;
 mod check;
 mod compatibility;
 #[cfg(target_os = "linux")]

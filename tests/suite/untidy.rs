@@ -110,3 +110,19 @@ fn what_is_ambiguous_gets_file_line_and_cause() {
     std::fs::File::create(project.path("v.jsonl")).unwrap().set_len(3 << 30).unwrap();
     assert_has(project.fails(4, "invalid_file", "show v.jsonl"), "larger than the limit");
 }
+
+#[test]
+fn a_snapshot_saved_as_ordinary_json_is_told_how_to_get_back_its_lines() {
+    let project = captured(json!({ "a": {} }));
+    let lines: Vec<serde_json::Value> =
+        project.ok("export 1").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    for (content, cause) in [
+        (format!("{:#}", json!(lines)), "it is a JSON array"),
+        (json!(lines).to_string(), "it is a JSON array"),
+        (format!("{:#}\n{:#}", lines[0], lines[1]), "spread over several lines"),
+        (lines[0].to_string()[..20].to_owned(), "cut short"),
+    ] {
+        project.write("v.json", content);
+        assert_has(&project.exits(4, "import v.json")["error"]["message"], cause);
+    }
+}

@@ -119,8 +119,10 @@ impl Plan {
         refused.sort_by(|a, b| a.id.cmp(&b.id));
         refused.dedup_by(|a, b| a.id == b.id && a.reason == b.reason);
         let mut adapters = BTreeMap::new();
-        for (id, adapter) in &world.registry {
-            if steps.iter().any(|step| step.adapter() == id) {
+        for step in &steps {
+            if let Some((id, adapter)) = world.registry.get_key_value(step.adapter())
+                && !adapters.contains_key(id)
+            {
                 adapters.insert(id.clone(), adapter.fingerprint.clone());
             }
         }

@@ -60,6 +60,11 @@ impl Report {
         let worded = warnings.iter().map(Warning::to_string).collect();
         Self { plan, results, safety, warnings: worded, typed_warnings: warnings }
     }
+
+    /// Whether the steps that read back as planned are known to be right. If not, a warning says why.
+    pub fn is_verified(&self) -> bool {
+        !self.typed_warnings.iter().any(|warning| matches!(warning, Warning::TextInPlaceOfBlobs(_)))
+    }
 }
 
 impl Plan {

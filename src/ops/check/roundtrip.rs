@@ -55,6 +55,7 @@ impl RoundTrip<'_> {
         for id in changed_bystanders(&plan, &results, &before.snapshot, &after.snapshot)? {
             self.note(op, Some(&id), None, format!("{} of another object changed this one", op.name()));
         }
+        self.note_retyped_columns(op)?;
         let all_applied = results.iter().all(|result| result.outcome == Outcome::Applied);
         Ok(all_applied.then_some(after))
     }
@@ -67,6 +68,23 @@ impl RoundTrip<'_> {
         } else {
             self.note(op, error.id.as_deref(), error.path.as_deref(), format!("after {}: {error}", op.name()));
         }
+    }
+
+    /// The trials only move values about, so a column should end with as many cells of each type as it began with.
+    fn note_retyped_columns(&mut self, op: Op) -> Result<()> {
+        for column in self.world.retyped_columns()? {
+            let from = column.from.to_uppercase();
+            let to = column.to.to_uppercase();
+            let message = format!("{} changed cells of {} from {from} to {to}", op.name(), column.name);
+            let hint = if column.is_blob_to_text() {
+                "Bind the value as ctx.blob(value).".to_owned()
+            } else {
+                format!("Bind the value as CAST(? AS {from}).")
+            };
+            let kind = FindingKind::RoundtripFailed;
+            self.findings.note(self.adapter, kind, None, Some(&column.name), || Explanation::new(message, hint));
+        }
+        Ok(())
     }
 
     fn note_mismatch(&mut self, op: Op, issue: &Issue) {

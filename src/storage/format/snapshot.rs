@@ -7,6 +7,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use super::lines::write_line;
 use super::tree::{Json, Parsed};
@@ -59,6 +60,20 @@ impl<'a> NumberedLine<'a> {
     }
 }
 
+/// What is wrong with a file that another tool has saved as ordinary JSON, whose first line is then no header.
+fn wrong_layout(content: &str) -> Option<&'static str> {
+    let content = content.trim_start();
+    if content.starts_with('[') {
+        return Some("it is a JSON array, but a snapshot is one object a line; `jq -c '.[]'` makes it that");
+    }
+    let mut values = serde_json::Deserializer::from_str(content).into_iter::<IgnoredAny>();
+    values.next()?.ok()?;
+    if !content[..values.byte_offset()].contains('\n') {
+        return None;
+    }
+    Some("its JSON is spread over several lines, but a snapshot is one object a line; `jq -c .` makes it that")
+}
+
 impl Snapshot {
     /// Reads a snapshot file.
     pub fn read_file(path: impl AsRef<Path>) -> Result<Self> {
@@ -74,7 +89,10 @@ impl Snapshot {
         let [first, lines @ ..] = lines.as_slice() else {
             return Err(malformed(name, None, "it is empty".to_owned()));
         };
-        let (header, objects) = first.json().and_then(header).map_err(|problem| first.error(name, problem))?;
+        let (header, objects) = first
+            .json()
+            .and_then(header)
+            .map_err(|problem| first.error(name, wrong_layout(&content).map_or(problem, str::to_owned)))?;
 
         // All parts are collected before any is looked at, so that the error is always that of the earliest line.
         let parts: Vec<_> = lines.par_chunks(LINES_PER_TASK).map(|lines| parse_records(name, &header, lines)).collect();

@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bstr::BString;
 use mlua::chunk::ChunkMode;
 use mlua::{
-    FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, LuaOptions, StdLib, Table, Value, Variadic, VmState,
+    FromLuaMulti, Function, HookTriggers, IntoLua, IntoLuaMulti, Lua, LuaOptions, StdLib, Table, Value, Variadic,
+    VmState,
 };
 
 use super::{Disk, DiskError, LuaMessage, Parameter, Setup, SqlQuery};
@@ -55,8 +56,19 @@ fn answer_requests(setup: &Setup, inbox: &Receiver<Vec<u8>>, caller: &Caller) ->
     if !setup.is_short_lived {
         make_stoppable(&lua, caller.clone())?;
     }
-    let main = require(&lua, "host.main")?;
-    let answer: Function = main.call(bridge(&lua, setup, caller)?)?;
+    let require = install_require(&lua)?;
+    let sandbox: Table = require.call("host.sandbox")?;
+    let answered = run_main(&lua, &require.call("host.main")?, setup, inbox, caller);
+    // Raising an error takes memory too, so the one that arrives here need not name the cause.
+    lua.set_memory_limit(0)?;
+    if sandbox.get("is_out_of_memory")? {
+        return Err(mlua::Error::MemoryError(String::new()));
+    }
+    answered
+}
+
+fn run_main(lua: &Lua, main: &Function, setup: &Setup, inbox: &Receiver<Vec<u8>>, caller: &Caller) -> mlua::Result<()> {
+    let answer: Function = main.call(bridge(lua, setup, caller)?)?;
     for request in inbox {
         answer.call::<()>(lua.create_string(request)?)?;
         caller.send(LuaMessage::Answered)?;
@@ -80,8 +92,8 @@ fn make_stoppable(lua: &Lua, caller: Caller) -> mlua::Result<()> {
     })
 }
 
-/// Installs a `require` over the embedded modules, and loads one with it.
-fn require(lua: &Lua, name: &str) -> mlua::Result<Function> {
+/// Installs a `require` over the embedded modules.
+fn install_require(lua: &Lua) -> mlua::Result<Function> {
     let loaded = lua.create_table()?;
     let preloaded: Table = lua.named_registry_value("_PRELOAD")?;
     loaded.set("string.buffer", preloaded.get::<Function>("string.buffer")?.call::<Value>(())?)?;
@@ -95,7 +107,7 @@ fn require(lua: &Lua, name: &str) -> mlua::Result<Function> {
         loaded.get::<Value>(name)
     })?;
     lua.globals().set("require", &require)?;
-    require.call(name)
+    Ok(require)
 }
 
 /// The table that `lua/host/main.lua` knows as `mapledger.Bridge`.
@@ -103,7 +115,7 @@ fn bridge(lua: &Lua, setup: &Setup, caller: &Caller) -> mlua::Result<Table> {
     let bridge = lua.create_table()?;
     add_sources(lua, &bridge, setup)?;
     add_messages(lua, &bridge, caller, setup.limits.memory)?;
-    add_diagnostics(lua, &bridge, setup)?;
+    add_locate(lua, &bridge, setup)?;
     add_disk(lua, &bridge, &SharedDisk { disk: setup.disk.clone(), caller: caller.clone() })?;
     Ok(bridge)
 }
@@ -126,23 +138,16 @@ fn add_messages(lua: &Lua, bridge: &Table, caller: &Caller, memory_limit: usize)
     })?;
     add_function(lua, bridge, "enter", caller, move |lua, caller, adapter: String| {
         // What earlier adapters still hold does not count against this one.
-        lua.set_memory_limit(lua.used_memory() + memory_limit)?;
-        caller.send(LuaMessage::Entered(adapter))
+        let ceiling = lua.used_memory() + memory_limit;
+        lua.set_memory_limit(ceiling)?;
+        caller.send(LuaMessage::Entered(adapter))?;
+        Ok(ceiling)
     })?;
-    add_function(lua, bridge, "is_stopped", caller, |_, caller, ()| Ok(caller.is_stopped()))?;
-    add_function(lua, bridge, "out_of_memory", caller, |_, caller, ()| {
-        caller.stop_for_lack_of_memory();
-        Ok(())
-    })
+    add_function(lua, bridge, "print", caller, |_, caller, line: BString| caller.send(LuaMessage::Printed(line)))?;
+    add_function(lua, bridge, "is_stopped", caller, |_, caller, ()| Ok(caller.is_stopped()))
 }
 
-fn add_diagnostics(lua: &Lua, bridge: &Table, setup: &Setup) -> mlua::Result<()> {
-    add_function(lua, bridge, "print", &setup.printer, |_, printer, line: BString| {
-        if let Some(print) = printer {
-            print(&line.to_string());
-        }
-        Ok(())
-    })?;
+fn add_locate(lua: &Lua, bridge: &Table, setup: &Setup) -> mlua::Result<()> {
     let files: BTreeSet<String> =
         setup.adapters.iter().chain(&setup.fixture).map(|script| format!("@{}", script.name)).collect();
     add_function(lua, bridge, "locate", &files, |lua, files, ()| Ok(locate(lua, files)))
@@ -192,14 +197,19 @@ struct SharedDisk {
 }
 
 impl SharedDisk {
-    /// Lua gets an `Err` as nil and a message, and raises that as a plain string.
-    fn with<T>(&self, work: impl FnOnce(&mut dyn Disk) -> Result<T, DiskError>) -> Result<T, String> {
+    /// Lua gets the result, or else nil and a message, which it raises as a plain string.
+    fn with<T: IntoLua>(
+        &self,
+        lua: &Lua,
+        work: impl FnOnce(&mut dyn Disk) -> Result<T, DiskError>,
+    ) -> Result<Value, String> {
         let mut disk = self.disk.lock().unwrap_or_else(PoisonError::into_inner);
         // A thread that was given up on may still be running. It must not touch what the next one stages.
         if self.caller.is_stopped() {
             return Err("stopped".to_owned());
         }
-        match work(&mut *disk) {
+        // The results are strings and lists, which only a lack of memory keeps out of Lua.
+        match work(&mut *disk).and_then(|value| value.into_lua(lua).map_err(|_| DiskError::OutOfMemory)) {
             Ok(value) => Ok(value),
             Err(DiskError::Raise(message)) => Err(message),
             Err(DiskError::OutOfMemory) => {
@@ -211,15 +221,18 @@ impl SharedDisk {
 }
 
 fn add_disk(lua: &Lua, bridge: &Table, shared: &SharedDisk) -> mlua::Result<()> {
-    add_function(lua, bridge, "read", shared, |_, shared, path: String| {
-        Ok(shared.with(|disk| Ok(disk.read(&path)?.map(BString::from))))
+    add_function(lua, bridge, "read", shared, |lua, shared, path: String| {
+        Ok(shared.with(lua, |disk| Ok(disk.read(&path)?.map(BString::from))))
     })?;
-    add_function(lua, bridge, "list", shared, |_, shared, path: String| Ok(shared.with(|disk| disk.list(&path))))?;
-    add_function(lua, bridge, "write", shared, |_, shared, (path, content): (String, Option<BString>)| {
-        Ok(shared.with(|disk| disk.write(&path, content.map(Into::into))))
+    add_function(lua, bridge, "list", shared, |lua, shared, path: String| {
+        Ok(shared.with(lua, |disk| disk.list(&path)))
     })?;
-    add_function(lua, bridge, "sql", shared, |_, shared, (may_write, text, values): (bool, String, Variadic<Value>)| {
-        Ok(shared.with(|disk| {
+    add_function(lua, bridge, "write", shared, |lua, shared, (path, content): (String, Option<BString>)| {
+        Ok(shared.with(lua, |disk| disk.write(&path, content.map(Into::into)).map(|()| Value::Nil)))
+    })?;
+    add_function(lua, bridge, "sql", shared, |lua, shared, arguments: (bool, String, Variadic<Value>)| {
+        let (may_write, text, values) = arguments;
+        Ok(shared.with(lua, |disk| {
             let parameters = values.iter().map(parameter).collect::<Result<_, _>>().map_err(DiskError::Raise)?;
             disk.sql(SqlQuery { text: &text, parameters, may_write }, &shared.caller.stop).map(BString::from)
         }))
@@ -235,7 +248,11 @@ fn parameter(value: &Value) -> Result<Parameter, String> {
             return Err("ctx.sql cannot bind NaN, which SQLite would store as NULL".to_owned());
         }
         Value::Number(number) => Parameter::Number(*number),
-        Value::String(text) => Parameter::Bytes(text.as_bytes().to_vec()),
+        Value::String(text) => Parameter::Text(text.as_bytes().to_vec()),
+        // What `ctx.blob` makes.
+        Value::Table(table) if let Ok(Value::String(bytes)) = table.raw_get("blob") => {
+            Parameter::Blob(bytes.as_bytes().to_vec())
+        }
         other => return Err(format!("ctx.sql cannot bind a {}", other.type_name())),
     })
 }

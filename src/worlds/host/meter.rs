@@ -52,7 +52,7 @@ impl Meter {
         self.adapter = adapter;
     }
 
-    /// Records leave Lua's memory as they are emitted, so an endless stream of them has to be stopped here.
+    /// Records and printed lines leave Lua's memory at once, so an endless stream of them has to be stopped here.
     pub fn charge_bytes(&mut self, bytes: usize) -> Result<()> {
         self.used.reply_bytes += bytes;
         if self.used.reply_bytes > self.limits.memory {

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 
+use bstr::BString;
+
 pub use limits::Limits;
 
 use crate::error::{AdapterError, AdapterFault, Result};
@@ -48,7 +50,8 @@ pub(crate) struct SqlQuery<'a> {
 pub(crate) enum Parameter {
     Null,
     Number(f64),
-    Bytes(Vec<u8>),
+    Text(Vec<u8>),
+    Blob(Vec<u8>),
 }
 
 /// Takes what adapters `print`.
@@ -75,6 +78,8 @@ enum LuaMessage {
     Entered(String),
     /// Part of the reply.
     Piece(Vec<u8>),
+    /// What an adapter passed to `print`.
+    Printed(BString),
     /// The reply is complete.
     Answered,
     OutOfMemory,
@@ -143,6 +148,12 @@ impl Runtime for Host {
                     // After a bad record the rest is dropped, but Lua runs to its end so that its state stays whole.
                     if received.is_ok() {
                         received = receive(&piece);
+                    }
+                }
+                LuaMessage::Printed(line) => {
+                    meter.charge_bytes(line.len() + 1)?;
+                    if let Some(print) = &self.setup.printer {
+                        print(&line.to_string());
                     }
                 }
                 LuaMessage::Answered => {

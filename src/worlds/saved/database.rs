@@ -13,6 +13,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 use serde::{Deserialize, Serialize};
 
+use super::cell_types::{CellTypes, RetypedColumn};
 use super::files::FileChanges;
 use super::sql::{self, SqlError};
 use crate::error::{Error, Result, WorldError};
@@ -83,6 +84,7 @@ pub(super) struct Database {
     is_replaced: bool,
     /// The tables that the transaction writes, as they were before it.
     before: Fingerprints,
+    cell_types: CellTypes,
 }
 
 pub(super) fn open(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
@@ -143,6 +145,7 @@ impl Database {
             defect: None,
             is_replaced: false,
             before: Fingerprints::new(),
+            cell_types: CellTypes::default(),
         }
     }
 
@@ -225,12 +228,19 @@ impl Database {
             unopened => unopened.insert(connect(&self.path, is_in_place)?),
         };
         let before = &mut self.before;
+        let cell_types = &mut self.cell_types;
         sql::run(connection, query, stop, memory, |connection, table| {
             if is_in_place && !before.contains_key(table) {
                 before.insert(table.to_owned(), fingerprint(connection, table)?);
             }
-            Ok(())
+            cell_types.note_before_write(connection, table)
         })
+    }
+
+    /// The columns in which the writes so far have changed the type of cells.
+    pub fn retyped_columns(&self) -> Result<Vec<RetypedColumn>> {
+        let Some(connection) = &self.connection else { return Ok(Vec::new()) };
+        self.cell_types.retyped_columns(connection).map_err(|error| self.error(&error))
     }
 
     fn error(&self, error: &rusqlite::Error) -> Error {

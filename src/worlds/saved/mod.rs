@@ -3,6 +3,7 @@
 //! Writes are staged, in `files` and in the `database`'s transaction, so verification sees them and nothing
 //! else does. `journal` then makes them one atomic commit, under the world's lock.
 
+mod cell_types;
 mod database;
 mod files;
 mod folder;
@@ -23,6 +24,7 @@ use crate::model::{DEFAULT_WORLD, Header, Table};
 use crate::worlds::host::{Host, Limits, Printer, Setup};
 use crate::worlds::lock::WorldLock;
 use crate::worlds::script::{Script, Scripts};
+use cell_types::RetypedColumn;
 use folder::WorldFolder;
 
 /// The folder, in a project or else in the world, that holds mapledger's own files.
@@ -170,6 +172,11 @@ impl SavedWorld {
     /// Whether the adapters' last query failed because it would have given two rows the same unique key.
     pub(crate) fn database_refused_duplicate(&self) -> bool {
         self.folder().database.refused_duplicate
+    }
+
+    /// The columns in which the adapters' writes so far have changed the type of cells.
+    pub(crate) fn retyped_columns(&self) -> Result<Vec<RetypedColumn>> {
+        self.folder().database.retyped_columns()
     }
 
     fn folder(&self) -> MutexGuard<'_, WorldFolder> {

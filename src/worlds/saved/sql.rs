@@ -150,7 +150,8 @@ fn sql_value(parameter: &Parameter) -> ValueRef<'_> {
         }
         Parameter::Number(number) => ValueRef::Real(number),
         // Lua has one kind of string. As text it keeps every byte, and compares as the game's own writes do.
-        Parameter::Bytes(ref bytes) => ValueRef::Text(bytes),
+        Parameter::Text(ref bytes) => ValueRef::Text(bytes),
+        Parameter::Blob(ref bytes) => ValueRef::Blob(bytes),
     }
 }
 

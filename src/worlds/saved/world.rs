@@ -204,6 +204,11 @@ impl Journal for SavedWorld {
         !self.recovered.is_disjoint(&self.written)
     }
 
+    fn hidden_flaws(&self) -> Result<Vec<Warning>> {
+        let retyped = self.retyped_columns()?.into_iter().filter(|column| column.is_blob_to_text());
+        Ok(retyped.map(|column| Warning::TextInPlaceOfBlobs(column.name)).collect())
+    }
+
     fn commit_operation(&mut self, commit: Commit) -> Result<()> {
         let journal = self.journal_folder();
         let keeps_files = commit.files_kept_by.is_some() || self.has_rebuilt_source();

@@ -97,6 +97,11 @@ impl<R: Runtime> Scripts<R> {
         request::base(op, &self.header, &self.options)
     }
 
+    /// A request to one adapter. There may be one of these for each, so it leaves the others' options out.
+    fn request_to(&self, adapter: &str, op: &str) -> WireTable {
+        request::base(op, &self.header, self.options.get_key_value(adapter))
+    }
+
     /// Sends a request and passes on each event of the reply. A failure in it becomes the error.
     fn converse(&mut self, request: WireTable, mut on_event: impl FnMut(ReplyEvent<'_>) -> Result<()>) -> Result<()> {
         let mut parser = reply::Parser::default();
@@ -174,6 +179,7 @@ impl<R: Runtime> Scripts<R> {
 
     /// The ids among `wanted` that are installed; all if none is named.
     pub fn installed(&mut self, wanted: &[String]) -> Result<Vec<String>> {
+        let wanted: BTreeSet<&String> = wanted.iter().collect();
         Ok(self.registry()?.into_keys().filter(|id| wanted.is_empty() || wanted.contains(id)).collect())
     }
 
@@ -183,19 +189,19 @@ impl<R: Runtime> Scripts<R> {
     }
 
     pub fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<Record>> {
-        let mut request = self.request("upgrade");
+        let mut request = self.request_to(adapter, "upgrade");
         request.put("from", f64::from(from));
         Ok(self.rewrite(request, adapter, records)?.into_iter().flatten().collect())
     }
 
     pub fn place(&mut self, adapter: &str, records: &Records, placement: &Placement) -> Result<Vec<Placed>> {
-        let mut request = self.request("place");
+        let mut request = self.request_to(adapter, "place");
         request.put("placement", request::placement(placement));
         self.rewrite(request, adapter, records)
     }
 
     pub fn adapt(&mut self, adapter: &str, records: &Records) -> Result<Vec<Placed>> {
-        self.rewrite(self.request("adapt"), adapter, records)
+        self.rewrite(self.request_to(adapter, "adapt"), adapter, records)
     }
 
     /// Sends records through one of an adapter's callbacks, which gives back or refuses each.

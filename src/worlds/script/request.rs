@@ -1,17 +1,19 @@
 //! The model as Lua gets it. `lua/types/runtime.lua` has the same shapes from the other side.
 
-use std::collections::BTreeMap;
-
 use super::wire::{List, WireTable};
 use crate::changes::plan::{Destination, Placement, Step};
 use crate::model::{Header, RecordRef, Value, id};
 
-pub(super) fn base(op: &str, header: &Header, options: &BTreeMap<String, Value>) -> WireTable {
+pub(super) fn base<'a>(
+    op: &str,
+    header: &Header,
+    options: impl IntoIterator<Item = (&'a String, &'a Value)>,
+) -> WireTable {
     WireTable::default()
         .with("op", op)
         .with("map", header.map.as_str())
         .with("session", header.session.as_deref())
-        .with("options", options.iter().collect::<WireTable>())
+        .with("options", options.into_iter().collect::<WireTable>())
 }
 
 pub(super) fn record(record: RecordRef<'_>) -> WireTable {

@@ -20,7 +20,7 @@ pub(crate) const BUNDLED: &[(&str, &str)] =
 /// The modules under `lua/`, by path.
 pub(crate) const RUNTIME: &[(&str, &str)] = embed!("lua":
     "shared/apply", "shared/attempt", "shared/capture", "shared/context", "shared/geometry", "shared/helpers",
-    "shared/json", "shared/json_decode", "shared/runner", "shared/wire",
+    "shared/json", "shared/json_decode", "shared/provenance", "shared/runner", "shared/wire",
     "host/clock", "host/main", "host/provoke", "host/sandbox",
     "agent/adapters", "agent/guard", "agent/job", "agent/loader", "agent/server", "agent/spool", "agent/unwire",
     "agent/watchdog",

@@ -50,15 +50,15 @@ fn present_ids(batch: &Batch<'_>) -> WireTable {
 struct StepTally<'a> {
     steps: &'a [Step],
     written: Written,
-    /// For each step, whether its callback returned without an error.
-    ran: Vec<bool>,
+    /// For each adapter, the indexes of its steps whose callbacks returned without an error.
+    ran: BTreeMap<&'a str, Vec<usize>>,
 }
 
 impl<'a> StepTally<'a> {
     fn new(steps: &'a [Step]) -> Self {
         let unknown = StepResult { outcome: Outcome::Unknown, ..StepResult::default() };
         let written = Written { results: vec![unknown; steps.len()], error: None };
-        Self { steps, written, ran: vec![false; steps.len()] }
+        Self { steps, written, ran: BTreeMap::new() }
     }
 
     fn add(&mut self, ending: Ending) -> Result<()> {
@@ -76,7 +76,9 @@ impl<'a> StepTally<'a> {
     fn step_ended(&mut self, index: usize, ending: Ending) -> Result<()> {
         let Ending { present, resolved, failure, .. } = ending;
         let result = self.written.results.get_mut(index).ok_or_else(|| garbled("a step that was not sent"))?;
-        self.ran[index] = failure.is_none();
+        if failure.is_none() {
+            self.ran.entry(self.steps[index].adapter()).or_default().push(index);
+        }
         *result = StepResult {
             // An adapter may save nothing until its `finish`, so a step that ran is not yet applied.
             outcome: if failure.is_none() { Outcome::Unknown } else { Outcome::Failed },
@@ -91,12 +93,11 @@ impl<'a> StepTally<'a> {
     /// The adapter's steps that ran stand or fall with its `finish`.
     fn adapter_finished(&mut self, ending: &Ending) {
         let error = ending.failure.as_ref().map(ToString::to_string);
-        for (index, result) in self.written.results.iter_mut().enumerate() {
-            if self.ran[index] && self.steps[index].adapter() == ending.adapter {
-                result.outcome = if error.is_none() { Outcome::Applied } else { Outcome::Failed };
-                result.error.clone_from(&error);
-                result.resolved.extend_from_slice(&ending.resolved);
-            }
+        for index in self.ran.remove(ending.adapter.as_str()).unwrap_or_default() {
+            let result = &mut self.written.results[index];
+            result.outcome = if error.is_none() { Outcome::Applied } else { Outcome::Failed };
+            result.error.clone_from(&error);
+            result.resolved.extend_from_slice(&ending.resolved);
         }
     }
 
