@@ -63,7 +63,7 @@ pub mod cli;
 #[cfg(test)]
 mod testing;
 
-pub use advice::{CommandLine, Hint, Progress, Warning};
+pub use advice::{CommandLine, Hint, Loss, Progress, Warning};
 pub use changes::delta::Delta;
 pub use changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched, UnmatchedReason, diff};
 pub use changes::plan::{

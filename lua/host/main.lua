@@ -26,6 +26,8 @@ local FORMAT = { metatable = { geometry.metatables.Vector, geometry.metatables.A
 ---@field is_stopped fun(): boolean
 ---@field print fun(line: string)
 ---@field locate fun(): string?
+---@field note_entered fun() With `note_raised`, lets the disk judge whether a failure points to a damaged source.
+---@field note_raised fun() Only while an error is being handled.
 ---@field read fun(path: string): string?, string?
 ---@field list fun(path: string): string[]?, string?
 ---@field write fun(path: string, content: string?): nil, string?
@@ -83,13 +85,17 @@ local function new_platform(bridge)
     send = send,
     wait = function() end,
     pause = function() end,
-    locate = bridge.locate,
+    locate = function()
+      bridge.note_raised()
+      return bridge.locate()
+    end,
     check_limits = sandbox.check_limits,
     enter = function(adapter)
       if adapter == entered then return end
       if entered then collect_if_grown() end
       entered = adapter
       sandbox.ceiling_kilobytes = bridge.enter(adapter) / 1024
+      bridge.note_entered()
     end,
     files = {
       read = function(path) return or_raise(bridge.read(path)) end,

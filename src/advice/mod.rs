@@ -6,11 +6,13 @@
 
 mod command_line;
 mod hint;
+mod loss;
 mod progress;
 mod warning;
 
 pub use command_line::CommandLine;
 pub use hint::Hint;
 pub(crate) use hint::sentences;
+pub use loss::Loss;
 pub use progress::Progress;
 pub use warning::Warning;

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::CommandLine;
+use super::{CommandLine, Loss};
 use crate::model::spelling::{count, some_of};
 use crate::model::{Issue, Place, Selection, VersionId};
 
@@ -105,6 +105,22 @@ pub enum Warning {
 
     /// An adapter failed with this message, and its source was taken as empty.
     TakenAsEmpty(String),
+    /// A recovery replaces a damaged database with what still reads of it.
+    #[non_exhaustive]
+    DatabaseRebuilt {
+        /// The database.
+        file: PathBuf,
+        /// What does not.
+        losses: Vec<Loss>,
+    },
+    /// Another process has the database open, and may be a running server.
+    #[non_exhaustive]
+    DatabaseOpen {
+        /// The database.
+        file: PathBuf,
+        /// The process's name and id.
+        holder: String,
+    },
     /// The files that a recovery replaced are in this folder.
     FilesKept(PathBuf),
     /// An undo puts back the files that a recovery replaced.
@@ -222,6 +238,21 @@ Self::OnlyInMemory => "the adapters wrote to no file and no row, so only their m
             Self::DeltaSkipped { file, issue } => format!("{}: {issue}", file.display()),
 
             Self::TakenAsEmpty(cause) => format!("taken as empty: {cause}"),
+            Self::DatabaseRebuilt { file, losses } if losses.is_empty() => {
+                format!("{} is damaged, and will be rebuilt with all of its rows", file.display())
+            }
+            Self::DatabaseRebuilt { file, losses } => {
+                let losses: Vec<String> = losses.iter().map(Loss::to_string).collect();
+                format!(
+                    "{} is damaged, and will be rebuilt from what still reads. Lost, unless the plan puts it back: {}",
+                    file.display(),
+                    losses.join("; ")
+                )
+            }
+            Self::DatabaseOpen { file, holder } => format!(
+                "{holder} has {} open. If that is the server, it may overwrite or ignore these changes: stop it first",
+                file.display()
+            ),
             Self::FilesKept(folder) => format!("any files that were replaced are kept in {}", folder.display()),
             Self::PutsFilesBack => {
                 "this puts whole files back as they were; what they hold now is kept, and a second undo returns it"

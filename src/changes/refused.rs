@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use crate::advice::Hint;
 use crate::changes::plan::Refusal;
 use crate::model::spelling::count;
@@ -32,6 +34,15 @@ pub enum Refused {
     /// Saved data cannot be written while its server runs.
     #[error("the server is running, and would overwrite or ignore changes to its saved data")]
     ServerRunning,
+    /// A database cannot be replaced while another process has it open.
+    #[error("{holder} has {} open, and would go on writing to the old file", file.display())]
+    #[non_exhaustive]
+    DatabaseOpen {
+        /// The database.
+        file: PathBuf,
+        /// The process's name and id.
+        holder: String,
+    },
     /// The admin did not say yes.
     #[error("not confirmed")]
     NotConfirmed,
@@ -46,6 +57,7 @@ impl Refused {
             Self::StalePlan(_) => "stale_plan",
             Self::Drift { .. } => "drift",
             Self::ServerRunning => "server_running",
+            Self::DatabaseOpen { .. } => "database_open",
             Self::NotConfirmed => "not_confirmed",
         }
     }
@@ -67,6 +79,7 @@ impl Refused {
                 hints
             }
             Self::ServerRunning => vec![Hint::StopServer],
+            Self::DatabaseOpen { .. } => vec![Hint::NothingChanged, "Stop that program, and try again.".into()],
             Self::NotConfirmed => vec![Hint::NothingChanged, Hint::Confirm],
         }
     }

@@ -30,6 +30,15 @@ pub enum WorldError {
         /// Why it could not be rolled back.
         obstacle: String,
     },
+    /// The game's database changed under every attempt to read one state of it.
+    #[error("{} is written without a pause, so no one state of it could be read", .0.display())]
+    DatabaseNeverStill(PathBuf),
+    /// What has to be read of the game's database does not fit the memory limit.
+    #[error("the tables to be read from {} are larger than the memory limit", .0.display())]
+    DatabaseTooLarge(PathBuf),
+    /// The system's folder for temporary files could not be written.
+    #[error("cannot write to the temporary folder {}: {}", .0.display(), .1)]
+    TemporaryFolder(PathBuf, String),
     /// The steps ran, but the world does not read back as they should have left it.
     #[error("the world does not read back as planned: {}", count(.0.len(), "issue"))]
     NotAsPlanned(Vec<Issue>),
@@ -112,6 +121,9 @@ impl WorldError {
             Self::Busy => "world_busy",
             Self::DatabaseLocked(_) => "database_locked",
             Self::CommitInterrupted { .. } => "commit_interrupted",
+            Self::DatabaseNeverStill(_) => "database_busy",
+            Self::DatabaseTooLarge(_) => "limit_exceeded",
+            Self::TemporaryFolder(..) => "io",
             Self::NotAsPlanned(_) => "verification_failed",
             Self::Agent { kind, .. } => kind,
             Self::Database(..) | Self::Other(_) => "world_failed",
@@ -125,6 +137,9 @@ impl WorldError {
             Self::DatabaseLocked(_) => "Stop the server or close that program, and try again.".into(),
             Self::Database(..) => "Check that the disk has room and that this user may write there.".into(),
             Self::CommitInterrupted { .. } => Hint::EndInterruptedCommit,
+            Self::DatabaseNeverStill(_) => "Try again when the server is less busy, or go through its agent.".into(),
+            Self::DatabaseTooLarge(_) => "Raise [limits] in mapledger.toml.".into(),
+            Self::TemporaryFolder(..) => "Make room there, or name another folder in TMPDIR.".into(),
             Self::NotAsPlanned(_) => Hint::CheckRoundTrip,
             Self::Agent { next_step, .. } => next_step.clone(),
             Self::Other(_) => "Mend the cause and try again.".into(),

@@ -22,6 +22,8 @@ pub(crate) struct Planned {
     /// The place's bindings and baseline, before this operation adds to them.
     pub(super) tracking: Tracking,
     pub(super) coverage: Coverage,
+    /// Whether a damaged source is replaced by what could be saved of it, even if no object differs.
+    pub(super) mends_source: bool,
 }
 
 /// The kind of operation, with what only that kind has.
@@ -50,7 +52,7 @@ pub(super) struct Reversal {
 
 impl Planned {
     pub fn has_work(&self) -> bool {
-        !self.plan.steps.is_empty() || self.files_kept_by().is_some()
+        !self.plan.steps.is_empty() || self.mends_source || self.files_kept_by().is_some()
     }
 
     /// For a deploy.

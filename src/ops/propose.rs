@@ -94,13 +94,22 @@ impl Intent {
 
 pub(crate) fn propose(world: &mut dyn World, store: &mut Store, intent: Intent) -> Result<Planned> {
     close_journal(world, store)?;
-    match intent {
+    let mut planned = match intent {
         Intent::Restore(target, options) => propose_match(world, store, &target, options, Match::Restore),
         Intent::Deploy(target, options) => propose_match(world, store, &target, options, Match::Deploy),
         Intent::Migrate(target, migration) => propose_migration(world, store, &target, &migration),
         Intent::Apply(plan) => propose_saved_plan(world, store, plan),
         Intent::Undo(place, filter) => propose_undo(world, store, &place, filter),
+    }?;
+    if let Some(journal) = world.journal() {
+        planned.mends_source = journal.has_rebuilt_source();
+        if planned.has_work() {
+            for caution in journal.cautions() {
+                planned.plan.warn(caution);
+            }
+        }
     }
+    Ok(planned)
 }
 
 /// The two ways to make a world match a snapshot of its map.
@@ -161,6 +170,7 @@ fn propose_match(
         purpose,
         tracking,
         coverage,
+        mends_source: false,
     })
 }
 
@@ -180,7 +190,16 @@ fn propose_saved_plan(world: &mut dyn World, store: &mut Store, mut plan: Plan) 
     let tracking = tracking_for(store, &now.snapshot, read_at, &coverage)?;
     plan.require_unbound(&tracking.bindings, &now.snapshot)?;
     let description = "apply of a saved plan".to_owned();
-    Ok(Planned { plan, world: now, read_at, description, purpose: Purpose::Apply, tracking, coverage })
+    Ok(Planned {
+        plan,
+        world: now,
+        read_at,
+        description,
+        purpose: Purpose::Apply,
+        tracking,
+        coverage,
+        mends_source: false,
+    })
 }
 
 fn propose_migration(
@@ -207,7 +226,16 @@ fn propose_migration(
         plan.warn(warning);
     }
     let description = format!("migration of {}", target.name);
-    Ok(Planned { plan, world: now, read_at, description, purpose: Purpose::Migrate, tracking, coverage })
+    Ok(Planned {
+        plan,
+        world: now,
+        read_at,
+        description,
+        purpose: Purpose::Migrate,
+        tracking,
+        coverage,
+        mends_source: false,
+    })
 }
 
 /// Moves each record, and then lets its adapter adjust or refuse it.

@@ -66,7 +66,7 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
         _ => format!("undo of the {}", undone.description),
     };
     let purpose = Purpose::Undo(Box::new(Reversal { undone, changed_since, puts_files_back }));
-    Ok(Planned { plan, world: now, read_at, description, purpose, tracking, coverage })
+    Ok(Planned { plan, world: now, read_at, description, purpose, tracking, coverage, mends_source: false })
 }
 
 fn changes_since(world: &mut dyn World, left: Snapshot, now: &Snapshot, filter: &Filter) -> Result<Diff> {

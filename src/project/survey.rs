@@ -10,7 +10,7 @@ use crate::advice::Warning;
 use crate::error::{Result, WorldError};
 use crate::model::same_map;
 use crate::worlds::live::Game;
-use crate::worlds::saved::{copy_database, database_error};
+use crate::worlds::saved::read_tables;
 
 /// Where a bundled adapter's objects are in `sv.db`.
 struct AdapterTables {
@@ -73,7 +73,10 @@ impl Survey {
             return Ok(luanti(folder));
         }
         match [folder.to_owned(), folder.join("garrysmod")].into_iter().find(|folder| folder.join("sv.db").is_file()) {
-            Some(folder) => gmod(&folder).map_err(|error| database_error(&folder.join("sv.db"), &error)),
+            Some(folder) => {
+                let tables = GMOD_ADAPTERS.map(|adapter| adapter.tables).concat();
+                read_tables(&folder.join("sv.db"), &tables, |database| gmod(&folder, database))
+            }
             None => Ok(Self { folder: folder.to_owned(), ..Self::default() }),
         }
     }
@@ -110,11 +113,10 @@ fn luanti(folder: &Path) -> Survey {
     }
 }
 
-fn gmod(folder: &Path) -> rusqlite::Result<Survey> {
-    let database = copy_database(&folder.join("sv.db"))?;
+fn gmod(folder: &Path, database: &Connection) -> rusqlite::Result<Survey> {
     let mut survey = Survey { folder: folder.to_owned(), game: Some(Game::Gmod), ..Survey::default() };
     for AdapterTables { adapter, noun, id_column, tables } in GMOD_ADAPTERS {
-        if let Some(counts) = objects_by_map(&database, id_column, tables)? {
+        if let Some(counts) = objects_by_map(database, id_column, tables)? {
             survey.adapters.push(adapter);
             for (map, objects) in counts {
                 survey.count(map, objects as usize, noun);

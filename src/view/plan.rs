@@ -38,7 +38,11 @@ pub(crate) fn proposal(text: &mut Text, proposal: &Proposal) {
             plan.steps.iter().filter(|step| step.op == op).partition(|step| step.irreversible);
         text.list(lost.into_iter().chain(others), step);
     }
-    text.line(counts(plan));
+    if plan.steps.is_empty() && plan.refused.is_empty() && proposal.has_work() {
+        text.line("No object differs, but files are replaced.");
+    } else {
+        text.line(counts(plan));
+    }
 }
 
 fn step(text: &mut Text, step: &Step) {

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::ops::{Taken, store_capture, take_for_store};
 use crate::project::Maps;
 use crate::storage::store::{Counts, Details, Moment, Version, check_tag};
+use crate::worlds::saved::DatabaseReading;
 
 /// How often a capture reads a world that operations keep writing to.
 const MAX_READINGS: usize = 3;
@@ -146,6 +147,7 @@ impl Call<'_> {
         }
     }
 
+    /// Reads all the maps from one state of the database.
     fn take_maps(&mut self, is_list: bool, request: &CaptureRequest) -> Result<Readings> {
         let listed = self.world()?.maps();
         let maps: Vec<Option<&str>> = if is_list && !listed.is_empty() {
@@ -154,10 +156,21 @@ impl Call<'_> {
             vec![None]
         };
         let mut readings = Readings { taken: Vec::new(), skipped: Vec::new() };
-        for map in maps {
+        let database = DatabaseReading::default();
+        let earlier_warnings = self.warnings.len();
+        while let Some(&map) = maps.get(readings.taken.len()) {
+            let renewals = database.renewals();
             let mut opened = self.open_selected(map)?;
+            if let OpenWorld::Saved(saved) = &mut opened {
+                saved.share_reading(&database);
+            }
             readings.taken.push(self.take(&mut opened, request)?);
             readings.skipped = opened.skipped_adapters()?;
+            // The maps before this one are now of an earlier state.
+            if readings.taken.len() > 1 && database.renewals() != renewals {
+                readings.taken.clear();
+                self.warnings.truncate(earlier_warnings);
+            }
         }
         Ok(readings)
     }

@@ -81,12 +81,17 @@ pub trait Journal {
     /// Between `begin` and `end`, a write to such an adapter then builds its source anew.
     fn read_for_recovery(&mut self, adapters: &[String]) -> Result<Snapshot>;
 
-    /// Whether the writes so far have built a source anew, so that the commit will keep the files that it replaces.
+    /// Whether a recovery has built a source anew so far, so that the commit will keep the files that it replaces.
     fn has_rebuilt_source(&self) -> bool;
 
     /// How the writes so far differ from what was meant, in ways that no reading shows.
     fn hidden_flaws(&self) -> Result<Vec<Warning>> {
         Ok(Vec::new())
+    }
+
+    /// What to know before approving a write to the world as it was last read, such as what a recovery would lose.
+    fn cautions(&self) -> Vec<Warning> {
+        Vec::new()
     }
 
     /// As [`World::commit`], but the journal stays until [`Journal::close`].

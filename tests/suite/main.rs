@@ -3,6 +3,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod support;
+#[path = "../common/writer.rs"]
+mod writer;
 
 mod adapt;
 mod adapter_api;
@@ -10,6 +12,7 @@ mod areas;
 mod bad_adapters;
 mod bindings;
 mod blobs;
+mod busy_database;
 mod check;
 mod compatibility;
 #[cfg(target_os = "linux")]
@@ -30,6 +33,7 @@ mod others_at_work;
 mod permaprops;
 mod properties;
 mod prune;
+mod recovery;
 mod restore;
 mod schemas;
 mod secrets;

@@ -197,6 +197,13 @@ struct SharedDisk {
 }
 
 impl SharedDisk {
+    fn tell(&self, note: impl FnOnce(&mut dyn Disk)) {
+        let mut disk = self.disk.lock().unwrap_or_else(PoisonError::into_inner);
+        if !self.caller.is_stopped() {
+            note(&mut *disk);
+        }
+    }
+
     /// Lua gets the result, or else nil and a message, which it raises as a plain string.
     fn with<T: IntoLua>(
         &self,
@@ -220,7 +227,23 @@ impl SharedDisk {
     }
 }
 
+/// Whether the error that is being handled came from a call of `error` or `assert`.
+fn is_raised_deliberately(lua: &Lua) -> mlua::Result<bool> {
+    let raisers: [Function; 2] = [lua.globals().get("error")?, lua.globals().get("assert")?];
+    // The levels before the raiser's are this function and the error handler.
+    Ok((0..4).any(|level| lua.inspect_stack(level, |frame| raisers.contains(&frame.function())) == Some(true)))
+}
+
 fn add_disk(lua: &Lua, bridge: &Table, shared: &SharedDisk) -> mlua::Result<()> {
+    add_function(lua, bridge, "note_entered", shared, |_, shared, ()| {
+        shared.tell(|disk| disk.note_adapter_entered());
+        Ok(())
+    })?;
+    add_function(lua, bridge, "note_raised", shared, |lua, shared, ()| {
+        let is_deliberate = is_raised_deliberately(lua)?;
+        shared.tell(|disk| disk.note_adapter_raised(is_deliberate));
+        Ok(())
+    })?;
     add_function(lua, bridge, "read", shared, |lua, shared, path: String| {
         Ok(shared.with(lua, |disk| Ok(disk.read(&path)?.map(BString::from))))
     })?;

@@ -30,6 +30,10 @@ pub(crate) trait Disk: Send {
     fn write(&mut self, path: &str, content: Option<Vec<u8>>) -> Result<(), DiskError>;
     /// The rows, encoded for Lua. The query gives up once `stop` is set.
     fn sql(&mut self, query: SqlQuery<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError>;
+    /// The calls that follow are another adapter's.
+    fn note_adapter_entered(&mut self);
+    /// `is_deliberate` is whether it called `error` or `assert`, rather than tripping over its own code.
+    fn note_adapter_raised(&mut self, is_deliberate: bool);
 }
 
 /// Why a call to the [`Disk`] failed.

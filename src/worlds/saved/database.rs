@@ -1,26 +1,32 @@
-//! The game's SQLite file. Reading uses a quick copy, so the game is never locked out while Lua runs.
+//! The game's SQLite file, as adapters' queries reach it: an excerpt to read, the file itself to write, or what
+//! replaces it in a recovery.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rusqlite::backup::{Backup, StepResult};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 use serde::{Deserialize, Serialize};
 
 use super::cell_types::{CellTypes, RetypedColumn};
+use super::excerpt::{Excerpt, Need};
 use super::files::FileChanges;
+use super::holders::holder_of;
+use super::pages::{PrivateDatabase, ReadError};
+use super::salvage::{Salvage, blank_like, salvage};
 use super::sql::{self, SqlError};
-use crate::error::{Error, Result, WorldError};
-use crate::storage::durable::absent_as_none;
+use crate::advice::Loss;
+use crate::error::{Error, Refused, Result, WorldError};
+use crate::storage::durable::folder_of;
 use crate::worlds::host::{DiskError, SqlQuery};
 
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long another program may keep the file locked.
+pub(super) const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum DatabaseMode {
@@ -69,19 +75,55 @@ impl QueryFailure {
     }
 }
 
+/// One reading of a database. Worlds that share it see the same state, and read the file once between them.
+#[derive(Clone, Default)]
+pub(crate) struct DatabaseReading(Arc<Mutex<Excerpt>>);
+
+impl DatabaseReading {
+    /// If this changes, what was read before does not belong with what is read after, and has to be read again.
+    ///
+    /// It can change only when a query needs a further table, so reading again comes to an end.
+    pub fn renewals(&self) -> u32 {
+        self.excerpt().renewals()
+    }
+
+    fn excerpt(&self) -> MutexGuard<'_, Excerpt> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Why the file is no use.
+#[derive(Debug, thiserror::Error)]
+enum Defect {
+    #[error("does not exist")]
+    Missing,
+    #[error("is an empty file")]
+    Empty,
+    #[error("is damaged: {0}")]
+    Damaged(String),
+    #[error("had its transaction rolled back")]
+    RolledBack,
+}
+
 pub(super) struct Database {
     /// Relative to the world's folder.
     pub name: PathBuf,
     pub mode: DatabaseMode,
-    /// Whether a missing or damaged file gives way to a new one.
+    /// Whether a missing or damaged file gives way to an empty one.
     pub may_replace: bool,
     /// Whether the last query failed because it would have given two rows the same unique key.
     pub refused_duplicate: bool,
+    /// What queries run on, unless they may write to the real file.
+    pub reading: DatabaseReading,
+    /// The queries so far, if they are being noted for [`Self::check_queried_tables`].
+    pub noted_queries: Option<BTreeSet<String>>,
     path: PathBuf,
+    /// To the real file, in a transaction.
     connection: Option<Connection>,
-    /// Why the file is no use, once that is known.
-    defect: Option<String>,
-    is_replaced: bool,
+    /// What queries run on once the file has been given up.
+    replacement: Option<PrivateDatabase>,
+    defect: Option<Defect>,
+    was_queried: bool,
     /// The tables that the transaction writes, as they were before it.
     before: Fingerprints,
     cell_types: CellTypes,
@@ -93,44 +135,24 @@ pub(super) fn open(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection
     Ok(connection)
 }
 
-/// A private copy, which is on disk only if it outgrows its cache.
-pub(crate) fn copy(path: &Path) -> rusqlite::Result<Connection> {
-    match back_up(path, OpenFlags::SQLITE_OPEN_READ_ONLY) {
-        // A crash left a journal to roll back, or the folder is read-only. SQLite has to write in either case, so it
-        // gets a copy of the files.
-        Err(error) if error.sqlite_error_code() == Some(ErrorCode::ReadOnly) => {
-            let Ok(folder) = copy_files(path) else { return Err(error) };
-            back_up(&folder.path().join("copy"), OpenFlags::SQLITE_OPEN_READ_WRITE)
-        }
-        copied => copied,
-    }
-}
-
-fn back_up(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
-    let source = open(path, flags)?;
-    let mut copy = Connection::open("")?;
-    let step = Backup::new(&source, &mut copy)?.step(-1)?;
-    match step {
-        StepResult::Done => Ok(copy),
-        _ => Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_BUSY), None)),
-    }
-}
-
-/// A temporary folder with the database as `copy`, and its journals beside it.
-fn copy_files(path: &Path) -> io::Result<tempfile::TempDir> {
-    let folder = tempfile::tempdir()?;
-    for suffix in ["", "-journal", "-wal"] {
-        if let Some(content) = absent_as_none(fs::read(beside(path, suffix)))? {
-            fs::write(folder.path().join(format!("copy{suffix}")), content)?;
-        }
-    }
-    Ok(folder)
-}
-
-fn beside(path: &Path, suffix: &str) -> PathBuf {
+pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
+}
+
+/// The file that a path leads to, even if a link's target is lost.
+fn follow_links(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = fs::read_link(&path) else { break };
+        path = folder_of(&path).join(target);
+    }
+    match (dunce::canonicalize(folder_of(&path)), path.file_name()) {
+        (Ok(folder), Some(name)) => folder.join(name),
+        _ => path,
+    }
 }
 
 impl Database {
@@ -140,10 +162,13 @@ impl Database {
             mode: DatabaseMode::Read,
             may_replace: false,
             refused_duplicate: false,
+            reading: DatabaseReading::default(),
+            noted_queries: None,
             path: PathBuf::new(),
             connection: None,
+            replacement: None,
             defect: None,
-            is_replaced: false,
+            was_queried: false,
             before: Fingerprints::new(),
             cell_types: CellTypes::default(),
         }
@@ -151,11 +176,23 @@ impl Database {
 
     /// Whether a statement has written to the real file, or to one that takes its place.
     pub fn has_writes(&self) -> bool {
-        self.is_replaced || !self.before.is_empty()
+        self.replacement.is_some() || !self.before.is_empty()
+    }
+
+    pub fn was_queried(&self) -> bool {
+        self.was_queried
     }
 
     pub fn is_open(&self) -> bool {
-        self.connection.is_some()
+        self.was_queried && self.defect.is_none()
+    }
+
+    pub fn is_missing_or_damaged(&self) -> bool {
+        matches!(self.defect, Some(Defect::Missing | Defect::Empty | Defect::Damaged(_)))
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        matches!(self.defect, Some(Defect::Damaged(_)))
     }
 
     /// Runs an adapter's query, and gives its rows encoded for Lua.
@@ -168,10 +205,13 @@ impl Database {
     ) -> Result<Vec<u8>, QueryFailure> {
         self.path = root.join(&self.name);
         self.require_usable_file()?;
-        let rows = self.run(query, stop, memory);
+        if let Some(queries) = &mut self.noted_queries {
+            queries.insert(query.text.to_owned());
+        }
+        let rows = self.run(query, stop, memory).map_err(|error| self.classify_read(error))?;
         self.refused_duplicate = matches!(&rows, Err(SqlError::Sqlite(error)) if is_duplicate_key(error));
         rows.map_err(|error| match error {
-            SqlError::Sqlite(error) => self.classify(&error),
+            SqlError::Sqlite(error) => self.classify(error),
             SqlError::Misuse(message) => QueryFailure::raise(message.to_owned()),
             SqlError::OutOfMemory => QueryFailure::Adapter(DiskError::OutOfMemory),
         })
@@ -179,58 +219,97 @@ impl Database {
 
     /// Fails if the file is missing or damaged, unless a new database may take its place.
     fn require_usable_file(&mut self) -> Result<(), QueryFailure> {
-        if self.connection.is_none() {
-            if self.defect.is_none() && matches!(self.path.try_exists(), Ok(false)) {
-                self.defect = Some("does not exist".to_owned());
+        if !std::mem::replace(&mut self.was_queried, true) {
+            if matches!(self.path.try_exists(), Ok(false)) {
+                self.defect = Some(Defect::Missing);
             }
             // SQLite would take a file that a crash cut to nothing for an empty database.
             if self.path.metadata().is_ok_and(|found| found.len() == 0) {
-                self.defect = Some("is an empty file".to_owned());
+                self.defect = Some(Defect::Empty);
             }
         }
         let Some(defect) = &self.defect else { return Ok(()) };
-        if !self.may_replace {
-            return Err(QueryFailure::raise(format!("the database {} {defect}", self.path.display())));
+        if !self.may_replace || matches!(defect, Defect::RolledBack) {
+            return Err(self.raise(defect));
         }
+        let blank = blank_like(&self.path).map_err(|error| QueryFailure::System(error.about(&self.path)))?;
+        self.replacement = Some(blank);
         self.defect = None;
-        self.connection = Some(Connection::open_in_memory().map_err(|error| QueryFailure::System(self.error(&error)))?);
-        self.is_replaced = true;
         Ok(())
     }
 
+    fn raise(&self, defect: &Defect) -> QueryFailure {
+        QueryFailure::raise(format!("the database {} {defect}", self.path.display()))
+    }
+
     /// Decides whose problem an error is, and remembers if it leaves the database unusable.
-    fn classify(&mut self, error: &rusqlite::Error) -> QueryFailure {
-        if is_damage(error) {
-            self.defect = Some(format!("is damaged: {error}"));
-            self.connection = None;
-            return QueryFailure::raise(format!("the database {} is damaged: {error}", self.path.display()));
+    fn classify(&mut self, error: rusqlite::Error) -> QueryFailure {
+        if is_damage(&error) || (is_system_failure(&error) && !self.is_in_place()) {
+            return self.classify_read(error.into());
         }
-        if is_system_failure(error) {
-            return QueryFailure::System(self.error(error));
+        if is_system_failure(&error) {
+            return QueryFailure::System(self.error(&error));
         }
         // A conflict clause can end the transaction, after which each statement would commit by itself.
-        if self.is_in_place() && self.connection.as_ref().is_some_and(Connection::is_autocommit) {
-            self.defect = Some("had its transaction rolled back".to_owned());
-            return QueryFailure::System(self.error(error));
+        if self.connection.as_ref().is_some_and(Connection::is_autocommit) {
+            self.defect = Some(Defect::RolledBack);
+            return QueryFailure::System(self.error(&error));
         }
-        QueryFailure::raise(sql::explain(error))
+        QueryFailure::raise(sql::explain(&error))
+    }
+
+    fn classify_read(&mut self, error: ReadError) -> QueryFailure {
+        let ReadError::Damaged(cause) = error else { return QueryFailure::System(error.about(&self.path)) };
+        let defect = Defect::Damaged(cause);
+        let failure = self.raise(&defect);
+        self.defect = Some(defect);
+        self.connection = None;
+        // An empty replacement now would drop, unannounced, all that still reads.
+        self.may_replace = false;
+        failure
     }
 
     /// Whether statements run on the real file.
     fn is_in_place(&self) -> bool {
-        self.mode == DatabaseMode::Write && !self.is_replaced
+        self.mode == DatabaseMode::Write && self.replacement.is_none()
     }
 
-    fn run(&mut self, query: SqlQuery<'_>, stop: &Arc<AtomicBool>, memory: usize) -> Result<Vec<u8>, SqlError> {
-        let is_in_place = self.is_in_place();
+    /// The outer error is for a file that could not be read at all.
+    fn run(
+        &mut self,
+        query: SqlQuery<'_>,
+        stop: &Arc<AtomicBool>,
+        memory: usize,
+    ) -> Result<Result<Vec<u8>, SqlError>, ReadError> {
+        if self.is_in_place() {
+            return Ok(self.run_in_place(query, stop, memory));
+        }
+        let mut excerpt = self.reading.excerpt();
+        let copy = match &mut self.replacement {
+            Some(replacement) => &mut **replacement,
+            None => {
+                let is_writable = self.mode == DatabaseMode::Scratch;
+                excerpt.ready_for(Need { path: &self.path, query: query.text, is_writable, memory_limit: memory })?
+            }
+        };
+        let cell_types = &mut self.cell_types;
+        Ok(sql::run(copy, query, stop, memory, |connection, table| cell_types.note_before_write(connection, table)))
+    }
+
+    fn run_in_place(
+        &mut self,
+        query: SqlQuery<'_>,
+        stop: &Arc<AtomicBool>,
+        memory: usize,
+    ) -> Result<Vec<u8>, SqlError> {
         let connection = match &mut self.connection {
             Some(connection) => connection,
-            unopened => unopened.insert(connect(&self.path, is_in_place)?),
+            unopened => unopened.insert(begin_transaction(&self.path)?),
         };
         let before = &mut self.before;
         let cell_types = &mut self.cell_types;
         sql::run(connection, query, stop, memory, |connection, table| {
-            if is_in_place && !before.contains_key(table) {
+            if !before.contains_key(table) {
                 before.insert(table.to_owned(), fingerprint(connection, table)?);
             }
             cell_types.note_before_write(connection, table)
@@ -239,7 +318,9 @@ impl Database {
 
     /// The columns in which the writes so far have changed the type of cells.
     pub fn retyped_columns(&self) -> Result<Vec<RetypedColumn>> {
-        let Some(connection) = &self.connection else { return Ok(Vec::new()) };
+        let excerpt = self.reading.excerpt();
+        let written = self.replacement.as_deref().or(self.connection.as_ref()).or(excerpt.connection());
+        let Some(connection) = written else { return Ok(Vec::new()) };
         self.cell_types.retyped_columns(connection).map_err(|error| self.error(&error))
     }
 
@@ -247,17 +328,69 @@ impl Database {
         world_error(&self.path, error)
     }
 
-    /// The new file that takes the place of a missing or damaged one, and the removal of the old one's journals.
-    pub fn replacement(&mut self) -> Result<FileChanges> {
-        let mut changes = FileChanges::new();
-        if self.is_replaced
-            && let Some(connection) = self.connection.take()
-        {
-            let image = file_image(connection).map_err(|error| self.error(&error))?;
-            changes.insert(self.name.clone(), Some(image));
-            for suffix in ["-journal", "-wal", "-shm"] {
-                changes.insert(beside(&self.name, suffix), None);
+    /// Looks for damage that the noted queries went past, but that a write could meet, as in an index.
+    pub fn check_queried_tables(&mut self, memory_limit: usize) -> Result<()> {
+        let queries = self.noted_queries.take().unwrap_or_default();
+        if queries.is_empty() || self.defect.is_some() || self.replacement.is_some() {
+            return Ok(());
+        }
+        let query = Vec::from_iter(queries).join(" ");
+        let mut excerpt = Excerpt::default();
+        let need = Need { path: &self.path, query: &query, is_writable: true, memory_limit };
+        let found = excerpt.ready_for(need).map(drop).and_then(|()| Ok(excerpt.has_damaged_table()?));
+        match found {
+            Ok(false) => {}
+            Ok(true) | Err(ReadError::Damaged(_)) => {
+                self.classify_read(ReadError::Damaged("it fails SQLite's integrity check".to_owned()));
             }
+            Err(error) => return Err(error.about(&self.path)),
+        }
+        Ok(())
+    }
+
+    /// Goes on with what can be saved of the damaged file, and gives what cannot. If that is everything, the file
+    /// stays as it is until a write replaces it.
+    pub fn salvage(&mut self, root: &Path, memory_limit: usize) -> Result<Vec<Loss>> {
+        self.path = root.join(&self.name);
+        let salvaged = salvage(&self.path, memory_limit).map_err(|error| error.about(&self.path))?;
+        let Some(Salvage { database, losses }) = salvaged else { return Ok(vec![Loss::Everything]) };
+        self.replacement = Some(database);
+        self.defect = None;
+        Ok(losses)
+    }
+
+    /// Another process that has the file open.
+    pub fn holder(&self, root: &Path) -> Option<String> {
+        holder_of(&follow_links(&root.join(&self.name)))
+    }
+
+    /// A process that has the old file open would go on writing to that, and its writes would vanish.
+    pub fn require_replaceable(&self, root: &Path) -> Result<()> {
+        match self.holder(root) {
+            Some(holder) => Err(Refused::DatabaseOpen { file: root.join(&self.name), holder }.into()),
+            None => Ok(()),
+        }
+    }
+
+    /// The file itself, not a link to it. It is relative to the world's folder if it is inside that.
+    pub fn real_name(&self, root: &Path) -> PathBuf {
+        let file = follow_links(&root.join(&self.name));
+        match dunce::canonicalize(root) {
+            Ok(root) => file.strip_prefix(root).unwrap_or(&file).to_owned(),
+            Err(_) => file,
+        }
+    }
+
+    /// The new file that takes the place of a missing or damaged one, and the removal of the old one's journals.
+    pub fn replacement(&mut self, root: &Path) -> Result<FileChanges> {
+        let mut changes = FileChanges::new();
+        if let Some(replacement) = self.replacement.take() {
+            let content = replacement.into_file_content().map_err(|error| error.about(&self.path))?;
+            let name = self.real_name(root);
+            for suffix in ["-journal", "-wal", "-shm"] {
+                changes.insert(beside(&name, suffix), None);
+            }
+            changes.insert(name, Some(content));
         }
         Ok(changes)
     }
@@ -287,22 +420,15 @@ impl Database {
     }
 }
 
-/// Opens the real file in a transaction, or else a copy.
-fn connect(path: &Path, is_in_place: bool) -> rusqlite::Result<Connection> {
-    let connection = if is_in_place { open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)? } else { copy(path)? };
+fn begin_transaction(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     // Foreign keys are off in the game too.
     connection.execute_batch("PRAGMA foreign_keys=OFF; PRAGMA synchronous=EXTRA")?;
-    if is_in_place {
-        // With no spilling, the file is untouched until the commit.
-        connection.execute_batch("PRAGMA cache_spill=OFF; BEGIN IMMEDIATE")?;
-    }
+    // SQLite does not say which disk is full, so it gets to use no other than the database's.
+    connection.execute_batch("PRAGMA temp_store=MEMORY")?;
+    // With no spilling, the file is untouched until the commit.
+    connection.execute_batch("PRAGMA cache_spill=OFF; BEGIN IMMEDIATE")?;
     Ok(connection)
-}
-
-fn file_image(mut connection: Connection) -> rusqlite::Result<Vec<u8>> {
-    // An empty database has no pages until something is written.
-    connection.execute_batch("VACUUM")?;
-    Ok(connection.serialize(rusqlite::MAIN_DB)?.to_vec())
 }
 
 fn is_system_failure(error: &rusqlite::Error) -> bool {

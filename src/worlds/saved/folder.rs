@@ -7,7 +7,9 @@ use std::sync::atomic::AtomicBool;
 use super::database::{Database, DatabaseMode, QueryFailure};
 use super::files::{FileChanges, StagedFiles, confine};
 use super::journal::JournalFolder;
+use super::suspicion::LastRead;
 use super::{OnRead, STATE_FOLDER};
+use crate::advice::Loss;
 use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result};
 use crate::worlds::host::{Disk, DiskError, Limits, SqlQuery};
@@ -21,6 +23,9 @@ pub(super) struct WorldFolder {
     /// Whether adapters have read a file or the database since this was last cleared.
     pub was_read: bool,
     pub on_read: Option<OnRead>,
+    last_read: LastRead,
+    /// Whether the running adapter has failed by calling `error` or `assert`.
+    has_raised_deliberately: bool,
     files: StagedFiles,
     /// A failure that says nothing about the data, such as a locked database. No adapter may swallow it.
     system_error: Option<Error>,
@@ -35,6 +40,8 @@ impl WorldFolder {
             memory_limit: Limits::default().memory,
             was_read: false,
             on_read: None,
+            last_read: LastRead::default(),
+            has_raised_deliberately: false,
             files: StagedFiles::default(),
             system_error: None,
         }
@@ -65,6 +72,16 @@ impl WorldFolder {
         self.system_error = None;
     }
 
+    /// Whether the adapter that ran last may have failed because its source is missing or damaged.
+    pub fn is_source_suspect(&self) -> bool {
+        self.last_read.is_suspect(self.has_raised_deliberately)
+    }
+
+    /// See [`Database::salvage`].
+    pub fn salvage_database(&mut self) -> Result<Vec<Loss>> {
+        self.database.salvage(&self.root, self.memory_limit)
+    }
+
     pub fn take_system_error(&mut self) -> Option<Error> {
         self.system_error.take()
     }
@@ -78,17 +95,22 @@ impl WorldFolder {
         reinstated: FileChanges,
     ) -> Result<Option<Warning>> {
         let mut changes = std::mem::take(&mut self.files).into_changes(&self.root)?;
-        if reinstated.contains_key(&self.database.name) {
+        let database_file = self.database.real_name(&self.root);
+        if reinstated.contains_key(&database_file) || reinstated.contains_key(&self.database.name) {
             self.database = Database::new(self.database.name.clone());
         }
-        changes.extend(self.database.replacement()?);
+        changes.extend(self.database.replacement(&self.root)?);
         changes.extend(reinstated);
+        if changes.contains_key(&database_file) {
+            self.database.require_replaceable(&self.root)?;
+        }
         journal.commit(operation, keeps_files, &changes, &mut self.database)
     }
 
     /// A path relative to the root, with its links followed.
     fn resolve(&mut self, path: &str) -> Result<PathBuf, DiskError> {
         self.was_read = true;
+        self.last_read = LastRead::Unremarkable;
         self.announce(path.as_ref());
         let resolved = confine(&self.root, path.as_ref()).map_err(DiskError::Raise)?;
         if resolved.starts_with(STATE_FOLDER) || self.state_in_world().is_some_and(|state| resolved.starts_with(state))
@@ -136,7 +158,10 @@ impl Disk for WorldFolder {
             }
         }
         let remember = self.is_writable();
-        self.files.read(&self.root, &resolved, remember).when("read", &full).map_err(|error| self.fail(error))
+        let content = self.files.read(&self.root, &resolved, remember).when("read", &full);
+        let content = content.map_err(|error| self.fail(error))?;
+        self.last_read = if content.is_some() { LastRead::File(full) } else { LastRead::Unusable };
+        Ok(content)
     }
 
     fn list(&mut self, path: &str) -> Result<Vec<String>, DiskError> {
@@ -146,6 +171,9 @@ impl Disk for WorldFolder {
             return Err(DiskError::Raise(format!("{path} is not a folder")));
         }
         let names = self.files.list(&self.root, &resolved).when("list", &full).map_err(|error| self.fail(error))?;
+        if names.is_empty() && !full.exists() {
+            self.last_read = LastRead::Unusable;
+        }
         Ok(names.into_iter().filter(|name| name != STATE_FOLDER).collect())
     }
 
@@ -164,9 +192,21 @@ impl Disk for WorldFolder {
     fn sql(&mut self, query: SqlQuery<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError> {
         self.was_read = true;
         self.announce(&self.database.name);
-        self.database.query(&self.root, query, stop, self.memory_limit).map_err(|failure| match failure {
+        let rows = self.database.query(&self.root, query, stop, self.memory_limit);
+        self.last_read =
+            if self.database.is_missing_or_damaged() { LastRead::Unusable } else { LastRead::Unremarkable };
+        rows.map_err(|failure| match failure {
             QueryFailure::Adapter(error) => error,
             QueryFailure::System(error) => self.fail(error),
         })
+    }
+
+    fn note_adapter_entered(&mut self) {
+        self.last_read = LastRead::Unremarkable;
+        self.has_raised_deliberately = false;
+    }
+
+    fn note_adapter_raised(&mut self, is_deliberate: bool) {
+        self.has_raised_deliberately = is_deliberate;
     }
 }

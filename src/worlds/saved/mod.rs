@@ -1,14 +1,22 @@
 //! A world of saved data: a folder, read and written by Lua adapters in the host.
 //!
+//! The database is read through an `excerpt`, which `pages` copies with no lock. `salvage` mends a damaged one.
+//!
 //! Writes are staged, in `files` and in the `database`'s transaction, so verification sees them and nothing
 //! else does. `journal` then makes them one atomic commit, under the world's lock.
 
 mod cell_types;
 mod database;
+mod excerpt;
 mod files;
 mod folder;
+mod holders;
 mod journal;
+mod mentions;
+mod pages;
+mod salvage;
 mod sql;
+mod suspicion;
 mod swap;
 mod world;
 
@@ -17,8 +25,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use database::{copy as copy_database, world_error as database_error};
+pub(crate) use database::{DatabaseReading, world_error as database_error};
+pub(crate) use excerpt::read_tables;
 
+use crate::advice::Loss;
 use crate::error::Result;
 use crate::model::{DEFAULT_WORLD, Header, Table};
 use crate::worlds::host::{Host, Limits, Printer, Setup};
@@ -58,6 +68,10 @@ pub struct SavedWorld {
     recovered: BTreeSet<String>,
     /// The adapters that have had steps, and so must read back properly.
     written: BTreeSet<String>,
+    /// What a recovery cannot save of the database, if the last reading found that damaged.
+    database_losses: Option<Vec<Loss>>,
+    /// Whether the last reading asked the database anything.
+    uses_database: bool,
     is_committed: bool,
 }
 
@@ -94,6 +108,8 @@ impl SavedWorld {
             may_recover: false,
             recovered: BTreeSet::new(),
             written: BTreeSet::new(),
+            database_losses: None,
+            uses_database: false,
             is_committed: false,
         }
     }
@@ -161,6 +177,11 @@ impl SavedWorld {
     ) -> Self {
         self.folder().state = state_folder;
         Self { precondition: Some(Box::new(precondition)), ..self }
+    }
+
+    /// Makes the next read take the database from this reading, which other maps of the world may have begun.
+    pub(crate) fn share_reading(&mut self, reading: &DatabaseReading) {
+        self.folder().database.reading = reading.clone();
     }
 
     /// Lets adapters write to a copy of the world that is never committed, and starts from the real one again.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::SavedWorld;
 use super::files::FileChanges;
 use super::journal::{CommitVerdict, JournalFolder};
-use crate::advice::{Hint, Warning};
+use crate::advice::{Hint, Loss, Warning};
 use crate::changes::plan::{Placed, Placement};
 use crate::error::{AdapterError, AdapterFault, Error, Result};
 use crate::model::registry::Registry;
@@ -59,17 +59,66 @@ impl SavedWorld {
         }
     }
 
+    /// Runs the adapters on one state of the database.
+    fn capture_one_state(&mut self, adapters: &[String]) -> Result<Snapshot> {
+        let reading = self.folder().database.reading.clone();
+        loop {
+            let renewals = reading.renewals();
+            let captured = self.scripts.capture(adapters, false);
+            let captured = self.unless_disk_failed(captured);
+            if reading.renewals() == renewals || !captured.as_ref().err().is_none_or(may_be_of_mixed_states) {
+                return captured;
+            }
+            self.forget_cached_reads();
+        }
+    }
+
+    /// As [`Self::capture_one_state`], but a recovery that finds the database damaged goes on with what can be saved.
+    fn capture_or_salvage(&mut self, adapters: &[String]) -> Result<Snapshot> {
+        if !self.may_recover || !self.written.is_empty() || self.database_losses.is_some() {
+            return self.capture_one_state(adapters);
+        }
+        self.folder().database.noted_queries = Some(BTreeSet::new());
+        let captured = self.capture_one_state(adapters);
+        if matches!(captured, Err(Error::World(_))) {
+            return captured;
+        }
+        let mut folder = self.folder();
+        let memory_limit = folder.memory_limit;
+        folder.database.check_queried_tables(memory_limit)?;
+        if folder.database.is_missing_or_damaged() && folder.is_writable() {
+            folder.database.require_replaceable(&folder.root)?;
+        }
+        if !folder.database.is_damaged() {
+            return captured;
+        }
+        let losses = folder.salvage_database()?;
+        drop(folder);
+        self.database_losses = Some(losses);
+        self.forget_cached_reads();
+        self.capture_one_state(adapters)
+    }
+
+    /// Whether the last reading was of what could be saved of a damaged database.
+    fn has_salvaged(&self) -> bool {
+        self.database_losses.as_ref().is_some_and(|losses| *losses != [Loss::Everything])
+    }
+
+    /// Suggests a recovery, if the adapter's source seems to be missing or damaged.
+    fn with_advice(&self, error: AdapterError) -> Error {
+        if self.folder().is_source_suspect() { error.with_further_hint(Hint::Recover).into() } else { error.into() }
+    }
+
     /// During a recovery, each adapter that fails is taken as empty, and the capture starts again without it.
     fn capture(&mut self, adapters: &[String]) -> Result<Snapshot> {
         let mut empty: BTreeSet<String> = self.recovered.difference(&self.written).cloned().collect();
         let mut was_damaged = false;
         let mut snapshot = loop {
             let readable: Vec<String> = adapters.iter().filter(|id| !empty.contains(*id)).cloned().collect();
-            let captured = self.scripts.capture(&readable, false);
-            match self.unless_disk_failed(captured) {
+            match self.capture_or_salvage(&readable) {
                 Err(Error::Adapter(error)) if is_bad_source(&error) && !self.written.contains(&error.adapter) => {
                     if !self.may_recover || !empty.insert(error.adapter.clone()) {
-                        return Err(error.with_further_hint(Hint::Recover).into());
+                        return Err(self.with_advice(*error));
                     }
                     self.scripts.warn(Warning::TakenAsEmpty(error.to_string()));
                     was_damaged = true;
@@ -77,6 +126,8 @@ impl SavedWorld {
                 captured => break captured?,
             }
         };
+        let uses_database = self.folder().database.was_queried();
+        self.uses_database = uses_database;
         let registry = self.scripts.registry()?;
         for id in adapters.iter().filter(|id| empty.contains(*id)) {
             snapshot.header.adapters.insert(id.clone(), registry[id].stamp.clone());
@@ -86,6 +137,11 @@ impl SavedWorld {
         }
         Ok(snapshot)
     }
+}
+
+/// Whether another try on one state could end otherwise. One that ran into a limit would only take as long again.
+fn may_be_of_mixed_states(error: &Error) -> bool {
+    matches!(error, Error::Adapter(error) if error.fault != AdapterFault::Limit)
 }
 
 fn is_bad_source(error: &AdapterError) -> bool {
@@ -104,6 +160,7 @@ impl World for SavedWorld {
         }
         let _lock = self.lock(false)?;
         self.forget_cached_reads();
+        self.database_losses = None;
         self.recovered.clear();
         let snapshot = self.capture(&adapters);
         self.folder().close();
@@ -113,7 +170,13 @@ impl World for SavedWorld {
     fn write(&mut self, batch: &Batch<'_>) -> Written {
         self.written.extend(batch.steps.iter().map(|step| step.adapter().to_owned()));
         self.folder().database.may_replace = self.may_recover;
-        let written = self.scripts.write(batch, &self.recovered);
+        let mut written = self.scripts.write(batch, &self.recovered);
+        written.error = match written.error {
+            Some(Error::Adapter(error)) if !self.may_recover && self.folder().database.is_damaged() => {
+                Some(error.with_further_hint(Hint::Recover).into())
+            }
+            other => other,
+        };
         self.forget_cached_reads();
         Written { error: self.folder().take_system_error().or(written.error), ..written }
     }
@@ -129,6 +192,7 @@ impl World for SavedWorld {
         self.lock = Some(self.lock(true)?);
         self.forget_cached_reads();
         self.recovered.clear();
+        self.database_losses = None;
         self.folder().open_for_writing();
         Ok(())
     }
@@ -157,6 +221,7 @@ impl World for SavedWorld {
         self.may_recover = false;
         self.recovered.clear();
         self.written.clear();
+        self.database_losses = None;
     }
 
     fn upgrade_records(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<Record>> {
@@ -174,6 +239,9 @@ impl World for SavedWorld {
         }
         let is_in_operation = self.folder().is_writable();
         let _lock = if is_in_operation { None } else { Some(self.lock(false)?) };
+        if !is_in_operation && self.has_salvaged() {
+            self.folder().salvage_database()?;
+        }
         let adapted = self.scripts.adapt(adapter, records);
         let adapted = self.unless_disk_failed(adapted);
         if !is_in_operation {
@@ -201,7 +269,22 @@ impl Journal for SavedWorld {
     }
 
     fn has_rebuilt_source(&self) -> bool {
-        !self.recovered.is_disjoint(&self.written)
+        self.has_salvaged() || !self.recovered.is_disjoint(&self.written)
+    }
+
+    fn cautions(&self) -> Vec<Warning> {
+        let folder = self.folder();
+        let file = folder.root.join(&folder.database.name);
+        let mut cautions = Vec::new();
+        if let Some(losses) = self.database_losses.clone() {
+            cautions.push(Warning::DatabaseRebuilt { file: file.clone(), losses });
+        }
+        if self.uses_database
+            && let Some(holder) = folder.database.holder(&folder.root)
+        {
+            cautions.push(Warning::DatabaseOpen { file, holder });
+        }
+        cautions
     }
 
     fn hidden_flaws(&self) -> Result<Vec<Warning>> {
