@@ -11,7 +11,7 @@ use crate::error::{AdapterError, AdapterFault, Result};
 use crate::model::filter::Filter;
 use crate::model::registry::validate;
 use crate::model::{Place, Records, RecordsBuilder, Snapshot, UNREADABLE, id};
-use crate::storage::store::{Details, OperationMark, Origin, Saved, Store, Tracking};
+use crate::storage::store::{Details, NewVersion, OperationMark, Origin, Saved, Store, Tracking};
 use crate::worlds::World;
 use crate::worlds::script::require_adapters;
 
@@ -100,11 +100,18 @@ pub(crate) fn take_for_store(
     })
 }
 
-pub(crate) fn store_capture(store: &mut Store, snapshot: &Snapshot, details: &Details) -> Result<Saved> {
-    let saved = store.add(snapshot, details)?;
+/// Stores the maps of one capture, all or none.
+pub(crate) fn store_capture(store: &mut Store, maps: &[Taken], details: &Details) -> Result<Vec<Saved>> {
+    let versions: Vec<NewVersion<'_>> = maps
+        .iter()
+        .map(|map| NewVersion { snapshot: &map.snapshot, details: Details { origin: map.origin, ..details.clone() } })
+        .collect();
+    let saved = store.add_all(&versions)?;
     if let Some(moment) = details.moment {
-        // Damaged bindings are no reason to fail a capture that is already stored.
-        drop(update_tracking(store, snapshot, moment.operations));
+        for map in maps {
+            // Damaged bindings are no reason to fail a capture that is already stored.
+            drop(update_tracking(store, &map.snapshot, moment.operations));
+        }
     }
     Ok(saved)
 }

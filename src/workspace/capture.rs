@@ -8,7 +8,7 @@ use crate::advice::Warning;
 use crate::error::Result;
 use crate::ops::{Taken, store_capture, take_for_store};
 use crate::project::Maps;
-use crate::storage::store::{Counts, Details, Moment, Version, check_tag};
+use crate::storage::store::{Counts, Details, Moment, Saved, Version, check_tag};
 use crate::worlds::saved::DatabaseReading;
 
 /// How often a capture reads a world that operations keep writing to.
@@ -108,9 +108,13 @@ impl Workspace {
                 skipped,
                 ..Details::default()
             };
+            if taken.iter().any(|map| map.snapshot.records.is_empty()) {
+                call.warn_of_unknown_map()?;
+            }
+            let saved = store_capture(call.store()?, &taken, &details)?;
             let mut maps = Vec::new();
-            for taken in &taken {
-                maps.push(call.store_taken(taken, &details)?);
+            for (taken, saved) in taken.iter().zip(saved) {
+                maps.push(call.describe_stored(taken, saved, &details)?);
             }
             if !details.skipped.is_empty() && request.adapters.is_empty() && maps.iter().any(|map| map.is_new) {
                 call.warnings.push(Warning::AdaptersSkipped(details.skipped));
@@ -183,12 +187,7 @@ impl Call<'_> {
         self.with_world(opened, |world, store| take_for_store(world, store, &place, &request.adapters))
     }
 
-    fn store_taken(&mut self, taken: &Taken, details: &Details) -> Result<MapCapture> {
-        let details = Details { origin: taken.origin, ..details.clone() };
-        if taken.snapshot.records.is_empty() {
-            self.warn_of_unknown_map()?;
-        }
-        let saved = store_capture(self.store()?, &taken.snapshot, &details)?;
+    fn describe_stored(&mut self, taken: &Taken, saved: Saved, details: &Details) -> Result<MapCapture> {
         // A Version selects its map if the project file has it.
         let selection = self.selection_of(self.world()?, self.selection.map.as_deref());
         for loss in saved.losses {
@@ -208,7 +207,7 @@ impl Call<'_> {
             version: saved.version,
             is_new: saved.is_new,
             objects: taken.snapshot.records.len(),
-            skipped: details.skipped,
+            skipped: details.skipped.clone(),
         })
     }
 }

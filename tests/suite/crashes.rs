@@ -136,6 +136,18 @@ fn a_capture_or_an_import_is_stored_whole_or_not_at_all() {
 }
 
 #[test]
+fn a_capture_of_several_maps_stores_all_of_them_or_none() {
+    let original = capturing("ctx.emit({ localId = ctx.map, type = 't' })");
+    original.edit("mapledger.toml", "'arena'", "['arena', 'lobby']");
+    original.ok("capture");
+    at_every_point(&original, "capture", &["once", "kill"], |project, run| {
+        let stored = project.version_numbers().len();
+        assert!(stored == 2 || stored == 4);
+        assert_exit_is_true(run, stored == 4);
+    });
+}
+
+#[test]
 fn a_tag_or_an_export_fails_only_if_it_is_not_there() {
     let original = captured(json!({ "a": {} }));
     at_every_point(&original, "tag good 1", &["once", "readonly"], |project, run| {

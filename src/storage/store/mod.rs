@@ -65,7 +65,7 @@ pub use operations::{Operation, OperationKind, OperationState};
 pub(crate) use order::Moment;
 pub(crate) use prune::Pruning;
 pub(crate) use retention::Retention;
-pub(crate) use save::{Details, Saved};
+pub(crate) use save::{Details, NewVersion, Saved};
 pub(crate) use tracking::Tracking;
 pub use verify::Verification;
 pub use version::{Counts, Origin, Version};

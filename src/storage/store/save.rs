@@ -30,6 +30,12 @@ pub(crate) struct Details {
     pub skipped: Vec<String>,
 }
 
+/// A snapshot that is about to be stored.
+pub(crate) struct NewVersion<'a> {
+    pub snapshot: &'a Snapshot,
+    pub details: Details,
+}
+
 /// What came of storing a snapshot.
 pub(crate) struct Saved {
     /// The new Version, or the one that it would have repeated.
@@ -95,21 +101,28 @@ impl Store {
     }
 
     pub(crate) fn add(&mut self, snapshot: &Snapshot, details: &Details) -> Result<Saved> {
-        if let Some(tag) = &details.tag {
+        Ok(self.add_all(&[NewVersion { snapshot, details: details.clone() }])?.remove(0))
+    }
+
+    /// Stores all of these, or none.
+    pub(crate) fn add_all(&mut self, versions: &[NewVersion<'_>]) -> Result<Vec<Saved>> {
+        for tag in versions.iter().filter_map(|new| new.details.tag.as_ref()) {
             check_tag(tag)?;
         }
-        self.write(|store, catalog| {
-            let moment = details.moment.map(|moment| store.last_true_at(catalog, snapshot, moment)).transpose()?;
-            let details = &Details { moment, ..details.clone() };
-            let saved = store.add_version(catalog, snapshot, details)?;
-            if let Some(tag) = &details.tag {
-                store.move_tag(catalog, tag, &saved.version, details)?;
-            }
-            if saved.is_new {
-                store.store_overtaken_repeat(catalog, &saved.version)?;
-            }
-            Ok(saved)
-        })
+        self.write(|store, catalog| versions.iter().map(|new| store.add_and_tag(catalog, new)).collect())
+    }
+
+    fn add_and_tag(&self, catalog: &mut Catalog, new: &NewVersion<'_>) -> Result<Saved> {
+        let moment = new.details.moment.map(|moment| self.last_true_at(catalog, new.snapshot, moment)).transpose()?;
+        let details = &Details { moment, ..new.details.clone() };
+        let saved = self.add_version(catalog, new.snapshot, details)?;
+        if let Some(tag) = &details.tag {
+            self.move_tag(catalog, tag, &saved.version, details)?;
+        }
+        if saved.is_new {
+            self.store_overtaken_repeat(catalog, &saved.version)?;
+        }
+        Ok(saved)
     }
 
     /// Puts a tag on a Version. It stays on Versions of the world's other maps, so that one tag can cover them all.
