@@ -51,12 +51,10 @@ end
 ---A lease outlives a killed host by seconds. One that takes the first part of the reply is still there.
 function Job:prepare_to_write()
   local started = self.game.clock()
-  while not self.is_abandoned and not self.spool:was_received(self.id, 1) do
+  while not self.is_abandoned and not self.spool:is_acknowledged(self.id) do
     if self.game.clock() - started > RECEIPT_SECONDS then error("the host does not take the reply", 0) end
     self:yield()
   end
-  -- A host that gives up removes the reply too, but its lease first.
-  self:check_lease()
   if self.game.keep_awake and not self.is_abandoned then
     self.game.keep_awake(true)
     self:wait()
@@ -73,8 +71,7 @@ end
 function Job:flush(kind, content)
   content = content or table.concat(self.pending)
   self.pending, self.pending_bytes, self.part, self.written = {}, 0, self.part + 1, self.game.clock()
-  -- With a part missing, the host could only wait in vain.
-  self.is_abandoned = self.is_abandoned or not self.spool:reply(self.id, self.part, kind, content)
+  if not self.is_abandoned then self.spool:reply(self.id, self.part, kind, content) end
 end
 
 function Job:check_lease()
@@ -85,6 +82,7 @@ end
 
 ---Tells the host what there is to tell, or that the agent is still there.
 function Job:keep_in_touch()
+  if self.spool:is_behind(self.id) then return end
   if self.pending_bytes > 0 or self.game.clock() - self.written > HEARTBEAT_SECONDS then self:flush("more") end
 end
 
@@ -130,6 +128,8 @@ end
 ---@param started number When the agent's work in this server step began.
 ---@return boolean is_over
 function Job:run(started)
+  -- Nothing more is done while the host cannot be told of it.
+  if self.spool:is_behind(self.id) and not self.is_abandoned then return false end
   -- Writing the reply is part of the step, so some of the budget is left for it.
   self.deadline = started + self.terms.budget * 0.95
   local worked, problem = self.watchdog:resume(self.thread)

@@ -8,6 +8,8 @@ local guard = require("agent.guard")
 local wire = require("shared.wire")
 
 local POLL_SECONDS = 0.025
+-- As long as a host waits for the first part of a reply.
+local ARRIVAL_SECONDS = 5
 
 ---@class mapledger.Server
 ---@field game mapledger.Game
@@ -16,6 +18,7 @@ local POLL_SECONDS = 0.025
 ---@field core string The release that is running, which a later install does not change.
 ---@field installed mapledger.Installed
 ---@field runner? mapledger.Runner Made by the first request after the adapters change.
+---@field arrivals { job: mapledger.Job, time: integer }[] Calls whose lease has yet to be read.
 ---@field jobs mapledger.Job[] The first one runs.
 ---@field polled number
 ---@field last_problem? string
@@ -29,8 +32,8 @@ function Server.new(game)
   local address = tostring({}):match("(%x+)$")
   local session = ("%x-%.0f-%s"):format(os.time(), game.clock() * 1e6 % 1e9, address)
   return setmetatable({
-    game = game, spool = Spool.new(game.spool), session = session, core = installed.core, installed = installed,
-    jobs = {}, polled = -math.huge,
+    game = game, spool = Spool.new(game.spool, session), session = session, core = installed.core,
+    installed = installed, arrivals = {}, jobs = {}, polled = -math.huge,
   }, Server)
 end
 
@@ -101,11 +104,24 @@ function Server:accept(incoming)
   local decoded, job = pcall(Job.new, self.game, spool, incoming, answer, is_adapter)
   if not decoded or job.terms.session ~= self.session then
     spool:reply(id, 1, "declined", decoded and "the server has restarted" or tostring(job))
-  elseif spool:is_leased(id) then
-    -- A host that gives up and finds no first part knows that nothing ran, since the lease is checked again.
-    job:flush("more")
-    self.jobs[#self.jobs + 1] = job
+  else
+    table.insert(self.arrivals, { job = job, time = os.time() })
   end
+end
+
+---Queues the calls that are under a lease.
+function Server:admit()
+  local waiting = {}
+  for _, arrival in ipairs(self.arrivals) do
+    if self.spool:confirms_lease(arrival.job.id) then
+      -- A host that gives up and finds no first part knows that nothing ran, since the lease is checked again.
+      arrival.job:flush("more")
+      table.insert(self.jobs, arrival.job)
+    elseif os.time() - arrival.time <= ARRIVAL_SECONDS then
+      table.insert(waiting, arrival)
+    end
+  end
+  self.arrivals = waiting
 end
 
 ---@param index integer
@@ -119,6 +135,8 @@ function Server:work()
   if started - self.polled >= POLL_SECONDS then
     self.polled = started
     for _, incoming in ipairs(self.spool:poll()) do self:accept(incoming) end
+    self:admit()
+    self.spool:resend()
   end
   for index = #jobs, 1, -1 do
     local job = jobs[index]

@@ -9,4 +9,5 @@ mod darkrp;
 mod permaprops;
 mod props;
 mod server;
+mod spool;
 mod strictness;

@@ -1,7 +1,9 @@
 //! A running game, reached through the agent's spool folder. `docs/protocol.md` describes the exchange.
 //!
-//! `spool` carries requests and replies, and `install` writes the agent into the game.
+//! `spool` carries requests and replies, as the files of an `exchange`, each a `frame`. `install` writes the agent into the game.
 
+mod exchange;
+mod frame;
 mod game;
 mod install;
 mod spool;

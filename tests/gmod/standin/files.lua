@@ -61,6 +61,20 @@ function file.CreateDir(name)
   for after in ("/" .. name .. "/"):gmatch("()/") do ffi.C.mkdir(locate(name:lower():sub(1, after - 1)), 511) end
 end
 
+---Makes each `file` function fail in data/ on all but one of every `period` calls, as a file in use does.
+function standin.make_files_flaky(period)
+  for name, failure in pairs({ Read = { nil }, Write = { false }, Delete = { false }, Find = { {}, {} } }) do
+    local work, calls = file[name], 0
+    file[name] = function(path, search_path, ...)
+      if search_path ~= "LUA" then
+        calls = calls + 1
+        if calls % period ~= 0 then return failure[1], failure[2] end
+      end
+      return work(path, search_path, ...)
+    end
+  end
+end
+
 function file.Find(glob, search_path)
   local path = locate(assert(glob:match("^(.-)%*$")), assert(search_path))
   local names, folders, folder = {}, {}, ffi.C.opendir(path)
