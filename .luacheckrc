@@ -15,8 +15,8 @@ stds.adapter = {
 
 stds.gmod = {
   read_globals = {
-    "CompileString", "DarkRP", "GetConVar", "PermaProps", "RPExtraTeams", "RunConsoleCommand",
-    "ents", "file", "game", "hook", "sql", "util",
+    "CompileString", "DarkRP", "GetConVar", "MySQLite", "PermaProps", "RPExtraTeamDoors", "RPExtraTeams",
+    "RunConsoleCommand", "ents", "file", "game", "hook", "sql", "util",
   },
 }
 stds.luanti = { read_globals = { "ItemStack", "areas", "core" } }

@@ -4,6 +4,7 @@
 
 local PAGE_ROWS = 200
 local MAX_EDICTS = 8000
+local IDS_SHOWN = 5
 -- A record holds little more, and a row that it cannot hold must not block the capture.
 local MAX_DEPTH = 60
 local ON_THIS_MAP = "map = ? COLLATE NOCASE"
@@ -13,18 +14,28 @@ local SCHEMA = "CREATE TABLE IF NOT EXISTS permaprops"
 -- PermaProps stores a frozen prop as either class, depending on whether it was added or updated.
 local PROP_CLASSES = { prop_physics = true, prop_dynamic = true }
 
+---@alias permaprops.Keys { class: string, pos: string, ang: string, model: string }
+
+---@type permaprops.Keys
+local KEYS = { class = "Class", pos = "Pos", ang = "Angle", model = "Model" }
+---As PermaProps wrote them before its version 3.
+---@type permaprops.Keys
+local OLD_KEYS = { class = "class", pos = "pos", ang = "ang", model = "model" }
+
 ---@type fun(ctx: mapledger.Context): boolean
 local function has_table(ctx)
   return #ctx.sql("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'permaprops' COLLATE NOCASE") > 0
 end
 
----@type fun(text: any, pattern: string): number[]?
-local function parse_triple(text, pattern)
+---@type fun(data: table, key: string, pattern: string): number[]?
+local function parse_triple(data, key, pattern)
+  local text = data[key]
   if text == nil then return nil end
-  local triple = { text:match(pattern) }
+  local triple = type(text) == "string" and { text:match(pattern) } or {}
   for axis = 1, 3 do
-    triple[axis] = tonumber(triple[axis])
-    assert(math.abs(triple[axis]) < math.huge)
+    local number = tonumber(triple[axis] or "")
+    if not (number and math.abs(number) < math.huge) then error("its " .. key .. " is not three finite numbers", 0) end
+    triple[axis] = number
   end
   return triple
 end
@@ -48,7 +59,7 @@ end
 ---Swaps values throughout a table. A record cannot hold JSON's null, so it travels as a marker.
 ---@type fun(t: table, swap: (fun(value: table): any), depth: integer)
 local function replace(t, swap, depth)
-  assert(depth <= MAX_DEPTH, "the content is nested too deep")
+  if depth > MAX_DEPTH then error("its content is nested too deep", 0) end
   for key, value in pairs(t) do
     local other = type(value) == "table" and swap(value)
     if other then
@@ -64,51 +75,121 @@ local function mark_null(value)
   return getmetatable(value) == "json.null" and { ["$null"] = true }
 end
 
----@type fun(data: table): string?
-local function label(data)
+---JSON with `{"$digits":"..."}` for each number that a Lua number would not hold exactly, such as a 64-bit Steam id.
+---@type fun(ctx: mapledger.Context, content: string): string
+local function mark_long_numbers(ctx, content)
+  local function mark(literal)
+    local is_long = tonumber(literal) and math.abs(tonumber(literal) --[[@as number]]) >= 2 ^ 53
+    return is_long and not pcall(ctx.json.decode, literal) and ('{"$digits":"%s"}'):format(literal) or nil
+  end
+  -- With its escapes blanked out, every quote in the text opens or closes a string.
+  local blanked = content:gsub("\\.", "__") .. '""'
+  local pieces = {}
+  for start, quote, after in blanked:gmatch('()[^"]*()"[^"]*"()') do
+    pieces[#pieces + 1] = content:sub(start, quote - 1):gsub("%-?%d[%d.eE+-]*", mark) .. content:sub(quote, after - 1)
+  end
+  return table.concat(pieces)
+end
+
+---Raises if the content is no JSON object. The second result is whether it has long numbers, which are marked.
+---@type fun(ctx: mapledger.Context, content: any): table, boolean
+local function decode(ctx, content)
+  if type(content) ~= "string" then error("its content is no text", 0) end
+  local is_plain, data = pcall(ctx.json.decode, content)
+  if not is_plain then
+    local marked = mark_long_numbers(ctx, content)
+    if #marked <= #content then error(data, 0) end
+    data = ctx.json.decode(marked)
+  end
+  if type(data) ~= "table" then error("its content is no JSON object", 0) end
+  return data, not is_plain
+end
+
+---Marks the digits in `data` that stand where the `stored` content has a long number.
+---@type fun(data: table, stored: table)
+local function mark_as_stored(data, stored)
+  for key, member in pairs(stored) do
+    local value = data[key]
+    if type(member) == "table" and type(value) == "table" then
+      mark_as_stored(value, member)
+    elseif type(member) == "table" and member["$digits"] and type(value) == "string" and tonumber(value) then
+      data[key] = { ["$digits"] = value }
+    end
+  end
+end
+
+---@type fun(data: table): permaprops.Keys
+local function keys_of(data)
+  return data.Class == nil and data.class ~= nil and OLD_KEYS or KEYS
+end
+
+---@type fun(data: table, model: any): string?
+local function label(data, model)
   local lines = type(data.Other) == "table" and data.Other.Lines
   local text = type(lines) == "table" and type(lines[1]) == "table" and lines[1].text or data.Name
   if type(text) == "string" and text ~= "" then return text end
-  return type(data.Model) == "string" and (data.Model:match("^.*/(.*)%.mdl$") or data.Model) or nil
+  return type(model) == "string" and (model:match("^.*/(.*)%.mdl$") or model) or nil
 end
 
----Raises if the row is corrupt.
+---Raises the cause if the row is corrupt.
 ---@type fun(ctx: mapledger.Context, row: table): mapledger.NewRecord
 local function parse(ctx, row)
-  local data = ctx.json.decode(row.content)
-  local class = data.Class
-  assert(type(class) == "string" and class:find("^[%w%p ]+$") and class ~= "unreadable")
-  local pos = parse_triple(data.Pos, "^%[(%S+) (%S+) (%S+)%]$")
-  local ang = parse_triple(data.Angle, "^{(%S+) (%S+) (%S+)}$")
-  data.Class, data.Pos, data.Angle = nil, nil, nil
+  local data, has_long_numbers = decode(ctx, row.content)
+  local keys = keys_of(data)
+  local class = data[keys.class]
+  if not (type(class) == "string" and class:find("^[%w%p ]+$") and class ~= "unreadable") then
+    error("it names no class of entity", 0)
+  end
+  local pos = parse_triple(data, keys.pos, "^%[(%S+) (%S+) (%S+)%]$")
+  local ang = parse_triple(data, keys.ang, "^{(%S+) (%S+) (%S+)}$")
+  data[keys.class], data[keys.pos], data[keys.ang] = nil, nil, nil
   replace(data, mark_null, 1)
+  if has_long_numbers then replace(data, function(value) return value["$digits"] end, 1) end
   return {
     localId = row.id,
     type = PROP_CLASSES[class] and "prop_physics" or class,
-    label = label(data),
+    label = label(data, data[keys.model]),
     transform = { pos = pos, ang = ang },
     properties = data,
-    extra = { Class = class, map = row.map },
+    -- The record alone does not say how such a row was written.
+    extra = { Class = class, map = row.map, content = (has_long_numbers or keys == OLD_KEYS) and row.content or nil },
   }
 end
 
 ---@type fun(ctx: mapledger.Context, row: table): mapledger.NewRecord
 local function to_record(ctx, row)
-  local readable, record = pcall(parse, ctx, row)
-  if readable then return record end
-  return { localId = row.id, type = "unreadable", properties = { content = row.content }, extra = { map = row.map } }
+  local readable, parsed = pcall(parse, ctx, row)
+  if readable then return parsed end
+  local properties = { content = row.content }
+  return { localId = row.id, type = "unreadable", label = parsed, properties = properties, extra = { map = row.map } }
+end
+
+---`stored` is the decoded content whose keys and long numbers to follow, if the row was no ordinary one.
+---@type fun(ctx: mapledger.Context, record: table, stored: table?): string
+local function encode(ctx, record, stored)
+  local data, transform, keys = record.properties, record.transform or {}, stored and keys_of(stored) or KEYS
+  replace(data, function(value) return value["$null"] == true and ctx.json.null end, 1)
+  local class, pos, ang = (record.extra or {}).Class, transform.pos, transform.ang
+  data[keys.class] = record.type == "prop_physics" and PROP_CLASSES[class] and class or record.type
+  data[keys.pos] = pos and triple_text(ctx, "[%s %s %s]", pos.x, pos.y, pos.z)
+  data[keys.ang] = ang and triple_text(ctx, "{%s %s %s}", ang.p, ang.y, ang.r)
+  if not stored then return ctx.json.encode(data) end
+  mark_as_stored(data, stored)
+  return (ctx.json.encode(data):gsub('{"%$digits":"([%d.eE+-]+)"}', "%1"))
 end
 
 ---@type fun(ctx: mapledger.Context, record: mapledger.Record): string
 local function to_content(ctx, record)
-  local data, transform = record.properties, record.transform or {}
-  if record.type == "unreadable" then return data.content or "" end
-  replace(data, function(value) return value["$null"] == true and ctx.json.null end, 1)
-  local stored, pos, ang = (record.extra or {}).Class, transform.pos, transform.ang
-  data.Class = record.type == "prop_physics" and PROP_CLASSES[stored] and stored or record.type
-  data.Pos = pos and triple_text(ctx, "[%s %s %s]", pos.x, pos.y, pos.z)
-  data.Angle = ang and triple_text(ctx, "{%s %s %s}", ang.p, ang.y, ang.r)
-  return ctx.json.encode(data)
+  if record.type == "unreadable" then return record.properties.content or "" end
+  local original = (record.extra or {}).content
+  if not original then return encode(ctx, record) end
+
+  -- Its own text goes back, unless the record has changed since, as in a migration.
+  local stored, as_captured = decode(ctx, original), parse(ctx, { content = original })
+  local pos, ang = as_captured.transform.pos, as_captured.transform.ang
+  as_captured.transform = { pos = pos and Vector(pos[1], pos[2], pos[3]), ang = ang and Angle(ang[1], ang[2], ang[3]) }
+  local content = encode(ctx, record, stored)
+  return content == encode(ctx, as_captured, stored) and original or content
 end
 
 ---PermaProps loads only the rows whose map is spelt exactly as the game's. On saved data, its rows show how.
@@ -159,6 +240,42 @@ local function respawn(ctx, id, content)
   if not (worked and entity) then ctx.warn(("row %d is saved, but PermaProps could not spawn it"):format(id)) end
 end
 
+---The ids of the rows that have an entity.
+---@return table<integer, true>
+local function spawned_rows()
+  local ids = {}
+  for _, entity in ipairs(ents.GetAll()) do
+    local id = IsValid(entity) and entity.PermaProps and tonumber(entity.PermaProps_ID)
+    if id and not entity:IsMarkedForDeletion() then ids[id] = true end
+  end
+  return ids
+end
+
+---@type fun(ctx: mapledger.Context, ids: integer[], reason: string)
+local function warn_of_rows(ctx, ids, reason)
+  if #ids == 0 then return end
+  local shown = table.concat(ids, ", ", 1, math.min(#ids, IDS_SHOWN)) .. (#ids > IDS_SHOWN and ", ..." or "")
+  local props = #ids == 1 and "1 saved prop has no entity in the game (row %s)"
+    or #ids .. " saved props have no entity in the game (rows %s)"
+  ctx.warn(props:format(shown) .. "; " .. reason)
+end
+
+---Only rows are compared, so a prop that a cleanup or a player has removed would pass for unchanged.
+---@type fun(ctx: mapledger.Context, records: mapledger.NewRecord[])
+local function warn_of_unspawned(ctx, records)
+  -- The capture may have paused, and a prop that was saved meanwhile has its entity by now.
+  local spawned, gone, outdated = spawned_rows(), {}, {}
+  for _, record in ipairs(records) do
+    local content = record.extra.content
+    if not spawned[record.localId] then
+      table.insert(content and keys_of((decode(ctx, content))) == OLD_KEYS and outdated or gone, record.localId)
+    end
+  end
+  local cure = "a restore with --rebuild spawns such props again, if the server has their class"
+  warn_of_rows(ctx, gone, PermaProps and PermaProps.PPEntityFromTable and cure or "PermaProps is not loaded")
+  warn_of_rows(ctx, outdated, "PermaProps no longer loads rows with the lower-case keys `class`, `pos` and `ang`")
+end
+
 ---@type mapledger.Adapter
 return {
   id = "permaprops",
@@ -168,14 +285,23 @@ return {
   capture = function(ctx)
     if not has_table(ctx) then return end
     local query = "SELECT id, map, content FROM permaprops WHERE id > ? AND " .. ON_THIS_MAP .. " ORDER BY id LIMIT ?"
-    local last = -2 ^ 64
+    local last, spawned, unspawned = -2 ^ 64, ctx.live and spawned_rows(), {}
     repeat
       local rows = ctx.sql(query, last, ctx.map, PAGE_ROWS)
       for _, row in ipairs(rows) do
+        local record = to_record(ctx, row)
+        if spawned and not spawned[row.id] and record.type ~= "unreadable" then table.insert(unspawned, record) end
         last = row.id
-        ctx.emit(to_record(ctx, row))
+        ctx.emit(record)
       end
     until #rows < PAGE_ROWS
+    if #unspawned > 0 then warn_of_unspawned(ctx, unspawned) end
+  end,
+
+  -- A Version may have as unreadable a row that has come to be understood.
+  adapt = function(ctx, record)
+    if record.type ~= "unreadable" then return record end
+    return to_record(ctx, { id = record.localId, map = (record.extra or {}).map, content = record.properties.content })
   end,
 
   read = function(ctx, id)

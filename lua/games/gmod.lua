@@ -145,8 +145,8 @@ local function has_second_statement(words)
 end
 
 ---Holds adapters to the host's rules. With no authoriser to ask, it goes by the statement's words.
----tests/rules/sql.toml tests both, and lists where they differ.
----@type fun(writable: boolean, query: string)
+---tests/rules/sql.toml tests both, and lists where they differ. Returns whether the statement writes.
+---@type fun(writable: boolean, query: string): boolean
 local function check_statement(writable, query)
   -- The host judges `EXPLAIN` by what it explains, since even preparing a pragma can set it.
   local words = words_of(query):gsub("^[; ]*", " "):gsub("^ explain query plan ", " "):gsub("^ explain ", " ")
@@ -158,9 +158,18 @@ local function check_statement(writable, query)
   -- The game would run the first and drop the rest.
   if has_second_statement(words) then error("in a running game, ctx.sql takes one statement at a time", 0) end
   local writes = words:find(" insert ") or words:find(" update ") or words:find(" delete ") or words:find(" into ")
-  if not writable and (writes or not READING[verb]) then
-    error("ctx.sql cannot write here: only create, update, remove, set and finish may", 0)
+  if not writes and READING[verb] then return false end
+  if not writable then error("ctx.sql cannot write here: only create, update, remove, set and finish may", 0) end
+  return true
+end
+
+---All addons share one connection. A write inside another's transaction would read back, and be lost with it.
+local function require_no_transaction()
+  if sql.QueryTyped("BEGIN") == false then
+    error("another addon has left a transaction open in sv.db (sql.Begin with no sql.Commit), in which this write "
+      .. "could be lost; run `lua_run sql.Commit()` in the server's console, and try again", 0)
   end
+  sql.QueryTyped("COMMIT")
 end
 
 ---Each parameter in a query: where it is, and which value SQLite gives it.
@@ -202,7 +211,7 @@ end
 
 ---@type fun(writable: boolean, query: string, ...: any): table[]
 local function run_sql(writable, query, ...)
-  check_statement(writable, query)
+  if check_statement(writable, query) then require_no_transaction() end
   local values, count, has_blob = { ... }, select("#", ...), false
   for index = 1, count do
     if is_blob(values[index]) then values[index], has_blob = "", true end

@@ -121,6 +121,7 @@ end
 ---@type mapledger.Operation
 function operations.adapt(self, request)
   local ctx = context.new(self.platform, request, request.adapter, false)
+  ctx.recover = request.recover[request.adapter]
   return self:rewrite(request, function(adapter, record)
     local adapted, reason = adapter.adapt(ctx, record)
     if adapted == false or adapted == nil and reason ~= nil then

@@ -48,6 +48,9 @@ hook = nil
 PermaProps = nil
 ---@type table?
 DarkRP = nil
+---DarkRP's database layer.
+---@type { isMySQL: fun(): boolean }?
+MySQLite = nil
 ---The jobs, by team number.
 ---@type table<integer, { command: string }>?
 RPExtraTeams = nil

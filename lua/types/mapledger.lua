@@ -13,7 +13,7 @@
 ---@field transform? { pos: mapledger.Point?, ang: mapledger.Rotation? }
 ---@field properties? table<string, mapledger.Value> What counts as a change.
 ---@field parent? mapledger.LocalId Another record of this adapter.
----@field label? string For people; never a change.
+---@field label? string For people; never a change. Of an "unreadable" object, what is wrong with it.
 ---@field bounds? { min: mapledger.Point, max: mapledger.Point } In world space; never a change.
 ---@field extra? table<string, mapledger.Value> What `create` needs but is no change.
 
@@ -50,7 +50,7 @@
 ---@field session string
 ---@field live boolean True in a running game.
 ---@field options table<string, any> This adapter's options from the project file.
----@field recover boolean True in the steps of `--recover`, when this adapter's source is missing or damaged.
+---@field recover boolean True under `--recover`, after `capture`, when this adapter's source is missing or damaged.
 ---@field state table Lives for one capture, or for one apply.
 ---@field emit fun(record: mapledger.NewRecord) In `capture` only. Copies the record; may pause in a live game.
 ---@field cover fun(min: mapledger.Point?, max: mapledger.Point?) In `capture` only: this box was looked at.

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -12,8 +13,8 @@ pub enum Warning {
     /// What an adapter passed to `ctx.warn`, or a world written in Rust has to say.
     Text(String),
 
-    /// These objects are in the world's data, but their adapter cannot make sense of them.
-    Unreadable(Vec<String>),
+    /// These objects are in the world's data, but their adapter cannot make sense of them. By id, the cause if it gave one.
+    Unreadable(BTreeMap<String, Option<String>>),
     /// The world has no adapter, so its Version is empty.
     NoAdapters,
     /// Most of an adapter's objects were gone at this capture.
@@ -174,9 +175,13 @@ impl Warning {
         match self {
             Self::Text(text) => text.clone(),
 
-            Self::Unreadable(ids) => {
-                let objects = count(ids.len(), "unreadable object");
-                format!("{objects}, which restoring a good Version mends: {}", some_of(ids))
+            Self::Unreadable(causes) => {
+                let objects = count(causes.len(), "unreadable object");
+                let named = causes.iter().map(|(id, cause)| match cause {
+                    Some(cause) => format!("{id} ({cause:.120})"),
+                    None => id.clone(),
+                });
+                format!("{objects}, which restoring a good Version mends: {}", some_of(&named.collect::<Vec<_>>()))
             }
             Self::NoAdapters => "this world has no adapter installed, so there is nothing in this Version".into(),
             Self::Vanished { place, adapter, gone, of, .. } => {
@@ -298,7 +303,7 @@ Self::OnlyInMemory => "the adapters wrote to no file and no row, so only their m
 
             Self::NoMapYet => "sv.db names no map yet, so set `map` in mapledger.toml to the server's".into(),
             Self::DarkRpUsesMySql(file) => format!(
-                "{} sets EnableMySQL, so DarkRP keeps its doors and spawns in MySQL, and sv.db does not cover them",
+                "{} sets EnableMySQL, so DarkRP keeps its doors and spawns in MySQL; those in sv.db are not the game's",
                 file.display()
             ),
         }

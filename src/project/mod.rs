@@ -1,6 +1,7 @@
 //! A project: `mapledger.toml`, the history beside it, and the worlds that it names.
 
 mod config;
+mod darkrp;
 mod init;
 mod open;
 mod scaffold;

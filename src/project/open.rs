@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Project, WorldConfig};
+use super::{Project, WorldConfig, darkrp};
 use crate::error::{Error, IoContext, Result};
 use crate::model::Header;
 use crate::model::spelling::nearest;
@@ -71,6 +71,7 @@ impl Project {
             live.scripts.options.insert(adapter.clone(), options.0.clone().into());
         }
         live.scripts.secret.clone_from(&world.secret);
+        live.scripts.caveats = darkrp::caveats(&self.world_folder(world));
         live.scripts.progress = Some(hooks.progress.clone());
         Ok(live)
     }
@@ -100,6 +101,7 @@ impl Project {
             saved = saved.session(session);
         }
         saved.scripts.secret.clone_from(&world.secret);
+        saved.scripts.caveats = darkrp::caveats(&self.world_folder(world));
         saved.scripts.progress = Some(hooks.progress.clone());
         saved.scripts.runtime.setup.printer = Some(hooks.printer.clone());
         saved.scripts.runtime.setup.is_short_lived = hooks.is_short_lived;

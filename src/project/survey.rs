@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use rusqlite::Connection;
 
+use super::darkrp;
 use crate::advice::Warning;
 use crate::error::{Result, WorldError};
 use crate::model::same_map;
@@ -115,7 +116,11 @@ fn luanti(folder: &Path) -> Survey {
 
 fn gmod(folder: &Path, database: &Connection) -> rusqlite::Result<Survey> {
     let mut survey = Survey { folder: folder.to_owned(), game: Some(Game::Gmod), ..Survey::default() };
+    let mysql_setting = darkrp::mysql_setting(folder);
     for AdapterTables { adapter, noun, id_column, tables } in GMOD_ADAPTERS {
+        if mysql_setting.is_some() && darkrp::ADAPTERS.contains(&adapter) {
+            continue;
+        }
         if let Some(counts) = objects_by_map(database, id_column, tables)? {
             survey.adapters.push(adapter);
             for (map, objects) in counts {
@@ -127,7 +132,7 @@ fn gmod(folder: &Path, database: &Connection) -> rusqlite::Result<Survey> {
         survey.adapters.push("permaprops");
     }
     survey.maps.sort_by_key(|map| std::cmp::Reverse(map.objects()));
-    survey.warnings.extend(mysql_setting(folder).map(Warning::DarkRpUsesMySql));
+    survey.warnings.extend(mysql_setting.map(Warning::DarkRpUsesMySql));
     Ok(survey)
 }
 
@@ -154,26 +159,4 @@ fn objects_by_map(
         Ok((row.get_ref(0)?.as_bytes().unwrap_or_default().to_str_lossy().into_owned(), row.get(1)?))
     };
     database.prepare(&query)?.query_map([], row)?.collect::<rusqlite::Result<_>>().map(Some)
-}
-
-/// The DarkRP settings file that turns MySQL on, if one does.
-fn mysql_setting(folder: &Path) -> Option<PathBuf> {
-    let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let addons = entries(folder.join("addons")).chain([folder.to_owned()]).map(|addon| addon.join("lua/darkrp_config"));
-    let gamemodes = entries(folder.join("gamemodes")).map(|gamemode| gamemode.join("gamemode/config"));
-    addons.chain(gamemodes).flat_map(entries).find(|file| {
-        let is_named = file.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains("mysql"));
-        is_named && fs::read(file).is_ok_and(|content| content.lines().any(enables_mysql))
-    })
-}
-
-/// Whether a line of GLua says `EnableMySQL = true` outside of a comment.
-fn enables_mysql(mut line: &[u8]) -> bool {
-    for comment in ["--", "//"] {
-        if let Some(start) = line.find(comment) {
-            line = &line[..start];
-        }
-    }
-    let without_spaces: Vec<u8> = line.fields().flatten().copied().collect();
-    without_spaces.contains_str("EnableMySQL=true")
 }

@@ -79,3 +79,68 @@ fn spawns_keep_every_digit_and_wait_for_the_next_map_load() {
     project.ok("capture");
     assert_eq!(project.json("show latest")["objects"], project.json("show 1")["objects"]);
 }
+
+#[test]
+fn a_door_that_is_reserved_again_is_taken_from_its_buyer() {
+    for (rows, reserved) in [
+        ("darkrp_doorgroups VALUES (1303, 'rp_town', 'Police')", json!({ "group": "Police" })),
+        ("darkrp_doorjobs VALUES (1303, 'rp_town', 'cp')", json!({ "teams": ["cp"] })),
+        (
+            "darkrp_door VALUES (1303, 'rp_town', 'Vault', 1, 1)",
+            json!({ "title": "Vault", "locked": true, "nonOwnable": true }),
+        ),
+    ] {
+        let wipe =
+            ["door", "doorgroups", "doorjobs"].map(|name| format!("DELETE FROM darkrp_{name} WHERE idx = 1303;"));
+        let (project, mut server) = damaged(&format!("INSERT INTO {rows}"), &wipe.concat());
+        server.lua("standin.buy(1303, 'Ann')");
+        assert_has(notices(&project, "restore 1 --yes"), "door 1303 was taken from Ann");
+        assert_eq!(server.lua("{ standin.door(1303), standin.buyers.Ann.doors }"), json!([reserved, 0]));
+    }
+}
+
+#[test]
+fn the_title_that_a_door_kept_in_its_row_outlasts_its_buyer() {
+    let (project, mut server) = damaged(
+        "INSERT INTO darkrp_door VALUES (1303, 'rp_town', 'Cells', NULL, 0);
+         INSERT INTO darkrp_doorgroups VALUES (1303, 'rp_town', 'Police')",
+        "DELETE FROM darkrp_doorgroups WHERE idx = 1303",
+    );
+    server.lua("standin.buy(1303, 'Ann')");
+    restore(&project, 1);
+    assert_eq!(server.lua("standin.door(1303)"), json!({ "title": "Cells", "group": "Police" }));
+}
+
+#[test]
+fn a_door_that_stays_for_sale_stays_its_buyers() {
+    let (project, mut server) = damaged(
+        "INSERT INTO darkrp_door VALUES (1303, 'rp_town', NULL, NULL, 0)",
+        "DELETE FROM darkrp_door WHERE idx = 1303",
+    );
+    server.lua("standin.buy(1303, 'Ann')");
+    let bought = server.lua("standin.door(1303)");
+    restore(&project, 1);
+    assert_eq!(server.lua("standin.door(1303)"), bought);
+}
+
+#[test]
+fn a_darkrp_that_is_connected_to_mysql_is_warned_of() {
+    let (project, mut server) = damaged("", "");
+    server.lua("standin.is_on_mysql = true");
+    for adapter in ["darkrp_doors", "darkrp_spawns"] {
+        assert_has(notices(&project, &format!("status 1 --adapter {adapter}")), "DarkRP is on MySQL");
+    }
+}
+
+#[test]
+fn jobs_of_the_other_schema_are_refused_in_the_running_game_too() {
+    let (project, _server) = damaged(
+        "",
+        "DROP TABLE darkrp_jobspawn; CREATE TABLE darkrp_jobspawn(id INTEGER PRIMARY KEY, team INTEGER);
+         DELETE FROM darkrp_position",
+    );
+    assert_eq!(project.json("status 1")["removed"][1]["transform"]["pos"], json!([-9120.1234567891, 0.1, 64.03125]));
+    let report = project.json("restore 1 --skip-refused --yes");
+    assert_eq!(pluck(&report["refused"], &["id", "reason"]), ["darkrp_spawns:2 unsupported_operation"]);
+    assert_eq!(pluck(&report["steps"], &["id", "outcome"]), ["darkrp_spawns:1 applied"]);
+}

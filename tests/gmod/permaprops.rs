@@ -110,3 +110,50 @@ fn an_agent_of_the_first_release_works_or_asks_to_be_installed_again() {
     server.sql("DELETE FROM permaprops WHERE id = 2");
     assert_eq!(ids(&restore(&project, 1)["steps"]), ["permaprops:2"]);
 }
+
+#[test]
+fn props_whose_entities_are_gone_are_counted_and_a_rebuild_spawns_them() {
+    let (project, mut server) = captured("standin.add_permaprops()");
+    assert_eq!(notices(&project, "status"), "");
+    // An empty server does not complete a removal.
+    server.lua("standin.one('crate'):Remove() standin.one('sign'):Remove()");
+    for command in ["status", "capture", "restore 1 --yes"] {
+        let warning = notices(&project, command);
+        assert_has(&warning, "2 saved props have no entity in the game (rows 1, 3)");
+        assert_has(&warning, "--rebuild");
+    }
+    project.ok("restore 1 --rebuild --yes");
+    assert_eq!(server.lua("standin.permaprops()"), json!(["1 crate 10", "2 fence 20", "3 sign 30"]));
+    assert_eq!(notices(&project, "status"), "");
+}
+
+#[test]
+fn a_row_with_the_old_keys_goes_back_as_it_was_and_no_rebuild_is_promised() {
+    let old = r#"{"pos":"[1 -3290.7813 3]","ang":"{0 90 0}","class":"prop_physics","model":"models/old.mdl"}"#;
+    let (project, mut server) = captured("standin.add_permaprops()");
+    server.sql(&format!("INSERT INTO permaprops VALUES (9, 'RP_Town', '{old}')"));
+    let warning = notices(&project, "capture");
+    assert_has(&warning, "(row 9); PermaProps no longer loads rows with the lower-case keys");
+    assert!(!warning.contains("--rebuild"));
+    server.sql("DELETE FROM permaprops WHERE id = 9");
+    restore(&project, 2);
+    assert_eq!(server.lua("sql.Query('SELECT * FROM permaprops WHERE id = 9')[1].content"), old);
+}
+
+#[test]
+fn nothing_is_written_into_a_transaction_that_another_addon_left_open() {
+    let (project, mut server) = captured("standin.add_permaprops()");
+    server.sql("DELETE FROM permaprops WHERE id = 2");
+    server.play("PermaProps.ReloadPermaProps()");
+    server.lua("sql.Begin() sql.Query('INSERT INTO notes VALUES (1)')");
+    let run = project.run("restore 1 --yes");
+    assert_ne!(run.code, 0);
+    assert_has(run.stdout + &run.stderr, "another addon has left a transaction open");
+    assert_eq!(server.lua("{ #sql.Query('SELECT * FROM permaprops'), #standin.find('fence') }"), json!([3, 0]));
+    // The other addon's transaction is neither committed nor rolled back.
+    let notes = || project.database("garrysmod/sv.db").query_row("SELECT count(*) FROM notes", [], |row| row.get(0));
+    assert_eq!(notes(), Ok(0));
+    server.lua("sql.Commit()");
+    assert_eq!(notes(), Ok(1));
+    assert_eq!(ids(&restore(&project, 1)["steps"]), ["permaprops:2"]);
+}

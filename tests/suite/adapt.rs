@@ -9,7 +9,7 @@ use crate::support::*;
 const ADAPT: &str = r#"
   adapt = function(ctx, record)
     ctx.warn("adapting " .. record.localId)
-    local renamed = ctx.json.decode(ctx.files.read("renamed.json") or "{}")[record.type]
+    local renamed = ctx.json.decode(not ctx.recover and ctx.files.read("renamed.json") or "{}")[record.type]
     if renamed == false then return nil, "there is no " .. record.type .. " any more" end
     record.type = renamed or record.type
     record.localId = ctx.options.new_id or record.localId
@@ -84,7 +84,7 @@ fn a_migration_places_what_the_other_world_can_hold() {
 }
 
 #[test]
-fn a_source_that_is_built_anew_gets_the_records_as_they_are() {
+fn adapt_is_told_of_a_source_that_is_built_anew() {
     let project = village();
     let recorded = project.things();
     update_game(&project, "main", &json!("damaged"));

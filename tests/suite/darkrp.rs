@@ -137,16 +137,92 @@ fn the_old_schemas_are_told_by_their_columns() {
 }
 
 #[test]
-fn team_numbers_are_not_written_where_job_commands_belong() {
-    for id in ["darkrp_doors:1303", "darkrp_spawns:1"] {
-        let project = captured(OLD);
+fn after_an_upgrade_what_cannot_go_back_is_refused_and_the_rest_is_restored() {
+    let project = captured(&format!(
+        "{OLD} INSERT INTO darkrp_door VALUES (1700, 'rp_town', 'Inn', NULL, 1);
+         INSERT INTO darkrp_position VALUES (3, 'rp_town', 'J', 7, 8, 9)"
+    ));
+    std::fs::remove_file(project.path("sv.db")).unwrap();
+    sql(&project, &format!("{CURRENT} DELETE FROM darkrp_position; DELETE FROM darkrp_jobspawn"));
+    let before = dump(&project);
+    project.fails(3, "refused", "restore 1 --yes");
+    assert_eq!(dump(&project), before);
+
+    let report = project.json("restore 1 --keep-added --skip-refused --yes");
+    assert_eq!(pluck(&report["refused"], &["reason"]), ["unsupported_operation"; 5]);
+    assert_eq!(
+        pluck(&report["refused"], &["id", "detail"]),
+        [
+            "darkrp_doors:1301 it has no isDisabled, which darkrp_door now requires",
+            "darkrp_doors:1302 its jobs are team numbers, and DarkRP now stores job commands",
+            "darkrp_doors:1303 its jobs are team numbers, and DarkRP now stores job commands",
+            "darkrp_spawns:1 its job is a team number, and DarkRP now stores job commands",
+            "darkrp_spawns:2 it has no y, which darkrp_position now requires",
+        ]
+    );
+    assert_eq!(pluck(&report["steps"], &["id", "outcome"]), ["darkrp_doors:1700 applied", "darkrp_spawns:3 applied"]);
+    assert_eq!(tables(&project).len(), 5);
+}
+
+#[test]
+fn job_commands_are_refused_by_the_older_schema() {
+    let project = captured(CURRENT);
+    std::fs::remove_file(project.path("sv.db")).unwrap();
+    sql(&project, &format!("{OLD} DELETE FROM darkrp_position"));
+    let refused = project.json("restore 1 --skip-refused --yes")["refused"].take();
+    assert_eq!(ids(&refused), ["darkrp_doors:1301", "darkrp_doors:1500", "darkrp_spawns:2"]);
+}
+
+#[test]
+fn a_lost_database_in_the_older_schema_comes_back_in_it() {
+    let only_jail =
+        format!("{OLD} DELETE FROM darkrp_jobown; DELETE FROM darkrp_jobspawn; UPDATE darkrp_position SET type = 'J'");
+    for rows in [OLD, &only_jail] {
+        let project = captured(rows);
+        let recorded = dump(&project);
         std::fs::remove_file(project.path("sv.db")).unwrap();
-        sql(&project, &format!("{CURRENT} DELETE FROM darkrp_position"));
-        let before = dump(&project);
-        let error = project.exits(4, &format!("restore 1 --id {id} --yes"));
-        assert_has(&error["error"]["message"], "team numbers");
-        assert_eq!(dump(&project), before);
+        project.ok("restore 1 --recover --yes");
+        assert_eq!(dump(&project), recorded);
+        assert!(tables(&project).contains(&"darkrp_jobown".to_owned()));
+        assert!(project.database("sv.db").column_exists(None, "darkrp_jobspawn", "team").unwrap());
     }
+}
+
+/// Version 1 as the first release would have taken it, with no word of the tables' form, as `old.jsonl`.
+fn export_without_form(project: &Project) {
+    let mut lines = String::new();
+    for line in project.ok("export 1").lines() {
+        let mut line: serde_json::Value = serde_json::from_str(line).unwrap();
+        line.as_object_mut().unwrap().retain(|key, _| key != "extra");
+        lines += &format!("{line}\n");
+    }
+    project.write("old.jsonl", lines);
+}
+
+#[test]
+fn team_numbers_alone_bring_the_older_schema_back() {
+    let project = captured(&format!("{OLD} INSERT INTO darkrp_position VALUES (0, 'rp_town', 'J', 7, 8, 9)"));
+    export_without_form(&project);
+    std::fs::remove_file(project.path("sv.db")).unwrap();
+    let report = project.json("restore old.jsonl --recover --skip-refused --yes");
+    assert_eq!(ids(&report["refused"]), ["darkrp_doors:1301", "darkrp_spawns:2"]);
+    let rows = dump(&project).join("\n");
+    for row in
+        ["darkrp_dbversion [Integer(20160610)]", "darkrp_jobown [Integer(1303)", "jobspawn [Integer(1), Integer(11)]"]
+    {
+        assert_has(&rows, row);
+    }
+}
+
+#[test]
+fn a_version_cannot_bring_statements_of_its_own() {
+    let project = captured(OLD);
+    project.write(
+        "bad.jsonl",
+        project.ok("export 1").replace("DEFAULT FALSE)", "DEFAULT FALSE); CREATE TABLE planted(a)"),
+    );
+    sql(&project, "DROP TABLE darkrp_door");
+    assert_has(&project.exits(4, "restore bad.jsonl --yes")["error"]["message"], "definition of darkrp_door");
 }
 
 #[test]
@@ -197,21 +273,46 @@ fn init_finds_the_tables_and_counts_each_object_once() {
     }
 }
 
+const ADDON_SETTINGS: &str = "addons/darkrpmodification/lua/darkrp_config/mysql.lua";
+const GAMEMODE_SETTINGS: &str = "gamemodes/darkrp/gamemode/config/_MySQL.lua";
+
 #[test]
-fn init_warns_when_darkrp_is_in_mysql() {
-    let addon = "addons/darkrpmodification/lua/darkrp_config/mysql.lua";
-    for (file, setting, warns) in [
-        (addon, "RP_MySQLConfig.EnableMySQL = true -- for the website\r\n", true),
-        ("gamemodes/darkrp/gamemode/config/_MySQL.lua", "RP_MySQLConfig.EnableMySQL=true", true),
-        (addon, "RP_MySQLConfig.EnableMySQL = false -- EnableMySQL = true", false),
-        (addon, "// RP_MySQLConfig.EnableMySQL = true", false),
+fn init_leaves_darkrp_out_when_it_is_in_mysql() {
+    let on = "RP_MySQLConfig.EnableMySQL = true -- for the website\r\n";
+    let off = "RP_MySQLConfig.EnableMySQL = false -- EnableMySQL = true";
+    for (files, is_in_mysql) in [
+        (&[(ADDON_SETTINGS, on)][..], true),
+        (&[(GAMEMODE_SETTINGS, "RP_MySQLConfig.EnableMySQL=true")], true),
+        (&[(GAMEMODE_SETTINGS, off), (ADDON_SETTINGS, on)], true),
+        (&[(ADDON_SETTINGS, "RP_MySQLConfig = { Password = 'a--b', EnableMySQL =\n IS_LIVE }")], true),
+        (&[(GAMEMODE_SETTINGS, on), (ADDON_SETTINGS, off)], false),
+        (&[(ADDON_SETTINGS, &format!("{on}{off}"))], false),
+        (&[(ADDON_SETTINGS, "// RP_MySQLConfig.EnableMySQL = true")], false),
+        (&[(ADDON_SETTINGS, &format!("--[[\n{on}]]\n/*\n{on}*/"))], false),
+        (&[(&format!("{ADDON_SETTINGS}.bak"), on)], false),
     ] {
         let project = Project::empty();
         sql(&project, CURRENT);
-        project.write(file, setting);
+        for (file, settings) in files {
+            project.write(file, settings);
+        }
         let run = project.run("init");
-        assert_eq!((run.code, run.stderr.contains("in MySQL")), (0, warns), "{setting}");
+        assert_eq!((run.code, run.stderr.contains("in MySQL")), (0, is_in_mysql), "{files:?}");
+        assert_eq!(project.read("mapledger.toml").contains("darkrp_"), !is_in_mysql, "{files:?}");
     }
+}
+
+#[test]
+fn each_use_of_the_adapters_warns_when_darkrp_is_in_mysql() {
+    let project = captured(CURRENT);
+    project.edit("mapledger.toml", "'darkrp_doors'", "'permaprops', 'darkrp_doors'");
+    project.write(ADDON_SETTINGS, "RP_MySQLConfig.EnableMySQL = true");
+    sql(&project, "DELETE FROM darkrp_doorjobs");
+    for command in ["capture", "status 1", "plan 1", "restore 1 --yes", "undo --yes", "status --adapter darkrp_spawns"]
+    {
+        assert_eq!(project.run(command).stderr.matches("in MySQL").count(), 1, "{command}");
+    }
+    assert!(!project.run("capture --adapter permaprops").stderr.contains("MySQL"));
 }
 
 #[test]

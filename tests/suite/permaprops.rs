@@ -136,12 +136,20 @@ fn a_restore_touches_only_what_changed_and_can_be_undone_and_redone() {
 fn a_corrupt_row_is_kept_mended_and_put_back_by_undo() {
     let deep = format!(r#"{{"Class":"a","Deep":{}{}}}"#, "[".repeat(70), "]".repeat(70));
     let project = captured();
-    for content in
-        ["", r#"{"Class":"prop_ph"#, "null", "[]", r#"{"Class":5}"#, r#"{"Class":"a","Pos":"[1 nan 2]"}"#, &deep]
-    {
+    for (content, cause) in [
+        ("", "JSON line 1, column 1: expected a value"),
+        (r#"{"Class":"prop_ph"#, "JSON line 1, column 18: expected a closing quote"),
+        ("5", "its content is no JSON object"),
+        ("null", "it names no class"),
+        ("[]", "it names no class"),
+        (r#"{"Class":5}"#, "it names no class"),
+        (r#"{"Class":"a","Pos":"[1 nan 2]"}"#, "its Pos is not three finite numbers"),
+        (r#"{"Class":"a","Angle":7}"#, "its Angle is not three finite numbers"),
+        (&deep, "its content is nested too deep"),
+    ] {
         sql(&project, &format!("UPDATE permaprops SET content = '{content}' WHERE id = 2"));
         let run = project.run("capture");
-        assert_has(run.stderr, "unreadable");
+        assert_has(run.stderr, &format!("permaprops:2 ({cause}"));
         let row = project.json("show latest --id permaprops:2")["objects"][0].take();
         assert_eq!((&row["type"], &row["properties"]["content"]), (&json!("unreadable"), &json!(content)));
 
@@ -150,6 +158,58 @@ fn a_corrupt_row_is_kept_mended_and_put_back_by_undo() {
         project.ok("undo --yes");
         assert_eq!(all_rows(&project)[1], format!("2 RP_Town {content}"));
     }
+}
+
+/// Rows that PermaProps or another addon really writes, though not as most are written. Each is at 900, 0, 0.
+const UNUSUAL: [&str; 4] = [
+    r#"{"Class":"prop_physics","Pos":"[900 0 0]","Owner": 76561190000000000,"Model":"models/a.mdl","Skin":1.0}"#,
+    r#"{"Class":"sign","Pos":"[900 0 0]","Ids":[-76561198000000001,null,"76561198000000001"],"Name":"\\\" 76561198000000001"}"#,
+    r#"{"model":"models/old.mdl","pos":"[900 0 0]","ang":"{0 90 0}","class":"prop_physics","color":{"r":255.0}}"#,
+    r#"{"pos":"[900 0 0]","class":"prop_dynamic","owner":76561198000000001.0}"#,
+];
+
+#[test]
+fn long_numbers_and_the_old_keys_are_props_and_come_back_exactly() {
+    for content in UNUSUAL {
+        let project = captured();
+        sql(&project, &format!("UPDATE permaprops SET content = '{content}' WHERE id = 2"));
+        assert_eq!(project.run("capture").stderr, "");
+        assert_eq!(project.json("check --roundtrip")["findings"], json!([]));
+        for damage in ["DELETE FROM permaprops", "UPDATE permaprops SET content = replace(content, '[900 ', '[901 ')"] {
+            sql(&project, &format!("{damage} WHERE id = 2"));
+            assert_eq!(restore(&project, "2 --near 900,0,0,5").len(), 1);
+            assert_eq!(all_rows(&project)[1], format!("2 RP_Town {content}"));
+        }
+
+        project.ok("migrate 2 --id permaprops:2 --to-map gm_other --offset 1,0,0 --yes");
+        let moved = texts(&project, "SELECT content FROM permaprops WHERE id = 7").remove(0);
+        let exact =
+            |text: &str| serde_json::from_str::<Value>(&text.replace(":1.0}", ":1}").replace("255.0", "255")).unwrap();
+        assert_eq!(exact(&moved), exact(&content.replace("[900 ", "[901 ")));
+    }
+}
+
+#[test]
+fn a_long_number_can_be_filtered_on_and_its_last_digit_counts() {
+    let project = captured();
+    sql(&project, &format!("UPDATE permaprops SET content = '{}' WHERE id = 2", UNUSUAL[0]));
+    project.ok("capture");
+    assert_eq!(ids(&project.json("show 2 --where Owner=76561190000000000")["objects"]), ["permaprops:2"]);
+    sql(&project, "UPDATE permaprops SET content = replace(content, '0000000000', '0000000001')");
+    assert_eq!(pluck(&project.json("status")["changed"][0]["fields"], &["path"]), ["properties.Owner"]);
+}
+
+#[test]
+fn a_version_that_took_such_a_row_for_unreadable_matches_and_restores() {
+    let project = captured();
+    sql(&project, "UPDATE permaprops SET content = 'PLACEHOLDER' WHERE id = 2");
+    project.ok("capture");
+    project.write("old.jsonl", project.ok("export 2").replace("\"PLACEHOLDER\"", &json!(UNUSUAL[0]).to_string()));
+    sql(&project, &format!("UPDATE permaprops SET content = '{}' WHERE id = 2", UNUSUAL[0]));
+    project.ok("status old.jsonl --exit-code");
+    std::fs::remove_file(project.path("sv.db")).unwrap();
+    restore(&project, "old.jsonl --recover");
+    assert_eq!(all_rows(&project)[1], format!("2 RP_Town {}", UNUSUAL[0]));
 }
 
 #[test]

@@ -104,6 +104,12 @@ impl LiveWorld {
     }
 }
 
+/// The recorded triple if the game has only rounded it, as Garry's Mod's vectors do to 32 bits. Else the game's.
+fn unrounded(recorded: Option<[f64; 3]>, returned: Option<[f64; 3]>) -> Option<[f64; 3]> {
+    let rounded = |triple: [f64; 3]| triple.map(|number| f64::from(number as f32));
+    if recorded.map(rounded) == returned { recorded } else { returned }
+}
+
 impl World for LiveWorld {
     fn adapters(&mut self) -> Result<Registry> {
         self.scripts.registry()
@@ -140,7 +146,14 @@ impl World for LiveWorld {
         if !self.answers_adapt {
             return Ok(records.iter().map(Ok).collect());
         }
-        self.scripts.adapt(adapter, records)
+        let mut adapted = self.scripts.adapt(adapter, records, false)?;
+        for (recorded, adapted) in records.iter().zip(&mut adapted) {
+            if let Ok(adapted) = adapted {
+                adapted.pos = unrounded(recorded.pos, adapted.pos);
+                adapted.ang = unrounded(recorded.ang, adapted.ang);
+            }
+        }
+        Ok(adapted)
     }
 
     fn take_warnings(&mut self) -> Vec<Warning> {

@@ -233,16 +233,12 @@ impl World for SavedWorld {
     }
 
     fn adapt_records(&mut self, adapter: &str, records: &Records) -> Result<Vec<Result<Record, String>>> {
-        // A source that was taken as empty is built anew from the records, so there is nothing to adapt them to.
-        if self.recovered.contains(adapter) {
-            return Ok(records.iter().map(Ok).collect());
-        }
         let is_in_operation = self.folder().is_writable();
         let _lock = if is_in_operation { None } else { Some(self.lock(false)?) };
         if !is_in_operation && self.has_salvaged() {
             self.folder().salvage_database()?;
         }
-        let adapted = self.scripts.adapt(adapter, records);
+        let adapted = self.scripts.adapt(adapter, records, self.recovered.contains(adapter));
         let adapted = self.unless_disk_failed(adapted);
         if !is_in_operation {
             self.folder().close();

@@ -1,5 +1,7 @@
 //! Asks adapters for their objects, and builds a snapshot of what they send.
 
+use std::collections::BTreeMap;
+
 use super::reply::{ReplyEvent, garbled};
 use super::{OnProgress, Progress, Runtime, Scripts};
 use crate::advice::Warning;
@@ -19,15 +21,19 @@ impl<R: Runtime> Scripts<R> {
             registry,
             header,
             records: RecordsBuilder::default(),
-            unreadable: Vec::new(),
+            unreadable: BTreeMap::new(),
             progress: self.progress.clone(),
         };
+        for adapter in adapters {
+            if let Some(caveat) = self.caveats.get(adapter) {
+                self.warn(caveat.clone());
+            }
+        }
         let request = self.request("capture").with("adapters", adapters).with("atomic", atomic);
         self.converse(request, |event| collector.add(event))?;
 
-        let SnapshotCollector { header, records, mut unreadable, .. } = collector;
+        let SnapshotCollector { header, records, unreadable, .. } = collector;
         if !unreadable.is_empty() {
-            unreadable.sort();
             self.warn(Warning::Unreadable(unreadable));
         }
         Ok(Snapshot { header, records: records.finish().map_err(duplicate_id)? })
@@ -39,8 +45,8 @@ struct SnapshotCollector {
     registry: Registry,
     header: Header,
     records: RecordsBuilder,
-    /// The ids of the objects that their adapters found damaged.
-    unreadable: Vec<String>,
+    /// The objects that their adapters found damaged, with the cause, by id.
+    unreadable: BTreeMap<String, Option<String>>,
     progress: Option<OnProgress>,
 }
 
@@ -61,7 +67,7 @@ impl SnapshotCollector {
             return Err(not_asked(record.adapter()));
         }
         if record.kind() == UNREADABLE {
-            self.unreadable.push(record.id.to_owned());
+            self.unreadable.insert(record.id.to_owned(), record.label().map(|cause| cause.to_string()));
         }
         if let Some(report) = &self.progress
             && self.records.len().is_multiple_of(RECORDS_PER_REPORT)

@@ -55,6 +55,8 @@ pub(crate) struct Scripts<R> {
     /// Whether adapters that need the running game count as installed.
     pub is_live: bool,
     pub progress: Option<OnProgress>,
+    /// What to warn of whenever an adapter is read, by its id.
+    pub caveats: BTreeMap<String, Warning>,
     /// Every adapter that loaded.
     declared: Option<Registry>,
     /// Every warning so far, so that none is given twice.
@@ -75,6 +77,7 @@ impl<R: Runtime> Scripts<R> {
             hashes: BTreeMap::new(),
             is_live,
             progress: None,
+            caveats: BTreeMap::new(),
             declared: None,
             warnings: Vec::new(),
             taken_warnings: 0,
@@ -200,8 +203,11 @@ impl<R: Runtime> Scripts<R> {
         self.rewrite(request, adapter, records)
     }
 
-    pub fn adapt(&mut self, adapter: &str, records: &Records) -> Result<Vec<Placed>> {
-        self.rewrite(self.request_to(adapter, "adapt"), adapter, records)
+    /// `is_recovered` if the adapter was taken as empty.
+    pub fn adapt(&mut self, adapter: &str, records: &Records, is_recovered: bool) -> Result<Vec<Placed>> {
+        let request =
+            self.request_to(adapter, "adapt").with("recover", WireTable::default().with(adapter, is_recovered));
+        self.rewrite(request, adapter, records)
     }
 
     /// Sends records through one of an adapter's callbacks, which gives back or refuses each.

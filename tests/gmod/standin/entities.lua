@@ -107,6 +107,7 @@ function G.ents.GetMapCreatedEntity(id)
 end
 
 function G.ents.Create(class)
+  typed("string", class)
   if #all == 0 and class ~= "worldspawn" then standin.fault("ents.Create before the map's entities exist") end
   if G.ents.GetEdictCount() >= MAX_EDICTS then standin.fault("the entity limit was reached") end
   if not (" " .. CLASSES .. " "):find(" " .. class .. " ", 1, true) then return G.NULL end

@@ -37,6 +37,10 @@ function G.IsValid(object)
   return object and object.IsValid and object:IsValid() or false
 end
 
+function G.tobool(value)
+  return not (value == nil or value == false or value == 0 or value == "0" or value == "false")
+end
+
 -- Whatever a client could reach is a fault.
 local function forbidden(name)
   return function() standin.fault(name .. " was called") end

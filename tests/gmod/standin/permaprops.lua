@@ -6,7 +6,7 @@ local standin = require("state")
 local PermaProps = {}
 
 function PermaProps.PPEntityFromTable(data, id)
-  if type(id) ~= "number" then return false end
+  if type(id) ~= "number" or type(data) ~= "table" then return false end
   if data.Class == "prop_physics" and data.Frozen then data.Class = "prop_dynamic" end
   local entity = G.ents.Create(data.Class)
   if not G.IsValid(entity) then return false end
@@ -25,8 +25,8 @@ function PermaProps.ReloadPermaProps()
     if entity.PermaProps then entity:Remove() end
   end
   for _, row in ipairs(G.sql.Query("SELECT * FROM permaprops WHERE map = '" .. standin.map .. "'") or {}) do
-    local data = G.util.JSONToTable(row.content)
-    if data then PermaProps.PPEntityFromTable(data, tonumber(row.id)) end
+    -- An error, as for a row with no `Class`, leaves the remaining rows unspawned.
+    PermaProps.PPEntityFromTable(G.util.JSONToTable(row.content), tonumber(row.id))
   end
 end
 
@@ -44,6 +44,7 @@ function standin.add_permaprops()
   G.PermaProps = PermaProps
   G.hook.Add("InitPostEntity", "PermaProps", PermaProps.ReloadPermaProps)
   G.timer.Simple(5, PermaProps.ReloadPermaProps)
+  G.hook.Add("PostCleanupMap", "PermaProps", PermaProps.ReloadPermaProps)
   G.timer.Create("doubles", 0, 0, look_for_doubles)
 end
 

@@ -28,7 +28,8 @@ local INTEGER, FLOAT, NULL, ROW, COPY = 1, 2, 5, 100, -1
 local handle = ffi.new("void *[1]")
 assert(C.sqlite3_open(standin.root .. "/sv.db", handle) == 0)
 local database, last_error = handle[0], nil
-C.sqlite3_exec(database, "PRAGMA busy_timeout = 30000; PRAGMA synchronous = OFF", nil, nil, nil)
+-- How long the game waits for a lock is not known, so this does not wait at all.
+C.sqlite3_exec(database, "PRAGMA busy_timeout = 0; PRAGMA synchronous = OFF", nil, nil, nil)
 
 local function as_text(statement, column)
   local text = C.sqlite3_column_text(statement, column)
@@ -79,6 +80,9 @@ end
 G.sql = {}
 
 function G.sql.LastError() return last_error end
+
+function G.sql.Begin() G.sql.Query("BEGIN") end
+function G.sql.Commit() G.sql.Query("COMMIT") end
 
 function G.sql.QueryTyped(query, ...) return (run(query, as_typed, ...)) end
 
