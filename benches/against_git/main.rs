@@ -1,10 +1,11 @@
 //! mapledger against sorted JSON Lines in git, side by side, as whole processes. It prints Markdown.
 //!
-//! `cargo bench --bench against_git [-- speed size schema restore scale history filters adapters]`
+//! `cargo bench --bench against_git [-- speed size schema restore scale history prune filters adapters]`
 //! It needs git, GNU time, and LuaJIT with lua-cjson.
 
 mod adapters;
 mod filters;
+mod prune;
 mod rig;
 
 use std::fs;
@@ -19,6 +20,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("restore", restore),
     ("scale", scale),
     ("history", history),
+    ("prune", prune::memory),
     ("filters", filters::filters),
     ("adapters", adapters::compare),
 ];

@@ -160,6 +160,14 @@ pub enum Warning {
 
     /// The log cannot show these Versions, or with none named, perhaps the newest ones.
     LogIncomplete(Vec<VersionId>),
+    /// The history's folder lets in people who may not read the world's data, and this user cannot change that.
+    #[non_exhaustive]
+    HistoryTooOpen {
+        /// The folder.
+        folder: PathBuf,
+        /// Why not.
+        cause: String,
+    },
     /// A prune could not make the store's file smaller, for this reason.
     NotShrunk(String),
 
@@ -299,6 +307,10 @@ Self::OnlyInMemory => "the adapters wrote to no file and no row, so only their m
                 };
                 format!("the store is damaged, so this list may lack {missing}; {} says more", line.quote("verify"))
             }
+            Self::HistoryTooOpen { folder, cause } => format!(
+                "{} is open to users who may not read the world's data, and its owner will have to close it: {cause}",
+                folder.display()
+            ),
             Self::NotShrunk(cause) => format!("the file keeps its size: {cause}"),
 
             Self::NoMapYet => "sv.db names no map yet, so set `map` in mapledger.toml to the server's".into(),

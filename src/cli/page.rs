@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Context;
 use crate::error::Result;
 use crate::view::html::Page;
-use crate::workspace::{Resolved, save_file};
+use crate::workspace::Resolved;
 use crate::{Snapshot, UpAxis};
 
 /// A page whose command restores `version`, with these flags, onto the world and map of `snapshot`.
@@ -44,8 +44,8 @@ fn argument(version: &Resolved) -> String {
     }
 }
 
-pub(super) fn save(context: &Context, path: &Path, page: &Page) -> Result<()> {
-    save_file(path, |file| file.write_all(page.render().as_bytes()))?;
+pub(super) fn save(context: &Context, path: &Path, sources: &[&Resolved], page: &Page) -> Result<()> {
+    context.workspace.save_file(path, sources, |file| file.write_all(page.render().as_bytes()))?;
     context.out.remark(|text| {
         text.line(format_args!("Wrote {}", path.display()));
     });

@@ -4,6 +4,7 @@ mod config;
 mod darkrp;
 mod init;
 mod open;
+mod privacy;
 mod scaffold;
 mod survey;
 
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use config::{Maps, WorldConfig};
 pub(crate) use init::init;
 pub(crate) use open::{Hooks, lua_files};
+pub(crate) use privacy::StateGuard;
 pub(crate) use scaffold::new_adapter;
 pub use survey::{MapContents, Survey};
 
@@ -62,7 +64,11 @@ impl Project {
     }
 
     pub fn store(&self) -> Result<Store> {
-        Store::open(self.state_folder().join("store.db"))
+        Store::open(self.store_file())
+    }
+
+    fn store_file(&self) -> PathBuf {
+        self.state_folder().join("store.db")
     }
 }
 

@@ -1,7 +1,7 @@
 //! What one request has open: the store, its worlds, and the warnings so far.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::misses::misspelt_map;
 use super::{Selection, Workspace};
@@ -9,7 +9,7 @@ use crate::advice::{Hint, Warning};
 use crate::error::{Error, Result};
 use crate::model::{Header, Place, Secrets, same_map};
 use crate::ops::close_journal;
-use crate::project::{Hooks, Project, WorldConfig};
+use crate::project::{Hooks, Project, StateGuard, WorldConfig};
 use crate::storage::store::Store;
 use crate::worlds::World;
 use crate::worlds::live::LiveWorld;
@@ -25,6 +25,17 @@ pub(super) struct Call<'w> {
     /// Whether it only tries adapters out, and stores and writes nothing.
     pub is_trial: bool,
     store: Option<Store>,
+    guard: SharedGuard,
+}
+
+/// Empty until the history is used. Adapters report what they read from their own thread.
+#[derive(Clone, Default)]
+struct SharedGuard(Arc<Mutex<Option<StateGuard>>>);
+
+impl SharedGuard {
+    fn lock(&self) -> MutexGuard<'_, Option<StateGuard>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// One map of a project's world.
@@ -78,13 +89,29 @@ impl<'w> Call<'w> {
         let printing = workspace.settings.observer.clone();
         let progressing = workspace.settings.observer.clone();
         let reading = workspace.settings.observer.clone();
+        let guard = SharedGuard::default();
+        let guarding = guard.clone();
         let hooks = Hooks {
-            on_read: Arc::new(move |path: &Path| reading.reading(path)),
+            on_read: Arc::new(move |path: &Path| {
+                reading.reading(path);
+                if let Some(guard) = &mut *guarding.lock() {
+                    guard.protect(path);
+                }
+            }),
             printer: Arc::new(move |text: &str| printing.print(text)),
             progress: Arc::new(move |progress| progressing.progress(progress)),
             is_short_lived: workspace.settings.is_short_lived,
         };
-        Self { workspace, selection, warnings: Vec::new(), hooks, live_place: None, is_trial: false, store: None }
+        Self {
+            workspace,
+            selection,
+            warnings: Vec::new(),
+            hooks,
+            live_place: None,
+            is_trial: false,
+            store: None,
+            guard,
+        }
     }
 
     pub fn project(&self) -> Result<&'w Project> {
@@ -99,6 +126,17 @@ impl<'w> Call<'w> {
     pub fn store(&mut self) -> Result<&mut Store> {
         let store = self.take_store()?;
         Ok(self.store.insert(store))
+    }
+
+    /// From now on, keeps the history as private as the worlds and whatever is read of them.
+    pub fn guard_state(&self) -> Result<()> {
+        *self.guard.lock() = Some(self.project()?.guard_state());
+        Ok(())
+    }
+
+    /// Ends the request, whether it worked or not.
+    pub fn finish(&mut self) {
+        self.warnings.extend(self.guard.lock().take().and_then(|guard| guard.finish()));
     }
 
     /// All that the request has to warn of.
@@ -118,6 +156,7 @@ impl<'w> Call<'w> {
     /// Opens the store, and deals with any restore that a crash interrupted.
     fn open_store(&mut self) -> Result<Store> {
         let project = self.project()?;
+        self.guard_state()?;
         let settings = &self.workspace.settings;
         let mut store = project.store()?.with_clock(settings.clock.clone()).with_actor(settings.actor.clone());
         for config in &project.worlds {

@@ -13,8 +13,10 @@ use crate::advice::Warning;
 use crate::changes::delta::Delta;
 use crate::error::{Error, IoContext, Result};
 use crate::model::Snapshot;
+use crate::project::Project;
 use crate::storage::durable;
 use crate::storage::format::text;
+use crate::storage::readers::Readers;
 use crate::storage::store::{Details, Origin, Version};
 use crate::worlds::saved::STATE_FOLDER;
 use crate::worlds::script::require_adapters;
@@ -28,6 +30,7 @@ type WriteContent = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()>>;
 pub struct Export {
     objects: usize,
     write: WriteContent,
+    readers: Readers,
 }
 
 /// A snapshot file that was written.
@@ -78,6 +81,7 @@ pub struct DeltaExport {
     /// The delta.
     pub delta: Delta,
     inputs: Vec<PathBuf>,
+    readers: Readers,
 }
 
 /// A delta file that was written.
@@ -116,6 +120,7 @@ pub struct Patched {
     /// The result.
     pub snapshot: Snapshot,
     inputs: Vec<PathBuf>,
+    readers: Readers,
 }
 
 impl Workspace {
@@ -123,12 +128,15 @@ impl Workspace {
     pub fn export(&self, selection: &Selection, version: &VersionName, query: &Query) -> Result<Answer<Export>> {
         self.answer(selection, |call| match call.resolve(version)? {
             // A whole Version is written without holding all of its records at once.
-            Resolved::Stored(version) if query.selects_all() && version.lenders.is_empty() => {
-                Ok(Export { objects: version.objects, write: Box::new(call.store()?.exporter(*version)?) })
-            }
+            Resolved::Stored(version) if query.selects_all() && version.lenders.is_empty() => Ok(Export {
+                objects: version.objects,
+                readers: self.readers_of(&[]),
+                write: Box::new(call.store()?.exporter(*version)?),
+            }),
             source => {
                 let snapshot = call.extract(&source, query)?;
-                Ok(Export { objects: snapshot.records.len(), write: Box::new(move |out| snapshot.write(out)) })
+                let readers = self.readers_of(&files_among(&[&source]));
+                Ok(Export { objects: snapshot.records.len(), readers, write: Box::new(move |out| snapshot.write(out)) })
             }
         })
     }
@@ -162,7 +170,8 @@ impl Workspace {
             let adapters = &request.adapters;
             require_adapters(adapters, before.header.adapters.keys().chain(after.header.adapters.keys()))?;
             let delta = Delta::between(&before.of_adapters(adapters), &after.of_adapters(adapters))?;
-            Ok(DeltaExport { delta, inputs: [earlier, later].into_iter().filter_map(into_file).collect() })
+            let inputs = files_among(&[&earlier, &later]);
+            Ok(DeltaExport { delta, readers: self.readers_of(&inputs), inputs })
         })
     }
 
@@ -184,8 +193,28 @@ impl Workspace {
                     snapshot = next;
                 }
             }
-            Ok(Patched { snapshot, inputs: into_file(base).into_iter().chain(request.deltas.clone()).collect() })
+            let inputs = [files_among(&[&base]), request.deltas.clone()].concat();
+            Ok(Patched { snapshot, readers: self.readers_of(&inputs), inputs })
         })
+    }
+
+    /// Writes a file that a user asked for, whole or not at all. A device or a pipe is written as it is.
+    ///
+    /// The file is no more open than the store, or than any file among the `sources` that it is made from. What looks
+    /// like a project's or a game's own file is not overwritten.
+    pub fn save_file(
+        &self,
+        path: &Path,
+        sources: &[&Resolved],
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<()> {
+        save_file(path, self.readers_of(&files_among(sources)), fill)
+    }
+
+    /// Who may read both the store, if there is one, and these files.
+    fn readers_of(&self, files: &[PathBuf]) -> Readers {
+        let of_store = self.project().map_or(Readers::Everyone, Project::store_readers);
+        files.iter().map(|file| Readers::of(file)).fold(of_store, Readers::and)
     }
 }
 
@@ -216,10 +245,10 @@ impl Export {
         (self.write)(&mut out)
     }
 
-    /// Writes the file, as [`save_file`] does.
+    /// Writes the file, as [`Workspace::save_file`] does.
     pub fn save(self, file: &Path) -> Result<SnapshotSaved> {
         let objects = self.objects;
-        save_file(file, |out| self.write(out))?;
+        save_file(file, self.readers, |out| self.write(out))?;
         Ok(SnapshotSaved { file: file.to_owned(), objects })
     }
 }
@@ -231,10 +260,10 @@ impl fmt::Debug for Export {
 }
 
 impl DeltaExport {
-    /// Writes the file, as [`save_file`] does. It may not be one that the delta was made from.
+    /// Writes the file, as [`Workspace::save_file`] does. It may not be one that the delta was made from.
     pub fn save(&self, file: &Path) -> Result<DeltaSaved> {
         spare_inputs(file, &self.inputs)?;
-        save_file(file, |out| self.delta.write(out))?;
+        save_file(file, self.readers, |out| self.delta.write(out))?;
         let Delta { created, modified, destroyed, .. } = &self.delta;
         Ok(DeltaSaved {
             file: file.to_owned(),
@@ -246,21 +275,19 @@ impl DeltaExport {
 }
 
 impl Patched {
-    /// Writes a snapshot file, as [`save_file`] does. It may be neither the base nor a delta.
+    /// Writes a snapshot file, as [`Workspace::save_file`] does. It may be neither the base nor a delta.
     pub fn save(&self, file: &Path) -> Result<SnapshotSaved> {
         spare_inputs(file, &self.inputs)?;
-        save_file(file, |out| self.snapshot.write_unsorted(out))?;
+        save_file(file, self.readers, |out| self.snapshot.write_unsorted(out))?;
         Ok(SnapshotSaved { file: file.to_owned(), objects: self.snapshot.records.len() })
     }
 }
 
-/// Writes a file that a user asked for, whole or not at all. A device or a pipe is written as it is.
-///
-/// It refuses to overwrite what looks like a project's or a game's own file.
-pub fn save_file(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+fn save_file(path: &Path, readers: Readers, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return File::create(path).and_then(|mut file| fill(&mut file)).when("write", path);
     }
+    let fill = |draft: &mut File| readers.restrict_file(draft).and_then(|()| fill(draft));
     let Ok(existing) = dunce::canonicalize(path) else { return durable::replace(path, fill) };
     if is_precious(&existing) {
         let message = format!("{} looks like a project's or a game's own file, and is not overwritten", path.display());
@@ -283,11 +310,14 @@ fn is_precious(file: &Path) -> bool {
     (has_precious_ending && has_content) || file.iter().any(|part| part == STATE_FOLDER)
 }
 
-fn into_file(source: Resolved) -> Option<PathBuf> {
-    match source {
-        Resolved::File(path) => Some(path),
-        Resolved::Stored(_) => None,
+fn files_among(sources: &[&Resolved]) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for source in sources {
+        if let Resolved::File(path) = source {
+            files.push(path.clone());
+        }
     }
+    files
 }
 
 fn spare_inputs(output: &Path, inputs: &[PathBuf]) -> Result<()> {

@@ -29,7 +29,7 @@ pub use capture::{Capture, CaptureRequest, MapCapture};
 pub use compare::{Comparison, DiffRequest};
 pub use files::{
     DeltaExport, DeltaRequest, DeltaSaved, Export, ImportRequest, Imported, PatchRequest, Patched, SnapshotSaved,
-    read_ids, save_file,
+    read_ids,
 };
 pub use listing::{History, Shown, VersionLog};
 pub use names::{Query, Resolved, VersionName, VersionRange};
@@ -113,7 +113,9 @@ impl Workspace {
     /// Runs one request, and gathers its warnings.
     fn answer<T>(&self, selection: &Selection, work: impl FnOnce(&mut Call<'_>) -> Result<T>) -> Result<Answer<T>> {
         let mut call = Call::new(self, selection);
-        match work(&mut call) {
+        let result = work(&mut call);
+        call.finish();
+        match result {
             Ok(value) => Ok(Answer { value, warnings: call.into_warnings() }),
             Err(error) => {
                 for warning in &call.warnings {

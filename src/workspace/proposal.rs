@@ -85,6 +85,7 @@ impl Workspace {
         // The one who approves is the one who writes.
         let mut store = store.with_actor(self.settings.actor.clone());
         self.answer(&Selection::default(), |call| {
+            call.guard_state()?;
             let world = opened.world();
             let report = if is_locked {
                 ops::carry_out_locked(world, &mut store, planned, approval)

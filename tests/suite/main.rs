@@ -31,6 +31,8 @@ mod migrate;
 mod order;
 mod others_at_work;
 mod permaprops;
+#[cfg(unix)]
+mod privacy;
 mod properties;
 mod prune;
 mod recovery;

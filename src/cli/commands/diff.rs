@@ -51,7 +51,8 @@ impl Presentation {
         if let Some(path) = &self.html {
             let title = view::objects::title(comparison);
             let page = page::start(context, &title, Some(&comparison.earlier), &[], &comparison.after);
-            page::save(context, path, &page.of_comparison(comparison))?;
+            let sources: Vec<_> = std::iter::once(&comparison.earlier).chain(&comparison.later).collect();
+            page::save(context, path, &sources, &page.of_comparison(comparison))?;
         }
         if context.out.is_json {
             context.out.raw(|out| comparison.write_json(out));

@@ -24,7 +24,12 @@ impl History {
         if let (Some(path), Some(last)) = (&self.html, history.events.last()) {
             let world = context.warn(workspace.show(selection, &last.version.id().into(), &Query::default())?).snapshot;
             let title = format!("History of {} on {}", self.id, last.version.place);
-            page::save(context, path, &page::start(context, &title, None, &[], &world).of_history(&history, &world))?;
+            page::save(
+                context,
+                path,
+                &[],
+                &page::start(context, &title, None, &[], &world).of_history(&history, &world),
+            )?;
         }
         out.result(&history, |text| view::versions::history(text, &history));
         Ok(Exit::Done)

@@ -7,7 +7,6 @@ use crate::cli::page;
 use crate::cli::{Context, Exit};
 use crate::error::Result;
 use crate::view;
-use crate::workspace::save_file;
 
 #[derive(Args)]
 pub(in crate::cli) struct Plan {
@@ -34,10 +33,11 @@ impl Plan {
             let world = proposal.world();
             let page =
                 page::start(context, &view::plan::title(&proposal), Some(version), &self.flags.arguments(), world);
-            page::save(context, path, &page.of_proposal(&proposal, recorded))?;
+            page::save(context, path, &[version], &page.of_proposal(&proposal, recorded))?;
         }
         if let Some(path) = &self.out {
-            save_file(path, |file| proposal.plan().write(file))?;
+            let source = proposal.source().map(|(version, _)| version);
+            context.workspace.save_file(path, source.as_slice(), |file| proposal.plan().write(file))?;
         }
         context.out.result(&proposal, |text| {
             view::plan::proposal(text, &proposal);
