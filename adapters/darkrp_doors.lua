@@ -262,7 +262,9 @@ return {
   version = 1,
 
   capture = function(ctx)
-    if ctx.live and MySQLite and MySQLite.isMySQL() then ctx.warn("DarkRP is on MySQL, and does not use these rows") end
+    if ctx.live and MySQLite and MySQLite.isMySQL and MySQLite.isMySQL() then
+      ctx.warn("DarkRP is on MySQL, and does not use these rows")
+    end
     local form = form_of(ctx)
     for _, door in pairs(doors(ctx)) do
       door.extra = form and { form = form }

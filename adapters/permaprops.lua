@@ -84,9 +84,12 @@ local function mark_long_numbers(ctx, content)
   end
   -- With its escapes blanked out, every quote in the text opens or closes a string.
   local blanked = content:gsub("\\.", "__") .. '""'
-  local pieces = {}
-  for start, quote, after in blanked:gmatch('()[^"]*()"[^"]*"()') do
-    pieces[#pieces + 1] = content:sub(start, quote - 1):gsub("%-?%d[%d.eE+-]*", mark) .. content:sub(quote, after - 1)
+  local pieces, at = {}, 1
+  for between, quoted in blanked:gmatch('([^"]*)("[^"]*")') do
+    local quote = at + #between
+    at = quote + #quoted
+    pieces[#pieces + 1] = content:sub(quote - #between, quote - 1):gsub("%-?%d[%d.eE+-]*", mark)
+    pieces[#pieces + 1] = content:sub(quote, at - 1)
   end
   return table.concat(pieces)
 end

@@ -49,7 +49,7 @@ PermaProps = nil
 ---@type table?
 DarkRP = nil
 ---DarkRP's database layer.
----@type { isMySQL: fun(): boolean }?
+---@type { isMySQL: (fun(): boolean)? }?
 MySQLite = nil
 ---The jobs, by team number.
 ---@type table<integer, { command: string }>?
