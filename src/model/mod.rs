@@ -22,6 +22,7 @@ mod snapshot;
 pub(crate) mod spelling;
 pub(crate) mod tolerance;
 mod value;
+mod whole;
 
 pub(crate) use family::{Lineage, parents_first};
 pub(crate) use header::same_map;

@@ -145,7 +145,8 @@ fn propose_match(
     let source = target.source(&now.snapshot);
     let aliases = tracking.bindings.aliases(&source, &snapshot, &now.snapshot);
     let Adapted { snapshot, unfit } = adapt_differing(world, snapshot, &now.snapshot, &aliases)?;
-    let options = RestoreOptions { unfit, ..options };
+    let filter = options.filter.whole(snapshot.records.packed().chain(now.snapshot.records.packed()));
+    let options = RestoreOptions { filter, unfit, ..options };
     let mut plan = plan_restore(&snapshot, source, &now, aliases, &options)?;
     for warning in warnings {
         plan.warn(warning);
@@ -175,7 +176,7 @@ fn propose_match(
 }
 
 /// What earlier deploys left, as the world would now hold it. A change of the game's own terms is no drift.
-fn adapted_baseline(world: &mut dyn World, tracking: &Tracking, now: &Snapshot) -> Result<Option<Snapshot>> {
+pub(super) fn adapted_baseline(world: &mut dyn World, tracking: &Tracking, now: &Snapshot) -> Result<Option<Snapshot>> {
     let Some(baseline) = tracking.baseline.clone() else { return Ok(None) };
     // A baseline is stored with no adapters' stamps, without which nothing would be compared.
     let header = Header { resources: baseline.header.resources, ..now.header.clone() };
@@ -208,8 +209,8 @@ fn propose_migration(
     target: &Target,
     migration: &Migration,
 ) -> Result<Planned> {
-    let filter = &migration.filter;
-    let Upgraded { snapshot, warnings } = target.prepare(world, filter)?;
+    let Upgraded { snapshot, warnings } = target.prepare(world, &migration.filter)?;
+    let filter = &migration.filter.clone().whole(snapshot.records.packed());
     let selected = snapshot.keeping(|record| filter.selects_record(record));
     let placement = Placement::new(selected.records.packed(), migration.destination, migration.yaw, migration.up);
     let coverage = Coverage::of(filter);

@@ -131,6 +131,7 @@ pub(crate) fn status(world: &mut dyn World, store: &mut Store, target: &Target, 
     let bindings = update_tracking(store, &now, read_at)?.bindings;
     let aliases = bindings.aliases(&target.source(&now), &recorded.snapshot, &now);
     recorded.snapshot = adapt_differing(world, recorded.snapshot, &now, &aliases)?.snapshot;
+    let filter = &filter.clone().whole(recorded.snapshot.records.packed().chain(now.records.packed()));
     let diff = diff_selected(&recorded.snapshot, &now, filter, &aliases)?;
     Ok(Status { recorded, world: now, diff })
 }

@@ -27,7 +27,7 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
     let mut touched = trace.touched;
     let unconfirmed = left.records.packed().filter(|record| trace.unconfirmed.contains(record.id));
     touched.extend(look_alikes(unconfirmed, &safety, &now.snapshot));
-    let filter = filter.within(touched);
+    let filter = filter.whole(safety.records.packed().chain(now.snapshot.records.packed())).within(touched);
     let mut aliases = Aliases::default();
     for (old, new) in &trace.renamed {
         if now.snapshot.records.contains(new) {

@@ -91,6 +91,7 @@ impl Workspace {
             };
             let filter = call.filter(&request.query)?;
             require_adapters(filter.adapters(), before.header.adapters.keys().chain(after.header.adapters.keys()))?;
+            let filter = filter.whole(before.records.packed().chain(after.records.packed()));
             let mut diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
             let unread = read_only_once(&earlier, &later);
             diff.not_compared.extend(unread.into_iter().filter(|adapter| filter.runs_adapter(adapter)));

@@ -256,7 +256,7 @@ impl Call<'_> {
         let project = self.project()?;
         let mut plan = request.plan;
         let had_steps = !plan.steps.is_empty();
-        plan.narrow(&self.filter(&request.query)?);
+        plan.narrow(self.filter(&request.query)?);
         if had_steps && plan.steps.is_empty() {
             plan.warn(Warning::NothingSelected(vec!["it leaves out every step of the plan".to_owned()]));
         }

@@ -96,7 +96,8 @@ impl Plan {
     }
 
     /// Keeps only the steps that a filter selects.
-    pub(crate) fn narrow(&mut self, filter: &Filter) {
+    pub(crate) fn narrow(&mut self, filter: Filter) {
+        let filter = filter.whole(self.steps.iter().flat_map(|step| [step.recorded(), step.expected()]).flatten());
         self.steps.retain(|step| match step.op {
             Op::Set => filter.selects_resource(&step.id),
             _ => filter.selects([step.recorded(), step.expected()]),

@@ -9,7 +9,7 @@ use ids::IdPatterns;
 
 use crate::model::packed::{Packed, View};
 use crate::model::tolerance::{distance, same_angle, same_number, same_position};
-use crate::model::{RecordRef, Snapshot, id};
+use crate::model::{RecordRef, Snapshot, id, whole};
 
 /// Which objects to look at. The default selects all of them.
 ///
@@ -26,6 +26,8 @@ pub struct Filter {
     conditions: Vec<PropertyCondition>,
     spheres: Vec<Sphere>,
     ids: Option<BTreeSet<String>>,
+    /// Selected whatever the rest says, as parts of something that it selects.
+    parts: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -86,8 +88,17 @@ impl Filter {
 
     /// Narrows it to those of `ids` that it selects.
     pub(crate) fn within(mut self, mut ids: BTreeSet<String>) -> Self {
+        self.parts.retain(|id| ids.contains(id));
         ids.retain(|id| self.ids.as_ref().is_none_or(|own| own.contains(id)));
         self.ids = Some(ids);
+        self
+    }
+
+    /// Widens it so that, among these records, it selects all parts of a thing or none.
+    pub(crate) fn whole<'a>(mut self, records: impl IntoIterator<Item = RecordRef<'a>>) -> Self {
+        if self.is_partial() {
+            self.parts = whole::parts_of_selected(records, |record| self.selects_record(record));
+        }
         self
     }
 
@@ -116,6 +127,9 @@ impl Filter {
     }
 
     pub(crate) fn selects_record(&self, record: RecordRef<'_>) -> bool {
+        if self.parts.contains(record.id) {
+            return true;
+        }
         self.selects_id(record.id)
             && any_or_none(&self.kinds, |kind| kind == record.kind())
             && any_or_none(&self.conditions, |PropertyCondition { key, text }| reads_as(lookup(record, key), text))
@@ -137,7 +151,8 @@ impl Filter {
     pub(crate) fn extract(&self, snapshot: &Snapshot) -> Snapshot {
         let mut part = snapshot.of_adapters(&self.adapters);
         if self.is_partial() {
-            part = part.keeping(|record| self.selects_record(record));
+            let filter = self.clone().whole(part.records.packed());
+            part = part.keeping(|record| filter.selects_record(record));
             part.header.resources.retain(|id, _| self.selects_resource(id));
             part.header.kernel.retain(|id, _| self.selects_resource(id));
             part.header.partial = true;
