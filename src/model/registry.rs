@@ -32,6 +32,8 @@ pub struct Adapter {
     pub can_place: bool,
     /// Whether it puts recorded objects in the terms of the world as it is now.
     pub can_adapt: bool,
+    /// Whether the world checks each object against the plan just before writing it, and fails that step if it differs.
+    pub(crate) is_guarded: bool,
     pub(crate) live_only: bool,
     pub(crate) types: Option<Types>,
     pub(crate) file: String,
@@ -62,6 +64,7 @@ impl Adapter {
             can_upgrade: false,
             can_place: false,
             can_adapt: false,
+            is_guarded: false,
             live_only: false,
             types: None,
             file: String::new(),

@@ -1,5 +1,6 @@
 //! A plan together with all that it was made from.
 
+use super::propose::adapted_baseline;
 use super::read::{Coverage, current_tracking, read};
 use crate::changes::diff::Diff;
 use crate::changes::plan::{Drift, Plan, Reading};
@@ -97,7 +98,11 @@ impl Planned {
     /// Makes sure that what the admin agreed to still holds, now that the world is locked.
     pub(super) fn refresh(&mut self, world: &mut dyn World, store: &mut Store) -> Result<()> {
         self.world = self.read_again(world)?;
-        self.plan.refresh(&self.world)?;
+        match self.purpose {
+            // A saved plan was reviewed as a whole, so it is applied as a whole or not at all.
+            Purpose::Apply => self.plan.refresh(&self.world)?,
+            _ => self.plan.refresh_unless_guarded(&self.world)?,
+        }
         if let Some(Reversal { undone, .. }) = self.reversal() {
             let last = store.last_operation(&undone.place)?;
             if last.is_none_or(|last| last.number != undone.number) {
@@ -110,8 +115,8 @@ impl Planned {
         self.tracking = current_tracking(store, now)?;
         self.plan.require_unbound(&self.tracking.bindings, now)?;
         if let Purpose::Deploy(deployment) = &mut self.purpose {
-            let baseline = self.tracking.baseline.as_ref();
-            let drift = Drift::measure(baseline, &deployment.target, now, &self.plan, &deployment.filter)?;
+            let baseline = adapted_baseline(world, &self.tracking, now)?;
+            let drift = Drift::measure(baseline.as_ref(), &deployment.target, now, &self.plan, &deployment.filter)?;
             if drift.token != deployment.drift.token && !drift.diff.is_empty() {
                 return Err(drift.refusal().into());
             }

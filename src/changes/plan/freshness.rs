@@ -12,10 +12,25 @@ impl Plan {
     /// Checks that the world is as each step expects. Differences that count as no change, such as those in `extra`,
     /// are copied into the steps, so that adapters are given each object as it is now.
     pub(crate) fn refresh(&mut self, world: &Reading) -> Result<(), Refused> {
+        self.refresh_sparing(world, |_| false)
+    }
+
+    /// As [`Self::refresh`], except that a stale step stays as planned where the world will check it before its write.
+    /// So an object that never stands still fails its own step, and does not hold up the rest.
+    pub(crate) fn refresh_unless_guarded(&mut self, world: &Reading) -> Result<(), Refused> {
+        self.refresh_sparing(world, |step| {
+            step.op != Op::Set && world.registry.get(step.adapter()).is_some_and(|adapter| adapter.is_guarded)
+        })
+    }
+
+    fn refresh_sparing(&mut self, world: &Reading, may_be_stale: impl Fn(&Step) -> bool) -> Result<(), Refused> {
         self.check_made_for(world).map_err(Refused::StalePlan)?;
         for step in &mut self.steps {
-            refresh_step(step, world)
-                .map_err(|problem| Refused::StalePlan(format!("{} {problem}", step.world_id())))?;
+            if let Err(problem) = refresh_step(step, world)
+                && !may_be_stale(step)
+            {
+                return Err(Refused::StalePlan(format!("{} {problem}", step.world_id())));
+            }
         }
         let steps = std::mem::take(&mut self.steps);
         let OrderedSteps { steps, conflicts } =

@@ -151,6 +151,7 @@ fn adapter(outline: &TableOutline<'_>) -> Result<Adapter, DefinitionFlaw> {
         can_upgrade: outline.has("upgrade"),
         can_place: outline.has("place"),
         can_adapt: outline.has("adapt"),
+        is_guarded: outline.has("read"),
         live_only: outline.flag("live_only")?,
         types: outline.values.get("types").map(parse_types).transpose()?,
         ..Adapter::new(scope)

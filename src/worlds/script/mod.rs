@@ -145,6 +145,8 @@ impl<R: Runtime> Scripts<R> {
                 let hash = blake3::hash(&[text.as_bytes(), &pack(self.options.get(id))].concat());
                 adapter.stamp.secret.extend(self.secret.iter().cloned());
                 adapter.fingerprint = hash.to_hex()[..16].to_owned();
+                // Only an agent calls `read` before each write.
+                adapter.is_guarded &= self.is_live;
             }
             self.check_options(&declared)?;
             self.declared = Some(declared);
