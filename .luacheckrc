@@ -19,7 +19,7 @@ stds.gmod = {
     "RunConsoleCommand", "ents", "file", "game", "hook", "sql", "util",
   },
 }
-stds.luanti = { read_globals = { "ItemStack", "areas", "core" } }
+stds.luanti = { read_globals = { "ItemStack", "core", "vector" }, globals = { "areas" } }
 
 files["adapters"] = { std = "+adapter" }
 files["adapters/permaprops.lua"] = { std = "+gmod" }

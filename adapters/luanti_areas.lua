@@ -1,21 +1,29 @@
 -- The protection areas of Luanti's `areas` mod: its table in a running game, and areas.dat on saved data.
 --
--- The localId is the area's id. areas.dat is JSON, or before August 2020 a Lua literal, which is parsed and never run.
+-- The localId is the area's id. areas.dat is JSON, or before August 2020 Lua source, which is parsed and never run.
+--
+-- Options:
+--   file = "areas.dat"   the file in the world's folder, for a server that sets `areas.filename`
 
-local FILE = "areas.dat"
+local DEFAULT_FILE = "areas.dat"
 local MAX_DEPTH, MAX_ID = 32, 2 ^ 24
+-- LuaJIT loads no chunk with more than 65,536 constants. Each table that is spelt out with its members is one.
+local MAX_CONSTANTS = 65000
 local ESCAPES = { a = "\a", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", v = "\v" }
-local WORDS = { ["true"] = true, ["false"] = false }
+local WORDS = { ["true"] = true, ["false"] = false, inf = math.huge, nan = 0 / 0 }
+
+-- Reading the Lua form
 
 ---@class LiteralReader
+---@field file string
 ---@field text string
 ---@field at integer
----@field shared table The values that the file stores once, as `_[n]`.
+---@field variables table<string, any> Where the file keeps the values that it uses more than once.
 
 ---@type fun(reader: LiteralReader, wanted: string)
 local function fail(reader, wanted)
   local _, newlines = reader.text:sub(1, reader.at):gsub("\n", "")
-  error(("%s, line %d, byte %d: expected %s"):format(FILE, newlines + 1, reader.at, wanted), 0)
+  error(("%s, line %d, byte %d: expected %s"):format(reader.file, newlines + 1, reader.at, wanted), 0)
 end
 
 ---Passes over white space and `pattern`, if that comes next, and gives its capture.
@@ -48,27 +56,43 @@ local function read_string(reader)
 end
 
 ---@type fun(reader: LiteralReader, depth: integer): any
-local function read_value(reader, depth)
-  if depth > MAX_DEPTH then fail(reader, "less nesting") end
-  if accept(reader, '"') then return read_string(reader) end
-  local shared = accept(reader, "_%[(%d+)%]")
-  if shared then return reader.shared[tonumber(shared)] or fail(reader, "a value that was defined") end
-  if not accept(reader, "{") then
-    local word = accept(reader, "([%w.+-]+)")
-    if word == "nil" or WORDS[word] ~= nil then return WORDS[word] end
-    local number = word and tonumber(word)
-    return number and math.abs(number) < math.huge and number or fail(reader, "data")
+local read_value
+
+---The key of a `[key]` whose bracket is open.
+---@type fun(reader: LiteralReader, depth: integer): any
+local function read_key(reader, depth)
+  local key = read_value(reader, depth + 1)
+  if key == nil or key ~= key then fail(reader, "a key") end
+  expect(reader, "]")
+  return key
+end
+
+---Follows a variable such as `_[1].pos1`, and gives the table that holds it and its key there.
+---@type fun(reader: LiteralReader, name: string, depth: integer): table, any
+local function read_variable(reader, name, depth)
+  local holder = reader.variables
+  local key = name --[[@as any]]
+  while true do
+    local member = accept(reader, "%.([%a_][%w_]*)")
+    if not member and not accept(reader, "%[") then return holder, key end
+    holder = holder[key]
+    if type(holder) ~= "table" then fail(reader, "a table that was defined") end
+    key = member or read_key(reader, depth)
   end
+end
+
+---The members of a table whose brace is open.
+---@type fun(reader: LiteralReader, depth: integer): table
+local function read_table(reader, depth)
   local t, index = {}, 0
   while not accept(reader, "}") do
-    local key = accept(reader, "([%a_][%w_]*)%s*=")
+    local key = accept(reader, "([%a_][%w_]*)%s*=") --[[@as any]]
     if not key and accept(reader, "%[") then
-      key = read_value(reader, depth + 1) or fail(reader, "a key")
-      expect(reader, "]")
+      key = read_key(reader, depth)
       expect(reader, "=")
     elseif not key then
       index = index + 1
-      key = index --[[@as any]]
+      key = index
     end
     t[key] = read_value(reader, depth + 1)
     if not accept(reader, "[,;]") then
@@ -79,105 +103,300 @@ local function read_value(reader, depth)
   return t
 end
 
----Reads what `minetest.serialize` writes: perhaps some shared values, then `return` and a table.
----@type fun(text: string): any
-local function parse_literal(text)
-  local reader = { text = text, at = 1, shared = {} }
-  accept(reader, "local%s+_%s*=%s*{%s*};?")
-  while not accept(reader, "return") do
-    local index = accept(reader, "_%[(%d+)%]%s*=") or fail(reader, "`return`")
-    reader.shared[tonumber(index)] = read_value(reader, 1)
+function read_value(reader, depth)
+  if depth > MAX_DEPTH then fail(reader, "less nesting") end
+  if accept(reader, '"') then return read_string(reader) end
+  if accept(reader, "{") then return read_table(reader, depth) end
+  local name = accept(reader, "([%a_][%w_]*)") --[[@as string]]
+  if not name then
+    local number = tonumber(accept(reader, "([%w.+-]+)") or "") or fail(reader, "data")
+    -- The engine writes an infinity as 1/0.
+    return accept(reader, "/%s*0") and number / 0 or number
+  end
+  if name == "nil" or WORDS[name] ~= nil then return WORDS[name] end
+  local holder, key = read_variable(reader, name, depth)
+  if holder[key] == nil then fail(reader, "data") end
+  return holder[key]
+end
+
+---Reads what `minetest.serialize` writes: assignments that build any shared values, then `return` and a table.
+---@type fun(file: string, text: string): any
+local function parse_lua(file, text)
+  local reader = { file = file, text = text, at = 1, variables = {} }
+  while not accept(reader, "return%f[^%w_]") do
+    accept(reader, "local%s")
+    local name = accept(reader, "([%a_][%w_]*)") or fail(reader, "`return`")
+    local holder, key = read_variable(reader, name --[[@as string]], 0)
+    expect(reader, "=")
+    holder[key] = read_value(reader, 1)
     accept(reader, ";")
   end
   local value = read_value(reader, 0)
+  accept(reader, ";")
   if not accept(reader, "$") then fail(reader, "the end") end
   return value
 end
 
----@type fun(value: any): string
-local function literal(value)
+-- Writing either form
+
+---@type fun(value: string|number|boolean): string
+local function scalar(value)
   if type(value) == "string" then return ("%q"):format(value) end
-  if type(value) == "number" then return ("%.17g"):format(value) end
-  if type(value) ~= "table" then return tostring(value) end
+  if type(value) == "boolean" then return tostring(value) end
+  -- Not every engine knows `nan` and `inf`.
+  if value ~= value then return "0/0" end
+  if value == math.huge then return "1/0" end
+  if value == -math.huge then return "-1/0" end
+  return ("%.17g"):format(value)
+end
+
+---@type fun(value: any, tally: { tables: integer }): string
+local function literal(value, tally)
+  if type(value) ~= "table" then return scalar(value) end
+  tally.tables = tally.tables + 1
   local entries = {}
-  for key, member in pairs(value) do entries[#entries + 1] = ("[%s] = %s"):format(literal(key), literal(member)) end
+  for key, member in pairs(value) do
+    entries[#entries + 1] = ("[%s] = %s"):format(scalar(key), literal(member, tally))
+  end
   table.sort(entries)
   return "{" .. table.concat(entries, ", ") .. "}"
 end
 
----The areas by id. On saved data they are read once for each capture or apply.
----@type fun(ctx: mapledger.Context): table<integer, table>
-local function load(ctx)
-  if ctx.live then return areas.areas end
-  if ctx.state.areas then return ctx.state.areas end
-  local text = ctx.recover and "[]" or ctx.files.read(FILE) or error(FILE .. " does not exist", 0)
-  text = text:gsub("^\239\187\191", "")
-  ctx.state.is_literal = text:find("^%s*return") or text:find("^%s*local")
-  local stored = (ctx.state.is_literal and parse_literal or ctx.json.decode)(text)
-  assert(type(stored) == "table", FILE .. " holds no list of areas")
-  local found = {}
-  for id, area in pairs(stored) do
-    assert(type(id) == "number" and type(area) == "table", FILE .. " holds something that is no area")
-    found[id] = area ~= ctx.json.null and area or nil
+---Adds the statements that fill the table `name`, and notes the strings and numbers that they use.
+---@type fun(name: string, t: table, statements: string[], constants: table<string, boolean>)
+local function add_assignments(name, t, statements, constants)
+  local keys = table.GetKeys(t)
+  table.sort(keys, function(a, b) return scalar(a) < scalar(b) end)
+  for _, key in ipairs(keys) do
+    local member = ("%s[%s]"):format(name, scalar(key))
+    local value = type(t[key]) == "table" and "{}" or scalar(t[key])
+    statements[#statements + 1] = member .. "=" .. value
+    constants[scalar(key)] = true
+    constants[value] = true
+    if type(t[key]) == "table" then add_assignments(member, t[key], statements, constants) end
   end
-  ctx.state.areas = found
-  return found
 end
 
----@type fun(corner: any): boolean
-local function is_corner(corner)
-  return type(corner) == "table" and isnumber(corner.x) and isnumber(corner.y) and isnumber(corner.z)
+---Past about 21,000 areas the game cannot load one table, but it can still load statements that build it.
+---@type fun(all: table<integer, table>): string
+local function lua_text(all)
+  local tally = { tables = 0 }
+  local text = "return " .. literal(all, tally)
+  if tally.tables <= MAX_CONSTANTS then return text end
+
+  local statements = { "local _ = {}" }
+  local constants = {}
+  add_assignments("_", all, statements, constants)
+  local strings = 0
+  for constant in pairs(constants) do
+    if constant:find('^"') then strings = strings + 1 end
+  end
+  -- Strings and numbers each have a limit of their own.
+  if math.max(strings, table.Count(constants) - strings) > MAX_CONSTANTS then
+    error("the game cannot load this many areas in the Lua form; update the mod, and have it save them as JSON", 0)
+  end
+  return table.concat(statements, "\n") .. "\nreturn _"
 end
 
----@type fun(ctx: mapledger.Context, id: integer, area: table?)
-local function store(ctx, id, area)
-  local all, existed = load(ctx), ctx.state.existed or {}
-  if existed[id] == nil then existed[id] = all[id] ~= nil end
-  all[id], ctx.state.existed = area, existed
+---A copy that JSON can hold: with `nulls` put back, and the gaps in lists filled as the engine fills them.
+---@type fun(value: any, nulls: table|boolean|nil, null: table): any
+local function with_nulls(value, nulls, null)
+  if type(value) ~= "table" then return value end
+  local copy = {}
+  nulls = type(nulls) == "table" and nulls or {}
+  for key, below in pairs(nulls) do
+    if below == true then copy[key] = null end
+  end
+  for key, member in pairs(value) do copy[key] = with_nulls(member, nulls[key], null) end
+  local last = table.maxn(copy)
+  assert(last <= MAX_ID, "an area has a list that is too long for JSON")
+  for index = 1, last do
+    if copy[index] == nil then copy[index] = null end
+  end
+  return copy
 end
 
----As it was before this apply's own steps, so that writing a parent is no change to its children.
----@type fun(ctx: mapledger.Context, id: any): boolean
-local function exists(ctx, id)
-  local existed = ctx.state.existed and ctx.state.existed[id]
-  return existed or existed == nil and load(ctx)[id] ~= nil
+-- The areas, wherever they are
+
+---@class AreaSource
+---@field areas table<integer, table> By id.
+---@field is_lua boolean Whether the file has the Lua form.
+---@field nulls table<integer, table> For each area, where its JSON has `null`. The game reads that as absent.
+
+---A copy that shares no table with another area and has no nulls, and a tree with `true` wherever one was.
+---@type fun(t: table, null: table, depth: integer): table, table?
+local function without_nulls(t, null, depth)
+  assert(depth <= MAX_DEPTH, "an area contains itself, or is nested too deep")
+  local copy, nulls = {}, {}
+  for key, value in pairs(t) do
+    if value == null then
+      nulls[key] = true
+    elseif type(value) == "table" then
+      copy[key], nulls[key] = without_nulls(value, null, depth + 1)
+    else
+      copy[key] = value
+    end
+  end
+  return copy, next(nulls) and nulls or nil
 end
 
----@type fun(ctx: mapledger.Context, id: integer): mapledger.NewRecord
-local function to_record(ctx, id)
-  local area, properties = load(ctx)[id], {}
-  for key, value in pairs(area) do properties[key] = value end
-  if not (is_corner(area.pos1) and is_corner(area.pos2)) then
-    return { localId = id, type = "unreadable", properties = properties }
+---@type fun(ctx: mapledger.Context): string
+local function file_name(ctx)
+  local name = ctx.options.file or DEFAULT_FILE
+  if type(name) ~= "string" then error("the option `file` must be a path in the world's folder", 0) end
+  return name
+end
+
+---Minetest 5.6.0 begins with a variable such as `r1`.
+---@type fun(text: string): boolean
+local function is_lua_text(text)
+  return (text:find("^%s*return") or text:find("^%s*local") or text:find("^r%x+=")) ~= nil
+end
+
+---@type fun(ctx: mapledger.Context): AreaSource
+local function read_saved(ctx)
+  local file = file_name(ctx)
+  local content = ctx.files.read(file)
+  local text = (content or ""):gsub("^\239\187\191", "")
+  local source = { areas = {}, nulls = {}, is_lua = is_lua_text(text) }
+  if ctx.recover then return source end
+  if not content then error(file .. " does not exist", 0) end
+
+  local stored = source.is_lua and parse_lua(file, text) or ctx.json.decode(text)
+  assert(type(stored) == "table", file .. " holds no list of areas")
+  for id, area in pairs(stored) do
+    assert(type(id) == "number" and type(area) == "table", file .. " holds something that is no area")
+    if area ~= ctx.json.null then source.areas[id], source.nulls[id] = without_nulls(area, ctx.json.null, 1) end
+  end
+  if not source.is_lua and next(source.areas) and not content:find("^%[") then
+    ctx.warn(file .. " does not begin with `[`, so the mod reads it as no areas; remove what comes before that")
+  end
+  return source
+end
+
+---The form is noted here too, since a Version of the running game may have to replace a lost file.
+---@type fun(): AreaSource
+local function read_live()
+  local file = areas.config and io.open(areas.config.filename, "rb")
+  local start = file and file:read(16) or ""
+  if file then file:close() end
+  return { areas = areas.areas, nulls = {}, is_lua = is_lua_text(start) }
+end
+
+---Read once for each capture or apply.
+---@type fun(ctx: mapledger.Context): AreaSource
+local function load(ctx)
+  ctx.state.source = ctx.state.source or ctx.live and read_live() or read_saved(ctx)
+  return ctx.state.source
+end
+
+---The parents that can be a record's `parent`: those that exist, and do not lead back to their child.
+---@type fun(all: table<integer, table>): table<integer, integer>
+local function sound_parents(all)
+  local parents, reached_from = {}, {}
+  for id, area in pairs(all) do parents[id] = all[area.parent] and area.parent end
+  for start in pairs(all) do
+    local id = start
+    while id and not reached_from[id] do
+      reached_from[id] = start
+      id = parents[id]
+    end
+    -- A climb that meets its own path has found a cycle.
+    if id and reached_from[id] == start then
+      while parents[id] do
+        local parent = parents[id]
+        parents[id] = nil
+        id = parent
+      end
+    end
+  end
+  return parents
+end
+
+---As they were before this apply's own steps, so that writing a parent is no change to its children.
+---@type fun(ctx: mapledger.Context): table<integer, integer>
+local function parents(ctx)
+  ctx.state.parents = ctx.state.parents or sound_parents(load(ctx).areas)
+  return ctx.state.parents
+end
+
+---@type fun(area: table): boolean
+local function has_corners(area)
+  for _, name in ipairs({ "pos1", "pos2" }) do
+    for _, axis in ipairs({ "x", "y", "z" }) do
+      local value = type(area[name]) == "table" and area[name][axis]
+      if not (type(value) == "number" and math.abs(value) < math.huge) then return false end
+    end
+  end
+  return true
+end
+
+---@type fun(area: table): table
+local function shallow_copy(area)
+  local copy = {}
+  for key, value in pairs(area) do copy[key] = value end
+  return copy
+end
+
+---@type fun(ctx: mapledger.Context, id: integer, area: table): mapledger.NewRecord
+local function to_record(ctx, id, area)
+  local source = load(ctx)
+  local properties = shallow_copy(area)
+  local extra = { form = source.is_lua and "lua" or nil, nulls = source.nulls[id] }
+  local record = { localId = id, type = "unreadable", properties = properties, extra = next(extra) and extra or nil }
+  if not has_corners(area) then return record end
+
+  -- Any other parent stays a plain property, so that it neither fails the capture nor is lost.
+  if area.parent == parents(ctx)[id] then
+    record.parent = area.parent
+    properties.parent = nil
   end
   -- Corners come in any order, and are kept as they are.
-  local a, b = Vector(area.pos1.x, area.pos1.y, area.pos1.z), Vector(area.pos2.x, area.pos2.y, area.pos2.z)
-  -- A parent that is gone stays a plain property, so that it neither fails the capture nor is lost.
-  local parent = area.parent ~= id and exists(ctx, area.parent) and area.parent or nil
-  properties.pos1, properties.pos2, properties.parent = a, b, not parent and area.parent or nil
-  return {
-    localId = id,
-    type = "area",
-    label = type(area.name) == "string" and area.name or nil,
-    parent = parent,
-    transform = { pos = (a + b) / 2 },
-    bounds = {
-      min = { math.min(a.x, b.x), math.min(a.y, b.y), math.min(a.z, b.z) },
-      max = { math.max(a.x, b.x), math.max(a.y, b.y), math.max(a.z, b.z) },
-    },
-    properties = properties,
+  local a = Vector(area.pos1.x, area.pos1.y, area.pos1.z)
+  local b = Vector(area.pos2.x, area.pos2.y, area.pos2.z)
+  properties.pos1 = a
+  properties.pos2 = b
+  record.type = "area"
+  record.label = type(area.name) == "string" and area.name or nil
+  record.transform = { pos = (a + b) / 2 }
+  record.bounds = {
+    min = { math.min(a.x, b.x), math.min(a.y, b.y), math.min(a.z, b.z) },
+    max = { math.max(a.x, b.x), math.max(a.y, b.y), math.max(a.z, b.z) },
   }
+  return record
+end
+
+---The game runs between two steps, and the mod crashes on an area that is in its table and not in its index.
+---@type fun(id: integer, area: table?)
+local function update_index(id, area)
+  if not areas.store then return end
+  if areas.store_ids[id] then areas.store:remove_area(areas.store_ids[id]) end
+  areas.store_ids[id] = area and areas.store:insert_area(area.pos1, area.pos2, tostring(id))
+  -- With no entry to be had, this has the mod do without its index.
+  if area then areas:checkAreaStoreId(areas.store_ids[id]) end
 end
 
 ---@type fun(ctx: mapledger.Context, record: mapledger.Record)
 local function put(ctx, record)
-  local area, id = record.properties, tonumber(record.localId)
+  local id = tonumber(record.localId) --[[@as integer]]
   assert(id and id % 1 == 0 and id >= 1 and id <= MAX_ID, "an area's id is a whole number from 1")
+  local area = record.properties
   for key, value in pairs(area) do
     if isvector(value) then area[key] = { x = value.x, y = value.y, z = value.z } end
   end
   area.parent = tonumber(record.parent) or area.parent
-  store(ctx, id --[[@as integer]], area)
+  if not has_corners(area) then
+    assert(not ctx.live, "it has no corners, which would crash the mod")
+    ctx.warn(("area %d has no corners, and the mod will not start until it has"):format(id))
+  end
+
+  local source = load(ctx)
+  local extra = record.extra or {}
+  if ctx.live then update_index(id, area) end
+  source.areas[id] = area
+  source.nulls[id] = extra.nulls
+  -- A file that reads keeps its own form, which is the one that this server's mod is known to load.
+  if ctx.recover and extra.form == "lua" then source.is_lua = true end
 end
 
 ---@type mapledger.Adapter
@@ -192,36 +411,46 @@ return {
   end,
 
   capture = function(ctx)
-    local all = load(ctx)
-    -- Players may add or remove areas while `emit` pauses.
-    for _, id in ipairs(table.GetKeys(all)) do
-      if all[id] then ctx.emit(to_record(ctx, id)) end
-    end
+    -- Players may add or remove areas while `emit` pauses, so parents and children are all read before it.
+    local all = {}
+    for id, area in pairs(load(ctx).areas) do all[id] = shallow_copy(area) end
+    for id, area in pairs(all) do ctx.emit(to_record(ctx, id, area)) end
   end,
 
-  read = function(ctx, id)
-    local number = tonumber(id)
-    return load(ctx)[number] and to_record(ctx, number --[[@as integer]])
+  read = function(ctx, localId)
+    local id = tonumber(localId) --[[@as integer]]
+    -- Now, since the first step may find no area to ask about, and then write one.
+    parents(ctx)
+    local area = load(ctx).areas[id]
+    return area and to_record(ctx, id, area)
   end,
 
   create = put,
   update = put,
-  remove = function(ctx, record) store(ctx, tonumber(record.localId) --[[@as integer]], nil) end,
 
-  finish = function(ctx)
-    if ctx.live then
-      areas:populateStore()
-      areas:save()
-      return
-    end
-    local all, list = load(ctx), {}
-    for id = 1, ctx.state.is_literal and 0 or table.maxn(all) do list[id] = all[id] or ctx.json.null end
-    ctx.files.write(FILE, ctx.state.is_literal and "return " .. literal(all) or ctx.json.encode(list))
+  remove = function(ctx, record)
+    local id = tonumber(record.localId) --[[@as integer]]
+    if ctx.live then update_index(id, nil) end
+    load(ctx).areas[id] = nil
   end,
 
-  place = function(_, record, how)
+  finish = function(ctx)
+    local source = load(ctx)
+    if ctx.live then
+      -- A mod that started with no file has built no index.
+      if not areas.store then areas:populateStore() end
+      areas:save()
+    elseif source.is_lua then
+      ctx.files.write(file_name(ctx), lua_text(source.areas))
+    else
+      ctx.files.write(file_name(ctx), ctx.json.encode(with_nulls(source.areas, source.nulls, ctx.json.null)))
+    end
+  end,
+
+  place = function(ctx, record, how)
     if how.yaw % 360 ~= 0 then return false, "areas cannot be turned" end
     local area = record.properties
+    if load(ctx).areas[area.parent] then return false, "its parent is in a cycle, or is gone and its id is taken" end
     local shift = record.transform.pos - (area.pos1 + area.pos2) / 2
     local whole = Vector(math.Round(shift.x), math.Round(shift.y), math.Round(shift.z))
     if how.offset and whole ~= how.offset then return false, "areas move by whole nodes" end

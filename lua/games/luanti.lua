@@ -113,7 +113,20 @@ local server = require("agent.server").new({
   Vector = helpers.Vector,
   Angle = helpers.Angle,
   log = log,
+  -- Plain Lua cannot pause inside `pcall`, so a restore would break off at its first wait.
+  problem = function()
+    return not rawget(_G, "jit") and "this server was built without LuaJIT; use a build that has it" or nil
+  end,
 })
+
+-- The server's settings may be in any file, where `--offline` would not find the one that it needs.
+local areas_file = core.settings:get("areas.filename")
+if areas_file then
+  local note = "# Written by mapledger's agent: a setting that the server last started with.\nareas.filename = %s\n"
+  core.safe_file_write(WORLD .. "/mapledger.conf", note:format(areas_file))
+else
+  os.remove(WORLD .. "/mapledger.conf")
+end
 
 core.register_globalstep(function()
   ticks = ticks + 1

@@ -9,9 +9,17 @@ core = {}
 ---@return any
 function ItemStack(item) end
 
+---The engine's vector library.
+---@type table<string, function>
+vector = {}
+
 ---The table of the `areas` mod.
 ---@class luanti.Areas
 ---@field areas table<integer, table>
+---@field config? { filename: string }
+---@field store? any The spatial index, an `AreaStore`.
+---@field store_ids table<integer, integer> Each area's entry in the index.
+---@field checkAreaStoreId fun(self: luanti.Areas, entry: integer?): boolean
 ---@field populateStore fun(self: luanti.Areas) Rebuilds the spatial index.
 ---@field save fun(self: luanti.Areas)
 areas = {}

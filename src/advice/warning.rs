@@ -171,6 +171,16 @@ pub enum Warning {
     /// A prune could not make the store's file smaller, for this reason.
     NotShrunk(String),
 
+    /// The `areas` mod keeps its areas in another file than the one that its adapter would use on saved data.
+    #[non_exhaustive]
+    AreasFileMoved {
+        /// The settings file that says so.
+        settings: PathBuf,
+        /// The file, as that names it.
+        file: PathBuf,
+        /// Its path in the world's folder, if it is in there.
+        in_world: Option<PathBuf>,
+    },
     /// The server's database names no map.
     NoMapYet,
     /// This settings file makes DarkRP keep its data in MySQL.
@@ -313,6 +323,18 @@ Self::OnlyInMemory => "the adapters wrote to no file and no row, so only their m
             ),
             Self::NotShrunk(cause) => format!("the file keeps its size: {cause}"),
 
+            Self::AreasFileMoved { settings, file, in_world } => {
+                let consequence = match in_world {
+                    Some(path) => format!(
+                        "so the mod does not use the file that luanti_areas does; set its option `file` to '{}'",
+                        path.display()
+                    ),
+                    None => "outside the world's folder, so luanti_areas covers the mod's areas only in a running \
+                             server, and never with --offline"
+                        .to_owned(),
+                };
+                format!("{} sets areas.filename to {}, {consequence}", settings.display(), file.display())
+            }
             Self::NoMapYet => "sv.db names no map yet, so set `map` in mapledger.toml to the server's".into(),
             Self::DarkRpUsesMySql(file) => format!(
                 "{} sets EnableMySQL, so DarkRP keeps its doors and spawns in MySQL; those in sv.db are not the game's",

@@ -76,5 +76,9 @@ fn world_table(name: &str, path: &str, survey: &Survey) -> String {
         );
         writeln!(table, "game = \"luanti\"\nlive = true\n\n{options}\n# {regions}").expect("a String takes any text");
     }
+    if let Some(file) = &survey.areas_file {
+        let file = Value::from(file);
+        writeln!(table, "\n[worlds.{name}.options.luanti_areas]\nfile = {file}").expect("a String takes any text");
+    }
     table
 }

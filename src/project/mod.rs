@@ -1,5 +1,6 @@
 //! A project: `mapledger.toml`, the history beside it, and the worlds that it names.
 
+mod areas_setting;
 mod config;
 mod darkrp;
 mod init;

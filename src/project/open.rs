@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Project, WorldConfig, darkrp};
+use super::{Project, WorldConfig, areas_setting, darkrp};
 use crate::error::{Error, IoContext, Result};
 use crate::model::Header;
 use crate::model::spelling::nearest;
@@ -102,6 +102,9 @@ impl Project {
         }
         saved.scripts.secret.clone_from(&world.secret);
         saved.scripts.caveats = darkrp::caveats(&self.world_folder(world));
+        if let Some(warning) = areas_setting::wrong_file(world, &self.world_folder(world)) {
+            saved.scripts.caveats.insert(areas_setting::ADAPTER.to_owned(), warning);
+        }
         saved.scripts.progress = Some(hooks.progress.clone());
         saved.scripts.runtime.setup.printer = Some(hooks.printer.clone());
         saved.scripts.runtime.setup.is_short_lived = hooks.is_short_lived;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use rusqlite::Connection;
 
+use super::areas_setting::{self, AreasSetting};
 use super::darkrp;
 use crate::advice::Warning;
 use crate::error::{Result, WorldError};
@@ -45,6 +46,8 @@ pub struct Survey {
     pub adapters: Vec<&'static str>,
     /// The fullest first.
     pub maps: Vec<MapContents>,
+    /// The file of the `areas` mod, where that is in the world's folder under another name than the usual one.
+    pub(super) areas_file: Option<String>,
     pub(crate) warnings: Vec<Warning>,
 }
 
@@ -97,21 +100,28 @@ fn enables_areas(line: &[u8]) -> bool {
 
 fn luanti(folder: &Path) -> Survey {
     let settings = fs::read(folder.join("world.mt")).unwrap_or_default();
+    let moved = AreasSetting::find(folder);
     let has_areas = settings.lines().any(enables_areas)
         || folder.join("areas.dat").exists()
-        || folder.join("worldmods/areas").exists();
-    let mut adapters = vec!["luanti_nodes"];
-    if has_areas {
-        adapters.push("luanti_areas");
-    }
+        || folder.join("worldmods/areas").exists()
+        || moved.as_ref().and_then(|moved| moved.in_world.as_ref()).is_some_and(|file| folder.join(file).exists());
     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Survey {
+    let mut survey = Survey {
         folder: folder.to_owned(),
         game: Some(Game::Luanti),
-        adapters,
+        adapters: vec!["luanti_nodes"],
         maps: vec![MapContents { name, counts: vec![] }],
-        warnings: vec![],
+        ..Survey::default()
+    };
+    match moved {
+        Some(moved) if moved.in_world.is_none() => survey.warnings.push(moved.into_warning()),
+        moved if has_areas => {
+            survey.adapters.push(areas_setting::ADAPTER);
+            survey.areas_file = moved.and_then(|moved| moved.option());
+        }
+        _ => {}
     }
+    survey
 }
 
 fn gmod(folder: &Path, database: &Connection) -> rusqlite::Result<Survey> {

@@ -34,6 +34,10 @@ fn saved_data_is_not_written_while_the_agent_answers() {
     project.ok("capture");
     project.write("main/things/a", "bad");
     project.fails(3, "server_running", "restore 1 --yes --offline");
+    // Without LuaJIT the agent does nothing, but it still shows that the server is running.
+    server.lua("rawset(_G, 'jit', nil)");
+    assert_has(&project.fails(4, "agent_failed", "restore 1 --yes")["message"], "without LuaJIT");
+    project.fails(3, "server_running", "restore 1 --yes --offline");
     assert_eq!(project.read("main/things/a"), "bad");
     server.stop();
     project.ok("restore 1 --yes --offline");

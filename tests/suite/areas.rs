@@ -50,6 +50,8 @@ fn code_and_damage_are_errors_and_recover_mends_them() {
         "return (function() return {} end)()",
         "return {} print('run')",
         "",
+        "return {{name = loadstring(\"print('run')\")}}",
+        "local _={};_[1]={};_[1].owner=_[1];return {_[1]}",
         &JSON[..50],
         &LITERAL[..60],
     ] {
@@ -59,6 +61,66 @@ fn code_and_damage_are_errors_and_recover_mends_them() {
     }
     project.ok("restore 1 --yes --offline --recover");
     project.json("status 1 --offline --exit-code");
+}
+
+#[test]
+fn every_form_of_the_serializer_reads_alike_and_a_lost_file_comes_back_as_lua() {
+    let project = areas(r#"return {{owner="",pos1={x=1,y=2,z=3},pos2={x=1,y=2,z=3},rent=-1/0}}"#);
+    project.ok("capture --offline");
+    for content in [
+        "local _ = {}\n_[1] = {[\"x\"] = 1, [\"y\"] = 2, [\"z\"] = 3}\n\
+         return {{[\"owner\"] = \"\", [\"pos1\"] = _[1], [\"pos2\"] = _[1], [\"rent\"] = -inf}}",
+        r#"local _={};_[1]={};_[2]="";_[1].x=1;_[1]["y"]=2;_[1].z=3e+0;return {{owner=_[2],pos1=_[1],pos2=_[1],rent=-1/0}}"#,
+        r#"r1={};r1.x=1;r1.y=2;r1.z=3;return {[1]={owner="",pos1=r1,pos2=r1,rent=-inf}}"#,
+    ] {
+        project.write("town/areas.dat", content);
+        project.ok("status 1 --offline --exit-code");
+    }
+    std::fs::remove_file(project.path("town/areas.dat")).unwrap();
+    project.ok("restore 1 --yes --offline --recover");
+    let written = project.read("town/areas.dat");
+    assert!(written.starts_with("return {") && written.contains("-1/0"), "{written}");
+}
+
+#[test]
+fn cycles_missing_parents_and_nulls_are_restored_as_they_were() {
+    let area = |parent: u32| {
+        let corner = json!({ "x": 1, "y": 2, "z": 3 });
+        json!({ "owner": "ann", "parent": parent, "pos1": corner, "pos2": corner, "members": null, "keys": [null, 1] })
+    };
+    let tangled = json!([area(2), area(1), area(2), null, area(4), area(6)]);
+    let project = areas(&tangled.to_string());
+    assert_eq!(project.json("capture --offline")["objects"], 5);
+    for griefed in [json!([]), json!([null, area(3), area(2)]), json!([area(9), area(1), area(1), area(5), area(4)])] {
+        project.write("town/areas.dat", griefed.to_string());
+        project.ok("restore 1 --yes --offline");
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&project.read("town/areas.dat")).unwrap(), tangled);
+        project.ok("undo --yes --offline");
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&project.read("town/areas.dat")).unwrap(), griefed);
+    }
+}
+
+#[test]
+fn the_setting_that_moves_the_file_is_followed_or_warned_of() {
+    let project = Project::empty();
+    project.write("worlds/town/world.mt", "gameid = minetest\n");
+    project.write("worlds/town/areas.dat", "[]");
+    project.write("worlds/town/data/plots.dat", JSON);
+    project.write("minetest.conf", "areas.filename = worlds/town/data/plots.dat\r\n# areas.filename = other\r\n");
+    project.ok("init worlds/town");
+    assert_eq!(project.json("capture --offline")["objects"], 2);
+    assert!(!project.run("status --offline").stderr.contains("areas.filename"));
+
+    project.write("minetest.conf", format!("areas.filename = {}", project.path("worlds/town/areas.dat").display()));
+    for command in ["capture", "status", "restore 1 --yes"] {
+        assert_has(project.run(&format!("{command} --offline")).stderr, "set its option `file` to 'areas.dat'");
+    }
+
+    project.write("minetest.conf", format!("areas.filename = {}", project.path("shared.dat").display()));
+    assert_has(project.run("status --offline").stderr, "outside the world's folder");
+    std::fs::remove_file(project.path("mapledger.toml")).unwrap();
+    assert_has(project.run("init worlds/town").stderr, "outside the world's folder");
+    assert!(!project.read("mapledger.toml").contains("luanti_areas"));
 }
 
 proptest! {

@@ -44,8 +44,8 @@ pub(crate) fn require_stopped(root: &Path, game: Game) -> Result<()> {
     }
     let has_answered = match Spool::new(root, game, Allowance::default()).greet(Duration::from_secs(2)) {
         Ok(_) => true,
-        // An agent of another protocol is running too.
-        Err(error) => error.agent_fault() == Some(AgentFault::Protocol),
+        // An agent of another protocol is running too, and so is one that says that it cannot work.
+        Err(error) => matches!(error.agent_fault(), Some(AgentFault::Protocol | AgentFault::Failed)),
     };
     if has_answered {
         return Err(Refused::ServerRunning.into());
