@@ -7,6 +7,7 @@ mod server;
 mod areas;
 mod commands;
 mod faults;
+mod mods;
 mod nodes;
 mod protocol;
 mod regions;

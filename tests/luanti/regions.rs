@@ -36,6 +36,31 @@ fn space_that_is_not_generated_is_never_read_as_empty() {
 }
 
 #[test]
+fn a_block_that_cannot_be_decoded_is_named_and_the_rest_is_restored() {
+    let (project, mut server) = running(&["luanti_nodes"]);
+    server.lua("for _, x in ipairs({ -5, 5, 20 }) do chest('default:diamond', x) end");
+    project.ok("capture");
+    server.lua("core.remove_node(at(5))");
+    server.stop();
+    let damage =
+        "UPDATE blocks SET data = substr(data, 1, 20) WHERE pos = 1; UPDATE blocks SET data = x'63' WHERE pos = -1";
+    project.database("main/map.sqlite").execute_batch(damage).unwrap();
+    server.resume();
+
+    let capture = project.run("capture");
+    assert_eq!(capture.code, 0, "{capture:#?}");
+    assert_has(&capture.stderr, "the map block from 16,0,0 to 31,15,15 cannot be read");
+    assert_has(&capture.stderr, "the map block from -16,0,0 to -1,15,15 cannot be read");
+    assert_eq!(ids(&project.json("diff 1 2")["unmatched"]), ["luanti_nodes:-5,0,0", "luanti_nodes:20,0,0"]);
+    assert_has(
+        project.fails(3, "refused", "migrate 1 --to main --id luanti_nodes:5,0,0 --offset 16,0,0 --yes"),
+        "16,0,0",
+    );
+    project.ok("restore 1 --yes --skip-refused");
+    assert_eq!(server.lua("return node(5)"), "default:chest");
+}
+
+#[test]
 fn changing_the_regions_removes_nothing() {
     let (project, mut server) = running(&["luanti_nodes"]);
     server.lua("for _, x in ipairs({ -5, 5, 40 }) do chest('default:dirt', x) end");

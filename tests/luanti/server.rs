@@ -85,6 +85,17 @@ pub fn add_mod(world: &Path, name: &str, code: &str) {
     fs::write(folder.join("init.lua"), code).unwrap();
 }
 
+/// Copies mods that Debian packages into a world. Mod security does not follow links.
+pub fn add_packaged_mods(world: &Path, names: &[&str]) {
+    let packaged = std::env::var_os("LUANTI_MODS").map_or("/usr/share/games/minetest/mods".into(), PathBuf::from);
+    let mods = world.join("worldmods");
+    fs::create_dir_all(&mods).unwrap();
+    for name in names {
+        let copied = Command::new("cp").arg("-RL").arg(packaged.join(name)).arg(&mods).status().unwrap();
+        assert!(copied.success(), "no mod {name}: install minetest-mod-{name}, or set LUANTI_MODS");
+    }
+}
+
 impl Server {
     /// Returns once the nodes from -32 to 47 on each axis are generated, as air.
     pub fn start(world: &Path, settings: &str) -> Self {
