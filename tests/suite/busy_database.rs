@@ -55,6 +55,24 @@ fn no_write_is_refused_and_no_reading_is_torn() {
     }
 }
 
+/// Finding all the pages of these tables takes longer than the game pauses.
+#[test]
+fn large_tables_are_read_as_one_state_between_two_writes() {
+    for mode in ["DELETE", "WAL"] {
+        let project = accounts(COUNT_MONEY, mode);
+        let grow = "WITH RECURSIVE n(id) AS (SELECT 41 UNION SELECT id + 1 FROM n WHERE id < 3000)
+            INSERT INTO here SELECT id, 0, zeroblob(900) FROM n";
+        project.database(DATABASE).execute_batch(grow).unwrap();
+        // Two states follow each other by turns, so reading the same twice proves nothing.
+        let swap = "UPDATE here SET money = 100 - money WHERE id IN (1, 3000)";
+        let game = Writer::start(&project.path(DATABASE), "PRAGMA synchronous=OFF", swap, Duration::from_millis(4));
+        for _ in 0..8 * thoroughness() {
+            assert_eq!(captured_ids(&project), ["a:8000"], "{mode}");
+        }
+        assert_eq!(game.stop().refused, 0);
+    }
+}
+
 #[test]
 fn init_and_check_refuse_no_write_either() {
     let project = Project::empty();

@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use rusqlite::backup::Backup;
 
 use super::mentions::tables_in_reach;
-use super::pages::{Image, PrivateDatabase, ReadError, Schema, SchemaReader, View, read_one_state};
+use super::pages::{HeldPages, Image, PrivateDatabase, ReadError, Schema, read_one_state};
 use super::salvage::is_sound;
 use crate::error::Result;
 use crate::worlds::host::Limits;
@@ -42,7 +42,6 @@ struct Digest {
 }
 
 /// One state of some of the game's tables.
-#[derive(PartialEq)]
 struct Tables {
     /// As the game's file has it.
     schema: Schema,
@@ -130,21 +129,19 @@ impl Excerpt {
 
     fn extend(&mut self, need: Need<'_>) -> Result<(), ReadError> {
         let keeps_own_tables = need.is_writable && self.is_started();
-        let mut schema_reader = SchemaReader::default();
-        let mut guessed = None;
-        let mut read = read_one_state(need.path, |view| {
-            view.require_whole()?;
-            let schema = schema_reader.read(view, need.memory_limit)?;
+        let mut read = read_one_state(need.path, |source| {
+            source.require_whole()?;
+            let schema = Schema::read(source, need.memory_limit)?;
             let mut names = if keeps_own_tables { Vec::new() } else { self.tables.clone() };
             names.extend(self.missing(&schema, need));
             if self.readings >= READINGS_BEFORE_GUESSING {
-                for table in guessed.get_or_insert_with(|| small_tables(view, &schema)).iter() {
-                    if !names.contains(table) && !self.tables.contains(table) {
-                        names.push(table.clone());
+                for table in small_tables(source, &schema) {
+                    if !names.contains(&table) && !self.tables.contains(&table) {
+                        names.push(table);
                     }
                 }
             }
-            Tables::copy(view, schema, names, need.memory_limit)
+            Tables::copy(source, schema, names, need.memory_limit)
         })?;
         self.readings += 1;
         match &mut self.database {
@@ -183,8 +180,13 @@ impl Excerpt {
 
 impl Tables {
     /// Copies tables with their indexes. While they do not change, the same names give the same first pages.
-    fn copy(view: &mut View, schema: Schema, names: Vec<BString>, memory_limit: usize) -> Result<Self, ReadError> {
-        let mut image = Image::like(view, memory_limit)?;
+    fn copy(
+        source: &mut HeldPages,
+        schema: Schema,
+        names: Vec<BString>,
+        memory_limit: usize,
+    ) -> Result<Self, ReadError> {
+        let mut image = Image::like(source, memory_limit)?;
         let mut copied = schema.clone();
         for entry in &mut copied.entries {
             entry.root = 0;
@@ -192,7 +194,7 @@ impl Tables {
         for name in &names {
             for (entry, original) in copied.entries.iter_mut().zip(&schema.entries) {
                 if original.table == *name && original.has_pages() {
-                    entry.root = image.add_tree(view, original.root)?;
+                    entry.root = image.add_tree(source, original.root)?;
                 }
             }
         }
@@ -200,10 +202,10 @@ impl Tables {
     }
 }
 
-fn small_tables(view: &mut View, schema: &Schema) -> BTreeSet<BString> {
+fn small_tables(source: &mut HeldPages, schema: &Schema) -> BTreeSet<BString> {
     let mut tables: BTreeSet<BString> = schema.entries.iter().map(|entry| entry.table.clone()).collect();
     for entry in &schema.entries {
-        if Image::like(view, SMALL_TABLE_BYTES).and_then(|mut trial| trial.add_tree(view, entry.root)).is_err() {
+        if Image::like(source, SMALL_TABLE_BYTES).and_then(|mut trial| trial.add_tree(source, entry.root)).is_err() {
             tables.remove(&entry.table);
         }
     }

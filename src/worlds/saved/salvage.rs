@@ -11,7 +11,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row, Statement};
 
 use super::database::is_damage;
-use super::pages::{Entry, Image, PrivateDatabase, ReadError, Schema, SchemaReader, TreeKind, View, read_one_state};
+use super::pages::{Entry, HeldPages, Image, PrivateDatabase, ReadError, Schema, TreeKind, read_one_state};
 use crate::advice::Loss;
 
 pub(super) struct Salvage {
@@ -20,7 +20,6 @@ pub(super) struct Salvage {
 }
 
 /// All of a database that its schema leads to, damage included.
-#[derive(PartialEq)]
 struct Remains {
     image: Image,
     schema: Schema,
@@ -29,7 +28,7 @@ struct Remains {
 
 /// `None` if there is no table to be found in the file.
 pub(super) fn salvage(path: &Path, memory_limit: usize) -> Result<Option<Salvage>, ReadError> {
-    let remains = read_one_state(path, |view| Remains::read(view, memory_limit));
+    let remains = read_one_state(path, |source| Remains::read(source, memory_limit));
     match remains.and_then(|remains| remains.rebuild(memory_limit)) {
         Err(ReadError::Damaged(_)) => Ok(None),
         rebuilt => rebuilt.map(Some),
@@ -38,22 +37,22 @@ pub(super) fn salvage(path: &Path, memory_limit: usize) -> Result<Option<Salvage
 
 /// A database with no tables, with the page size and journal mode of the file if its header still gives them.
 pub(super) fn blank_like(path: &Path) -> Result<PrivateDatabase, ReadError> {
-    let like_file = read_one_state(path, |view| Image::like(view, usize::MAX));
+    let like_file = read_one_state(path, |source| Image::like(source, usize::MAX));
     like_file.and_then(|image| image.open(&Schema::default())).or_else(|_| PrivateDatabase::empty())
 }
 
 impl Remains {
-    fn read(view: &mut View, memory_limit: usize) -> Result<Self, ReadError> {
-        let found = Schema::read_remains(view, memory_limit)?;
+    fn read(source: &mut HeldPages, memory_limit: usize) -> Result<Self, ReadError> {
+        let found = Schema::read_remains(source, memory_limit)?;
         let mut schema = usable_entries(&found)?;
         if schema.entries.is_empty() {
             return Err(ReadError::Damaged("it has no tables".to_owned()));
         }
         add_implied_entries(&mut schema)?;
-        let is_schema_whole = SchemaReader::default().read(view, memory_limit).is_ok_and(|whole| whole == schema);
-        let mut image = Image::like(view, memory_limit)?;
+        let is_schema_whole = Schema::read(source, memory_limit).is_ok_and(|whole| whole == schema);
+        let mut image = Image::like(source, memory_limit)?;
         for entry in schema.entries.iter_mut().filter(|entry| entry.has_pages()) {
-            entry.root = image.add_tree(view, entry.root)?;
+            entry.root = image.add_tree(source, entry.root)?;
         }
         Ok(Self { image, schema, is_schema_whole })
     }

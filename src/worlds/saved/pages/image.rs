@@ -18,7 +18,6 @@ use super::{ReadError, Schema, u32_at};
 /// A larger image is opened as a temporary file. SQLite's limit for one in memory is 1 GB, with all that is added to it.
 const MOST_BYTES_IN_MEMORY: usize = 256 << 20;
 
-#[derive(PartialEq)]
 pub(in crate::worlds::saved) struct Image {
     header: FileHeader,
     bytes: Vec<u8>,
@@ -45,6 +44,9 @@ impl Image {
     /// The schema table of `source`, whose rows lead nowhere here.
     pub(super) fn of_schema(source: &mut impl PageSource, memory_limit: usize) -> Result<Self, ReadError> {
         let mut image = Self::like(source, memory_limit)?;
+        if !source.has(1) {
+            return Err(ReadError::cut_short());
+        }
         image.copy_tree(source, PendingPage { from: 1, to: 1, kind: PageKind::Tree })?;
         image.bytes[..FileHeader::BYTES].copy_from_slice(image.header.as_bytes());
         Ok(image)

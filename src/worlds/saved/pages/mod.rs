@@ -6,10 +6,12 @@
 //! 1. A `view` gives the pages as of the last commit: those of the `file`, or where they differ, those of its
 //!    `rollback` journal or its `wal`.
 //! 2. The `schema` says where each table starts. Its `tree` of pages is copied into an `image`.
-//! 3. If the game wrote meanwhile, in a way that could have mixed two states, that is done again.
+//! 3. The game may have written meanwhile. So the pages are `held`, and read again until no write can have mixed two
+//!    states. The image is then made anew from them.
 //! 4. SQLite opens the image, and only SQLite ever interprets a row.
 
 mod file;
+mod held;
 mod image;
 mod rollback;
 mod schema;
@@ -21,18 +23,19 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+pub(super) use held::HeldPages;
 pub(super) use image::{Image, PrivateDatabase};
-pub(super) use schema::{Entry, Schema, SchemaReader};
-pub(super) use tree::{PageSource, TreeKind};
-pub(super) use view::View;
+pub(super) use schema::{Entry, Schema};
+pub(super) use tree::TreeKind;
 
 use super::database::{PATIENCE, is_damage, world_error};
 use crate::error::{Error, WorldError};
+use view::View;
 
 /// How long a file may keep changing under every attempt to read it.
 const PATIENCE_WITH_WRITES: Duration = Duration::from_secs(10);
-/// One attempt on a slow disk can outlast that patience.
-const LEAST_ATTEMPTS: u32 = 10;
+/// These come with no pause, and before that time starts to count, since the first may wait for a slow disk.
+const QUICK_ATTEMPTS: u32 = 10;
 const PAUSE: Duration = Duration::from_millis(1);
 
 /// Why the file gave no pages.
@@ -67,6 +70,10 @@ impl From<rusqlite::Error> for ReadError {
 }
 
 impl ReadError {
+    fn cut_short() -> Self {
+        Self::Damaged("the file is cut short".to_owned())
+    }
+
     fn in_temporary_folder(cause: &dyn std::error::Error) -> Self {
         Self::Other(WorldError::TemporaryFolder(std::env::temp_dir(), cause.to_string()).into())
     }
@@ -83,43 +90,45 @@ impl ReadError {
     }
 }
 
-/// Runs `read` until its result is certain to be of one committed state of the database.
-pub(super) fn read_one_state<T: PartialEq>(
+/// Runs `read` until it has seen nothing but pages of one committed state of the database.
+///
+/// Its earlier runs find out which pages it needs. Their results are dropped, failures too, since what looks like
+/// damage may be a write under way.
+pub(super) fn read_one_state<T>(
     path: &Path,
-    mut read: impl FnMut(&mut View) -> Result<T, ReadError>,
+    mut read: impl FnMut(&mut HeldPages) -> Result<T, ReadError>,
 ) -> Result<T, ReadError> {
-    let started = Instant::now();
-    let mut last_unlocked = started;
+    let mut pages = HeldPages::new(open_when_unlocked(path)?);
     let mut attempts = 0;
-    let mut previous = None;
-    while attempts < LEAST_ATTEMPTS || started.elapsed() < PATIENCE_WITH_WRITES {
-        let Some(mut view) = View::open(path)? else {
-            if last_unlocked.elapsed() > PATIENCE {
-                return Err(ReadError::Other(WorldError::DatabaseLocked(path.to_owned()).into()));
-            }
-            std::thread::sleep(PAUSE);
-            continue;
-        };
-        let result = read(&mut view);
-        attempts += 1;
-        last_unlocked = Instant::now();
-
-        // What looks like damage may be a write under way, so a failure has to be confirmed as a result does.
-        let is_undisturbed = view.is_undisturbed()?;
-        let is_repeated = match (&previous, &result) {
-            (Some(Ok(earlier)), Ok(now)) => earlier == now,
-            (Some(Err(_)), Err(_)) => true,
-            _ => false,
-        };
-        if is_undisturbed && (is_repeated || view.notices_every_write()) {
+    let mut waiting_since = None;
+    loop {
+        let result = read(&mut pages);
+        if pages.is_one_state() || matches!(result, Err(ReadError::Io(_))) {
             return result;
         }
-        previous = Some(result);
-        if !is_undisturbed {
-            std::thread::sleep(PAUSE);
+        drop(result);
+        while !pages.is_one_state() {
+            if attempts >= QUICK_ATTEMPTS {
+                if waiting_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE_WITH_WRITES {
+                    return Err(ReadError::Other(WorldError::DatabaseNeverStill(path.to_owned()).into()));
+                }
+                std::thread::sleep(PAUSE);
+            }
+            pages.refresh(open_when_unlocked(path)?)?;
+            attempts += 1;
         }
     }
-    Err(ReadError::Other(WorldError::DatabaseNeverStill(path.to_owned()).into()))
+}
+
+fn open_when_unlocked(path: &Path) -> Result<View, ReadError> {
+    let started = Instant::now();
+    while started.elapsed() < PATIENCE {
+        if let Some(view) = View::open(path)? {
+            return Ok(view);
+        }
+        std::thread::sleep(PAUSE);
+    }
+    Err(ReadError::Other(WorldError::DatabaseLocked(path.to_owned()).into()))
 }
 
 /// The big-endian number at `offset`, which the caller knows to be in range.

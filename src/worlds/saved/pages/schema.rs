@@ -4,7 +4,8 @@ use bstr::BString;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
-use super::{Image, PageSource, ReadError};
+use super::tree::PageSource;
+use super::{Image, ReadError};
 use crate::worlds::saved::database::is_damage;
 
 const SELECT: &str = "SELECT rowid, type, name, tbl_name, rootpage, sql FROM sqlite_master";
@@ -57,29 +58,15 @@ fn text(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<BString>> {
     Ok(row.get_ref(column)?.as_bytes().ok().map(BString::from))
 }
 
-/// Parses a schema again only if its pages have changed. A reading has to fit between two of the game's writes.
-#[derive(Default)]
-pub(in crate::worlds::saved) struct SchemaReader {
-    pages: Option<Image>,
-    schema: Schema,
-}
-
-impl SchemaReader {
-    pub fn read(&mut self, source: &mut impl PageSource, memory_limit: usize) -> Result<Schema, ReadError> {
-        let pages = Image::of_schema(source, memory_limit)?;
-        if self.pages.as_ref() != Some(&pages) {
-            let database = pages.open_unchecked()?;
-            self.schema = Schema::of(&database)?;
-            self.pages = Some(pages);
-        }
-        Ok(self.schema.clone())
-    }
-}
-
 impl Schema {
     pub fn of(database: &Connection) -> rusqlite::Result<Self> {
         let entries = database.prepare(SELECT)?.query_map([], Entry::of)?.collect::<rusqlite::Result<_>>()?;
         Ok(Self { entries })
+    }
+
+    pub fn read(source: &mut impl PageSource, memory_limit: usize) -> Result<Self, ReadError> {
+        let database = Image::of_schema(source, memory_limit)?.open_unchecked()?;
+        Ok(Self::of(&database)?)
     }
 
     /// The entries that damage has spared.

@@ -11,7 +11,7 @@ pub(in crate::worlds::saved) trait PageSource {
 }
 
 /// The start of page 1.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(in crate::worlds::saved) struct FileHeader {
     bytes: [u8; Self::BYTES],
     pub page_size: usize,

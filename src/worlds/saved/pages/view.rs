@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use foldhash::{HashMap, HashSet};
 
 use super::file::{is_locked_exclusively, open_database, read_at};
-use super::tree::{FileHeader, PageSource};
+use super::tree::FileHeader;
 use super::wal::Wal;
 use super::{ReadError, rollback};
 use crate::worlds::saved::database::beside;
@@ -23,7 +23,7 @@ pub(super) struct Overlay {
     pub page_count: Option<u32>,
 }
 
-pub(in crate::worlds::saved) struct View {
+pub(super) struct View {
     file: Arc<File>,
     length: u64,
     stamp: Stamp,
@@ -55,7 +55,7 @@ impl Stamp {
 
 impl View {
     /// `None` while a writer may have changed pages whose old content is nowhere to be read.
-    pub(super) fn open(path: &Path) -> io::Result<Option<Self>> {
+    pub fn open(path: &Path) -> io::Result<Option<Self>> {
         // SQLite keeps the journals beside the target of a link.
         let path = dunce::canonicalize(path)?;
         let file = open_database(&path)?;
@@ -85,17 +85,41 @@ impl View {
         Ok(Some(view))
     }
 
+    pub fn header(&self) -> Result<&FileHeader, ReadError> {
+        self.header.as_ref().ok_or_else(|| ReadError::Damaged("file is not a database".to_owned()))
+    }
+
+    pub fn has(&self, page: u32) -> bool {
+        let Some(header) = &self.header else { return false };
+        let is_stored = u64::from(page) * header.page_size as u64 <= self.length || self.is_overlaid(page);
+        is_stored && (1..=self.page_count(header)).contains(&page)
+    }
+
+    /// Fills `buffer` with the pages from `first` on. False if a file ends before them.
+    pub fn read_pages(&mut self, first: u32, page_size: usize, buffer: &mut [u8]) -> io::Result<bool> {
+        let offset_of = |page: u32| u64::from(page - 1) * page_size as u64;
+        if self.overlay.is_none() {
+            return read_at(&self.file, offset_of(first), buffer);
+        }
+        for (page, content) in (first..).zip(buffer.chunks_mut(page_size)) {
+            if !self.read_start_of(page, offset_of(page), content)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Fails if the file ends before the database does.
     pub fn require_whole(&self) -> Result<(), ReadError> {
         let page_count = self.page_count(self.header()?);
         if page_count > 1 && self.overlay.is_none() && !self.has(page_count) {
-            return Err(ReadError::Damaged("the file is cut short".to_owned()));
+            return Err(ReadError::cut_short());
         }
         Ok(())
     }
 
     /// Whether nothing shows that the pages read so far have changed since the view was opened.
-    pub(super) fn is_undisturbed(&mut self) -> io::Result<bool> {
+    pub fn is_undisturbed(&mut self) -> io::Result<bool> {
         match &mut self.wal {
             Some(wal) => wal.has_spared(&self.read_from_file),
             None => Ok(!Wal::exists(&self.wal_path)? && Stamp::of(&self.file)? == self.stamp),
@@ -103,8 +127,12 @@ impl View {
     }
 
     /// A log shows every write. The main file's stamp can miss one that is not a commit, within a tick of the clock.
-    pub(super) fn notices_every_write(&self) -> bool {
+    pub fn notices_every_write(&self) -> bool {
         self.wal.is_some()
+    }
+
+    fn is_overlaid(&self, page: u32) -> bool {
+        self.overlay.as_ref().is_some_and(|overlay| overlay.offsets.contains_key(&page))
     }
 
     fn page_count(&self, header: &FileHeader) -> u32 {
@@ -123,26 +151,5 @@ impl View {
             self.read_from_file.insert(page);
         }
         read_at(&self.file, offset_in_file, buffer)
-    }
-}
-
-impl PageSource for View {
-    fn header(&self) -> Result<&FileHeader, ReadError> {
-        self.header.as_ref().ok_or_else(|| ReadError::Damaged("file is not a database".to_owned()))
-    }
-
-    fn has(&self, page: u32) -> bool {
-        let Some(header) = &self.header else { return false };
-        let is_stored = u64::from(page) * header.page_size as u64 <= self.length
-            || self.overlay.as_ref().is_some_and(|overlay| overlay.offsets.contains_key(&page));
-        is_stored && (1..=self.page_count(header)).contains(&page)
-    }
-
-    fn read(&mut self, page: u32, content: &mut [u8]) -> Result<(), ReadError> {
-        if self.read_start_of(page, u64::from(page - 1) * content.len() as u64, content)? {
-            Ok(())
-        } else {
-            Err(ReadError::Damaged("the file is cut short".to_owned()))
-        }
     }
 }
