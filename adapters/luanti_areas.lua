@@ -344,7 +344,10 @@ local function to_record(ctx, id, area)
   local properties = shallow_copy(area)
   local extra = { form = source.is_lua and "lua" or nil, nulls = source.nulls[id] }
   local record = { localId = id, type = "unreadable", properties = properties, extra = next(extra) and extra or nil }
-  if not has_corners(area) then return record end
+  if not has_corners(area) then
+    record.label = "its pos1 or pos2 is no position"
+    return record
+  end
 
   -- Any other parent stays a plain property, so that it neither fails the capture nor is lost.
   if area.parent == parents(ctx)[id] then
