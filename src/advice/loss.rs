@@ -26,7 +26,7 @@ impl fmt::Display for Loss {
             Self::Everything => f.write_str("every table, other addons' too, since none can be read"),
             Self::UnknownTables => f.write_str("whatever the damaged part of its schema named"),
             Self::Rows { table, kept: 0 } => write!(f, "every row of {table}"),
-            Self::Rows { table, kept } => write!(f, "all but {} of {table}", count(*kept, "row")),
+            Self::Rows { table, kept } => write!(f, "the damaged rows of {table}, which keeps {}", count(*kept, "row")),
         }
     }
 }

@@ -107,7 +107,7 @@ fn the_plan_names_what_is_lost_and_the_rest_of_a_damaged_table_is_kept() {
     assert_sound(&project);
     let kept = rows(&project, query);
     assert!(!kept.is_empty() && kept.iter().all(|row| players.contains(row)));
-    assert_has(&plan.stderr, &format!("all but {} rows of darkrp_player", kept.len()));
+    assert_has(&plan.stderr, &format!("rows of darkrp_player, which keeps {} rows", kept.len()));
     assert_eq!(rows(&project, "SELECT * FROM bans").len(), 1);
 }
 

@@ -13,8 +13,9 @@ use rusqlite::OpenFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::database::{self, Database, WrittenTables};
+use super::database::{self, Database};
 use super::files::{FileChanges, hash, hash_file};
+use super::fingerprints::{WrittenTables, fingerprints};
 use super::swap::{JournalledFile, Swap};
 use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result, StoreError, WorldError};
@@ -215,7 +216,7 @@ impl JournalFolder {
         let path = self.root.join(name);
         // Opened for writing, so that SQLite rolls its own journal back.
         let found = database::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)
-            .and_then(|connection| database::fingerprints(&connection, &tables.after));
+            .and_then(|connection| fingerprints(&connection, &tables.after));
         match found {
             Ok(now) if now == tables.after => Ok(OperationState::Done),
             Ok(now) if now == tables.before => Ok(OperationState::Void),

@@ -9,6 +9,7 @@ mod cell_types;
 mod database;
 mod excerpt;
 mod files;
+mod fingerprints;
 mod folder;
 mod holders;
 mod journal;
