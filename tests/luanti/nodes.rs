@@ -178,3 +178,17 @@ fn a_write_is_not_made_to_a_chest_that_changed_after_the_plan() {
     project.fails(3, "stale_plan", "restore 1 --yes --id luanti_nodes:2,0,0");
     eventually("the spool is empty", || server.spool().is_empty());
 }
+
+#[test]
+fn a_capture_of_the_stopped_server_does_not_hide_the_nodes() {
+    let (project, mut server) = running(&["luanti_nodes"]);
+    server.lua(TOWN);
+    project.ok("capture");
+    server.stop();
+    assert_has(project.run("capture --offline").stderr, "skipped luanti_nodes");
+    server.resume();
+    server.lua("core.remove_node(at(2))");
+    assert_has(project.ok("status"), "Version 2 (luanti_nodes from Version 1)");
+    assert_eq!(pluck(&project.json("restore latest --yes")["steps"], &["op", "outcome"]), ["create applied"]);
+    project.ok("status 1 --exit-code");
+}

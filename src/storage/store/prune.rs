@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use super::catalog::Catalog;
 use super::encode::{SlottedSnapshot, encode};
-use super::file::StoreFile;
+use super::file::{StoreFile, unavailable};
 use super::retention::Candidate;
 use super::save::{counts, put_version, short_hash};
 use super::table::StoreTable;
@@ -55,11 +55,15 @@ struct KeptRows {
 impl Store {
     /// Works out a prune, and measures what it frees. `applies` picks the places to prune.
     pub(crate) fn preview_prune(
-        &self,
+        &mut self,
         retention: &Retention,
-        applies: impl Fn(&Place) -> bool,
+        applies: impl Fn(&Place) -> bool + Send,
         drops_damage: bool,
     ) -> Result<Pruning> {
+        on_one_thread(move || self.preview(retention, applies, drops_damage))
+    }
+
+    fn preview(&self, retention: &Retention, applies: impl Fn(&Place) -> bool, drops_damage: bool) -> Result<Pruning> {
         self.file.reading_unmapped(|| {
             let catalog = Catalog::read(&self.file)?;
             let mut pruning = Pruning { drops_damage, ..Pruning::default() };
@@ -123,7 +127,7 @@ impl Store {
     /// Carries out a previewed prune, and corrects it to what was done.
     pub(crate) fn prune(&mut self, pruning: &mut Pruning) -> Result<()> {
         let size_before = self.file.size()?;
-        let kept = self.write(|store, catalog| store.drop_versions(catalog, pruning))?;
+        let kept = on_one_thread(|| self.write(|store, catalog| store.drop_versions(catalog, pruning)))?;
         // Failing to shrink is no error: the Versions are gone either way, and later ones reuse the space.
         pruning.unshrunk = self.file.shrink().err().map(|error| error.to_string());
         pruning.dropped.retain(|id| !kept.contains(id));
@@ -278,4 +282,10 @@ impl Protections {
             None
         }
     }
+}
+
+/// The allocator keeps what a thread has freed for that thread. Over many Versions, each core would come to hold a
+/// snapshot's worth.
+fn on_one_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(unavailable)?.install(work)
 }

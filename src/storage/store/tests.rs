@@ -91,3 +91,21 @@ fn a_write_that_fails_does_not_raise_the_format() {
     assert!(Store::open(&path).unwrap().set_tag("next", Some(VersionId(2))).is_err());
     assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(1));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn reading_the_raw_file_leaves_sqlites_lock_in_place() {
+    use std::os::unix::fs::MetadataExt;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("store.db");
+    let mut writer = Store::open(&path).unwrap();
+    writer.save("auto", &snapshot(&[1.0])).unwrap();
+    let inode = format!(":{} ", path.metadata().unwrap().ino());
+
+    writer.file.begin_write().unwrap();
+    writer.file.salvaged().unwrap();
+    // Another thread's store has descriptors of its own, and closes them when it is done.
+    Store::open(&path).unwrap().file.salvaged().unwrap();
+    let locks = std::fs::read_to_string("/proc/locks").unwrap();
+    assert!(locks.lines().any(|lock| lock.contains("WRITE") && lock.contains(&inode)), "{locks}");
+}
