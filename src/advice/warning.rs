@@ -30,7 +30,7 @@ pub enum Warning {
         gone: usize,
         /// How many there were.
         of: usize,
-        /// The Version that still has them.
+        /// The last Version that has them all.
         restore_from: VersionId,
     },
     /// These adapters need the running game, so their objects were neither read nor written.

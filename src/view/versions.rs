@@ -117,13 +117,7 @@ fn version_line(text: &mut Text, version: &Version, time: &str, columns: &LogCol
     for (sign, style, count) in [('+', ADDED, added), ('~', CHANGED, changed), ('-', REMOVED, removed)] {
         text.add(if count == 0 { FAINT } else { style }, format_args!(" {sign}{count}"));
     }
-    let origin = match version.origin {
-        Origin::Capture => "",
-        Origin::Subset => "  (some adapters)",
-        Origin::Safety => "  (safety)",
-        Origin::Import => "  (imported)",
-    };
-    text.add(FAINT, origin);
+    text.add(FAINT, origin_note(version.origin));
     if version.origin == Origin::Capture && !version.skipped.is_empty() {
         text.add(FAINT, format_args!("  (without {})", version.skipped.join(", ")));
     }
@@ -144,6 +138,15 @@ fn version_line(text: &mut Text, version: &Version, time: &str, columns: &LogCol
         }
     }
     text.end();
+}
+
+pub(super) fn origin_note(origin: Origin) -> &'static str {
+    match origin {
+        Origin::Capture => "",
+        Origin::Subset => "  (some adapters)",
+        Origin::Safety => "  (safety)",
+        Origin::Import => "  (imported)",
+    }
 }
 
 pub(crate) fn history(text: &mut Text, history: &History) {
@@ -176,6 +179,6 @@ fn history_of_place(text: &mut Text, history: &History, events: &[Event]) {
         {
             text.plain(format_args!("  {}", describe(&record.kind, record.pos)));
         }
-        text.fields(&history.id, &event.fields).end();
+        text.fields(&history.id, &event.fields).add(FAINT, origin_note(event.version.origin)).end();
     }
 }

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::call::{Call, OpenWorld};
 use super::{Answer, Selection, Workspace};
 use crate::advice::Warning;
+use crate::changes::diff::Disappearance;
 use crate::error::Result;
+use crate::model::VersionId;
 use crate::ops::{Taken, store_capture, take_for_store};
 use crate::project::Maps;
 use crate::storage::store::{Counts, Details, Moment, Saved, Version, check_tag};
@@ -69,6 +71,22 @@ pub struct MapCapture {
     pub objects: usize,
     /// The adapters that could not run, since they need the running game.
     pub skipped: Vec<String>,
+    /// The adapters that have lost most of their objects. Each is also a [`Warning::Vanished`].
+    pub vanished: Vec<Vanished>,
+}
+
+/// More than half of an adapter's objects are gone, at once or over several captures.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Vanished {
+    /// Whose objects they are.
+    pub adapter: String,
+    /// How many are gone.
+    pub gone: usize,
+    /// How many there were.
+    pub of: usize,
+    /// The last Version that has them all.
+    pub restore_from: VersionId,
 }
 
 /// The maps of one capture, which are yet to be stored.
@@ -78,7 +96,7 @@ struct Readings {
 }
 
 impl MapCapture {
-    /// How the map has changed since the Version before.
+    /// How the map has changed since the last full capture.
     pub fn counts(&self) -> Counts {
         if self.is_new { self.version.counts } else { Counts::default() }
     }
@@ -190,14 +208,19 @@ impl Call<'_> {
     fn describe_stored(&mut self, taken: &Taken, saved: Saved, details: &Details) -> Result<MapCapture> {
         // A Version selects its map if the project file has it.
         let selection = self.selection_of(self.world()?, self.selection.map.as_deref());
+        let mut vanished = Vec::new();
         for loss in saved.losses {
+            let Disappearance { adapter, gone, of } = loss.what;
+            let restore_from = loss.before;
+            vanished.push(Vanished { adapter: adapter.clone(), gone, of, restore_from });
+            let place = saved.version.place.clone();
             self.warnings.push(Warning::Vanished {
-                place: saved.version.place.clone(),
+                place,
                 selection: selection.clone(),
-                adapter: loss.what.adapter,
-                gone: loss.what.gone,
-                of: loss.what.of,
-                restore_from: loss.before,
+                adapter,
+                gone,
+                of,
+                restore_from,
             });
         }
         if taken.snapshot.header.adapters.is_empty() {
@@ -208,6 +231,7 @@ impl Call<'_> {
             is_new: saved.is_new,
             objects: taken.snapshot.records.len(),
             skipped: details.skipped.clone(),
+            vanished,
         })
     }
 }

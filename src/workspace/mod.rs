@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub use adapters::{AdapterList, CheckReport, CheckRequest, NewAdapter};
-pub use capture::{Capture, CaptureRequest, MapCapture};
+pub use capture::{Capture, CaptureRequest, MapCapture, Vanished};
 pub use compare::{Comparison, DiffRequest};
 pub use files::{
     DeltaExport, DeltaRequest, DeltaSaved, Export, ImportRequest, Imported, PatchRequest, Patched, SnapshotSaved,

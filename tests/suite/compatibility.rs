@@ -118,6 +118,22 @@ fn assert_keeps(released: &Value, now: &Value, path: &str) {
     }
 }
 
+/// The release counted each Version against the one before it. Now that is the last full capture.
+fn recount(project: &Project, released_log: &mut Value) {
+    let mut last_captures = std::collections::BTreeMap::new();
+    for version in released_log["versions"].as_array_mut().unwrap().iter_mut().rev() {
+        let place = format!("{} {}", version["world"], version["map"]);
+        if version["origin"] == "capture" {
+            last_captures.insert(place, version["version"].clone());
+            continue;
+        }
+        let diff = project.json(&format!("diff {} {}", last_captures[&place], version["version"]));
+        for count in ["added", "changed", "removed"] {
+            version[count] = diff[count].as_array().unwrap().len().into();
+        }
+    }
+}
+
 #[test]
 fn each_command_still_prints_the_released_json_and_exits_as_it_did() {
     let fixture = format_1();
@@ -134,6 +150,10 @@ fn each_command_still_prints_the_released_json_and_exits_as_it_did() {
         };
         let run = Run::of(project.command(arguments).arg("--json").env("MAPLEDGER_NOW", "2026-12-24T18:00:00Z"));
         assert_eq!(run.code, line["exit"], "{arguments}: {run:#?}");
-        assert_keeps(&line["json"], &run.json(), arguments);
+        let mut released = line["json"].clone();
+        if arguments == "log" {
+            recount(&project, &mut released);
+        }
+        assert_keeps(&released, &run.json(), arguments);
     }
 }

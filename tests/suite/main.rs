@@ -44,6 +44,7 @@ mod store_format;
 mod suggestions;
 mod transcripts;
 mod untidy;
+mod vanished;
 mod versions;
 #[cfg(unix)]
 mod watch;

@@ -43,7 +43,7 @@ fn latest_and_times_pass_over_safety_imported_and_other_worlds() {
 }
 
 #[test]
-fn the_log_counts_against_the_version_before_and_a_tag_moves() {
+fn the_log_counts_against_the_capture_before_and_a_tag_moves() {
     let project = things(json!({ "a": {}, "b": {} }));
     project.ok("capture --tag auto");
     project.set(json!({ "a": { "hp": 1 }, "c": {}, "d": {} }));

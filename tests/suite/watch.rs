@@ -54,6 +54,19 @@ fn watch_captures_when_files_settle_and_outlives_a_failing_adapter() {
 }
 
 #[test]
+fn watch_warns_of_a_loss_in_steps() {
+    let project = captured(json!({ "a": {}, "b": {}, "c": {}, "d": {} }));
+    project.set(json!({ "a": {}, "b": {} }));
+    project.ok("capture");
+    project.set(json!({ "a": {} }));
+    let watch = Running::start(&project, "watch --every 1h --json");
+    await_line(&project, r#""vanished":[{"#);
+    watch.ends_cleanly_on("TERM");
+    assert_has(project.read("log"), r#""restore_from":1"#);
+    assert_has(project.read("log"), "3 of 4 objects of things vanished");
+}
+
+#[test]
 fn watch_keeps_its_schedule_and_stores_only_changes() {
     let project = things(json!({}));
     project.append("things.lua", "");

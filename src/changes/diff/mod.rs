@@ -21,7 +21,7 @@ pub(crate) use fields::{Comparer, is_replacement, same_value, value_changes};
 pub use identity::UnmatchedReason;
 pub(crate) use identity::{adapter_doubt, require_same_map};
 pub(crate) use pairs::{Pair, pairs, resource_pairs};
-pub(crate) use summary::{Disappearance, disappearances, has_changed, mostly_lost};
+pub(crate) use summary::{Disappearance, Turnover, has_changed, mostly_lost};
 
 use crate::changes::Refused;
 use crate::model::filter::Filter;

@@ -1,5 +1,7 @@
 //! Questions about two snapshots that need no list of changes.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Aliases, Comparer, Pair, adapter_doubt, pairs, resource_pairs, same_value};
 use crate::model::Snapshot;
 
@@ -11,29 +13,55 @@ pub(crate) struct Disappearance {
     pub of: usize,
 }
 
-pub(crate) fn disappearances(before: &Snapshot, after: &Snapshot) -> Vec<Disappearance> {
-    let mut found = Vec::new();
-    for (adapter, stamp) in &after.header.adapters {
+/// How many of an adapter's objects went and came, going by their ids.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Turnover {
+    /// How many there were at first.
+    pub of: usize,
+    pub gone: usize,
+    pub added: usize,
+}
+
+impl Turnover {
+    /// `None` if the adapter's objects cannot be matched between the two.
+    pub fn between(before: &Snapshot, after: &Snapshot, adapter: &str) -> Option<Self> {
         if adapter_doubt(&before.header, &after.header, adapter).is_some() {
-            continue;
+            return None;
         }
-        let mut later = after.records.of_adapter(adapter).peekable();
+        let stamp = &after.header.adapters[adapter];
         let earlier = before.records.of_adapter(adapter);
-        let of = earlier.len();
-        let mut gone = 0;
+        let mut later = after.records.of_adapter(adapter).peekable();
+        let mut turnover = Self { of: earlier.len(), gone: 0, added: later.len() };
         for old in earlier {
             // Both sides are sorted by id, so one pass over each is enough.
             while later.next_if(|new| new.id < old.id).is_some() {}
-            let is_still_there = later.next_if(|new| new.id == old.id).is_some();
-            if !is_still_there && stamp.covers(old.pos()) {
-                gone += 1;
+            if later.next_if(|new| new.id == old.id).is_some() {
+                turnover.added -= 1;
+            } else if stamp.covers(old.pos()) {
+                turnover.gone += 1;
             }
         }
-        if gone * 2 > of {
-            found.push(Disappearance { adapter: adapter.clone(), gone, of });
-        }
+        Some(turnover)
     }
-    found
+
+    /// This one and the next together.
+    pub fn then(self, next: Self) -> Self {
+        Self { of: self.of, gone: self.gone + next.gone, added: self.added + next.added }
+    }
+
+    /// Whether objects went without being replaced, as most are in ordinary play.
+    pub fn is_decline(self) -> bool {
+        self.gone > self.added * 2
+    }
+
+    pub fn is_mass_disappearance(self) -> bool {
+        self.gone * 2 > self.of
+    }
+
+    pub fn disappearance(self, adapter: &str) -> Option<Disappearance> {
+        let Self { gone, of, .. } = self;
+        self.is_mass_disappearance().then(|| Disappearance { adapter: adapter.to_owned(), gone, of })
+    }
 }
 
 /// The adapters of which `after` has fewer than half of the objects as they were.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::block::{DecodedBlock, HEADER_ID, HEADER_SLOT, PatchBuffers, base_of};
-use super::{Store, Version, damaged};
+use super::{Origin, Store, Version, damaged};
 use crate::changes::diff::{FieldChange, UnmatchedReason, diff, value_changes};
 use crate::error::{Result, SnapshotError};
 use crate::model::tolerance::distance;
@@ -124,7 +124,8 @@ impl Store {
                     continue;
                 }
                 tried.push(place);
-                let events = self.events_of(id, versions.iter().filter(|version| version.place == *place))?;
+                let of_place: Vec<&Version> = versions.iter().filter(|version| version.place == *place).collect();
+                let events = self.history_in(id, &of_place)?;
                 if !events.is_empty() {
                     histories.push(events);
                 }
@@ -143,14 +144,28 @@ impl Store {
     }
 
     /// `versions` are those of one place, oldest first.
-    fn events_of<'a>(&self, id: &str, versions: impl Iterator<Item = &'a Version>) -> Result<Vec<Event>> {
-        let mut events = Vec::new();
+    fn history_in(&self, id: &str, versions: &[&Version]) -> Result<Vec<Event>> {
         let mut rows_after_block = HashMap::default();
+        let events = self.events_of(id, &main_line(versions), &mut rows_after_block)?;
+        if !events.is_empty() {
+            return Ok(events);
+        }
+        // An object that came and went between two full captures has a history all the same.
+        self.events_of(id, versions, &mut rows_after_block)
+    }
+
+    fn events_of(
+        &self,
+        id: &str,
+        versions: &[&Version],
+        rows_after_block: &mut HashMap<u64, FollowedRows>,
+    ) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
         // Each Version is compared with the last event's state, not with the Version before it, so that movements
         // within the tolerance add up and show in the end.
         let mut listed: Option<Snapshot> = None;
-        for version in versions {
-            let rows = self.follow_rows(version.block, id, &mut rows_after_block)?;
+        for &version in versions {
+            let rows = self.follow_rows(version.block, id, rows_after_block)?;
             let now = version.complete_header(rows.and_then(|rows| rows.snapshot(id)).ok_or(damaged(version.id))?);
             let Some((kind, fields)) = what_happened(id, listed.as_ref(), &now)? else { continue };
             let old = listed.as_ref().and_then(|listed| listed.records.get(id));
@@ -184,6 +199,16 @@ impl Store {
         }
         Ok(Some(rows))
     }
+}
+
+/// Those of a place's Versions that tell how it developed, oldest first.
+///
+/// A safety Version or a subset is news only until the next full capture, which is compared with the one before.
+fn main_line<'a>(versions: &[&'a Version]) -> Vec<&'a Version> {
+    let last_capture = versions.iter().rposition(|version| version.origin == Origin::Capture);
+    let (earlier, since) = versions.split_at(last_capture.unwrap_or(0));
+    let lasting = earlier.iter().filter(|version| !matches!(version.origin, Origin::Safety | Origin::Subset));
+    lasting.chain(since).copied().collect()
 }
 
 /// What happened to the object or resource since it was last listed, with the fields that differ. `None` if nothing did.

@@ -11,7 +11,7 @@ use crate::model::{Snapshot, VersionId};
 /// Most of an adapter's objects are gone.
 #[derive(Debug, Clone)]
 pub(crate) struct Loss {
-    /// The Version that still has them.
+    /// The last Version that has them all.
     pub before: VersionId,
     pub what: Disappearance,
 }

@@ -9,7 +9,8 @@
 //! - **Snapshots.** A `chain` of blocks leads from a keyframe to a snapshot. `replay` reads one, and `encode` adds to it.
 //! - **Versions.** A `version` is a small row that names the last block of its chain. `save`, `load`, `names`,
 //!   `history`, `prune` and `verify` are what can be done with them. `order` lists them by when they were read,
-//!   `repeats` leaves out those with no news, `borrow` fills in skipped adapters, and `losses` follows wipes.
+//!   `repeats` leaves out those with no news, `borrow` fills in skipped adapters, and `counts` says how each differs.
+//!   `declines` notices a wipe, and `losses` follows it up.
 //! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps bindings and drift
 //!   baselines. Both put their bulk in `attachments`.
 //!
@@ -23,6 +24,8 @@ mod bytes;
 mod catalog;
 mod chain;
 mod columns;
+mod counts;
+mod declines;
 mod encode;
 mod file;
 mod handles;

@@ -4,15 +4,18 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
+
 use super::catalog::Catalog;
+use super::counts::counts;
 use super::encode::{SlottedSnapshot, encode};
 use super::file::{StoreFile, unavailable};
 use super::retention::Candidate;
-use super::save::{counts, put_version, short_hash};
+use super::save::{put_version, short_hash};
 use super::table::StoreTable;
 use super::{Operation, Origin, Retention, Store, Version, damaged};
 use crate::error::{Result, StoreError};
-use crate::model::{Place, VersionId};
+use crate::model::{Place, Snapshot, VersionId};
 
 /// What a prune drops.
 #[derive(Debug, Default)]
@@ -184,6 +187,7 @@ impl Store {
     fn rewrite(&self, catalog: &mut Catalog, history: &PlaceHistory, file: &StoreFile) -> Result<()> {
         let mut previous: Option<SlottedSnapshot> = None;
         let mut previous_whole: Option<SlottedSnapshot> = None;
+        let mut counted_against: HashMap<Origin, Snapshot> = HashMap::default();
         for candidate in &history.versions {
             let version = self.version_in(catalog, candidate.id)?;
             let stored = self.slotted_snapshot(&version)?.filter(|stored| short_hash(&stored.snapshot) == version.hash);
@@ -193,7 +197,12 @@ impl Store {
                 _ => previous.as_ref(),
             };
             let encoded = encode(&snapshot, base, catalog.new_block());
-            let counts = counts(previous.as_ref().map(|previous| &previous.snapshot), &snapshot)?;
+            let earlier = version.origin.counted_against().iter().find_map(|origin| counted_against.get(origin));
+            let counts = counts(earlier, &snapshot)?;
+            if version.origin == Origin::Capture {
+                counted_against.clear();
+            }
+            counted_against.insert(version.origin, snapshot);
             let rewritten = Version { block: encoded.slotted.block, counts, ..version };
             put_version(file, &rewritten, encoded.block.as_deref())?;
             if rewritten.origin.is_whole() {

@@ -1,13 +1,14 @@
 //! From snapshots to Versions.
 
 use super::catalog::Catalog;
+use super::counts::counts;
+use super::declines::{NewCapture, Shrinkage};
 use super::encode::{EncodedSnapshot, SlottedSnapshot, encode};
 use super::file::StoreFile;
 use super::losses::Loss;
 use super::order::UnstoredReading;
 use super::table::StoreTable;
-use super::{Counts, Lenders, Moment, Origin, Store, Version, check_tag, unless_damaged};
-use crate::changes::diff::{Diff, Disappearance, diff, disappearances};
+use super::{Counts, Lenders, Moment, Origin, Store, Version, check_tag};
 use crate::error::Result;
 use crate::model::registry::{Registry, validate};
 use crate::model::{Place, Secrets, Snapshot, VersionId};
@@ -41,55 +42,44 @@ pub(crate) struct Saved {
     /// The new Version, or the one that it would have repeated.
     pub version: Version,
     pub is_new: bool,
-    /// The adapters that lost so many objects at once that it may be a fault.
+    /// The adapters that lost so many objects that it may be a fault.
     pub losses: Vec<Loss>,
 }
 
 /// A stored Version with its snapshot.
 #[derive(Clone)]
 pub(super) struct LoadedVersion {
-    version: Version,
+    pub version: Version,
     pub slotted: SlottedSnapshot,
 }
 
-/// The earlier Versions of a place that a new one is measured against.
+/// The earlier Versions of a place that a new one depends on. Most often all three are the same.
 struct Predecessors {
-    /// The newest of any kind. The new Version's counts say how it differs from this one.
-    newest: Option<LoadedVersion>,
-    /// For a whole Version the newest whole one, since after a subset most objects would seem new. Otherwise `newest`.
-    comparable: Option<LoadedVersion>,
+    /// What it is stored on top of.
+    base: Option<LoadedVersion>,
+    /// What its counts compare it with.
+    counted_against: Option<LoadedVersion>,
+    /// What it may have lost objects of. `None` unless it is a capture.
+    previous_capture: Option<LoadedVersion>,
 }
 
-/// A snapshot encoded and compared with its predecessors, which is the slow part of storing it.
+/// A snapshot encoded and counted, which is the slow part of storing it.
 struct PreparedSnapshot {
     encoded: EncodedSnapshot,
     counts: Counts,
-    disappearances: Vec<Disappearance>,
 }
 
 impl Predecessors {
-    fn prepare(&self, snapshot: &Snapshot, origin: Origin, block_number: u64) -> Result<PreparedSnapshot> {
-        let counts = counts(self.newest.as_ref().map(|newest| &newest.slotted.snapshot), snapshot)?;
-        let disappearances = match &self.comparable {
-            // A file may be of any age, so what it lacks has not disappeared.
-            Some(earlier) if origin != Origin::Import => disappearances(&earlier.slotted.snapshot, snapshot),
-            _ => Vec::new(),
-        };
-        let base = self.comparable.as_ref().or(self.newest.as_ref());
-        let encoded = encode(snapshot, base.map(|base| &base.slotted), block_number);
-        Ok(PreparedSnapshot { encoded, counts, disappearances })
+    fn prepare(&self, snapshot: &Snapshot, block_number: u64) -> Result<PreparedSnapshot> {
+        let counts = counts(self.counted_against.as_ref().map(|earlier| &earlier.slotted.snapshot), snapshot)?;
+        let encoded = encode(snapshot, self.base.as_ref().map(|base| &base.slotted), block_number);
+        Ok(PreparedSnapshot { encoded, counts })
     }
 }
 
 /// As much of the content hash as a Version keeps.
 pub(super) fn short_hash(snapshot: &Snapshot) -> String {
     snapshot.content_hash()[..32].to_owned()
-}
-
-pub(super) fn counts(before: Option<&Snapshot>, after: &Snapshot) -> Result<Counts> {
-    let Some(before) = before else { return Ok(Counts { added: after.records.len(), ..Counts::default() }) };
-    let Diff { added, changed, removed, resources, .. } = diff(before, after)?;
-    Ok(Counts { added: added.len(), changed: changed.len() + resources.len(), removed: removed.len() })
 }
 
 impl Store {
@@ -176,22 +166,17 @@ impl Store {
 
         let predecessors = self.predecessors(catalog, &place, details.origin, &later)?;
         let block_number = catalog.new_block();
-        let (hash, prepared) =
-            rayon::join(|| short_hash(snapshot), || predecessors.prepare(snapshot, details.origin, block_number));
-        let PreparedSnapshot { encoded, counts, disappearances } = prepared?;
+        let (hash, prepared) = rayon::join(|| short_hash(snapshot), || predecessors.prepare(snapshot, block_number));
+        let PreparedSnapshot { encoded, counts } = prepared?;
 
-        let mut losses = Vec::new();
-        if let Some(LoadedVersion { version: earlier, .. }) = &predecessors.comparable
-            && details.origin != Origin::Import
-        {
-            losses.extend(disappearances.into_iter().map(|what| Loss { before: earlier.id, what }));
-            losses.extend(self.losses_in_skipped(catalog, earlier, snapshot)?);
-        }
+        let time = details.moment.map_or_else(|| self.now(), |moment| moment.time);
+        let Shrinkage { declines, losses } = match &predecessors.previous_capture {
+            Some(previous) => self.shrinkage(catalog, previous, NewCapture { snapshot, time })?,
+            None => Shrinkage::default(),
+        };
         catalog.secrets.add(&Secrets::of(&snapshot.header));
-        catalog.guarded.extend(losses.iter().map(|loss| loss.before));
-        if let Some(next) = later.first() {
-            self.count_against(snapshot, next)?;
-        }
+        let counted_against = predecessors.counted_against.as_ref().map(|earlier| &earlier.version);
+        self.recount(snapshot, details.origin, counted_against, &later)?;
 
         let version = Version {
             id: catalog.new_version(later.first().map(|next| next.id)),
@@ -199,7 +184,7 @@ impl Store {
             may_borrow: false,
             lenders: Lenders::new(),
             place,
-            time: details.moment.map_or_else(|| self.now(), |moment| moment.time),
+            time,
             origin: details.origin,
             message: details.message.clone(),
             actor: self.actor.clone(),
@@ -212,6 +197,7 @@ impl Store {
             skipped: details.skipped.clone(),
             turn: details.moment.map(|moment| moment.turn),
             read_before: later.iter().map(Version::rank).min(),
+            declines,
             hash,
             block: encoded.slotted.block,
         };
@@ -236,43 +222,29 @@ impl Store {
         later: &[Version],
     ) -> Result<Predecessors> {
         let is_earlier = |version: &Version| version.place == *place && !version.is_among(later);
-        let newest = self.load_newest(catalog, is_earlier)?;
-        let newest_is_partial = newest.as_ref().is_some_and(|newest| !newest.version.origin.is_whole());
-        let comparable = if origin.is_whole() && newest_is_partial {
-            self.load_newest(catalog, |version| is_earlier(version) && version.origin.is_whole())?
-        } else {
-            newest.clone()
+        let newest = |wanted: fn(Origin) -> bool| {
+            self.newest_intact(catalog, |version| is_earlier(version) && wanted(version.origin))
         };
-        Ok(Predecessors { newest, comparable })
+        // On top of a subset, most objects of a whole Version would have to be stored again.
+        let whole = if origin.is_whole() { newest(Origin::is_whole)? } else { None };
+        let base = if whole.is_some() { whole } else { newest(|_| true)? };
+        let counted_against = self.counted_against(catalog, origin, is_earlier)?;
+        let previous_capture = match origin {
+            Origin::Capture => counted_against.clone(),
+            // A run of subsets carries on the full capture's declines, and so does not warn of one loss again and again.
+            Origin::Subset => newest(|origin| matches!(origin, Origin::Capture | Origin::Subset))?,
+            _ => None,
+        };
+        Ok(Predecessors {
+            base: self.load_if_any(base)?,
+            counted_against: self.load_if_any(counted_against)?,
+            previous_capture: self.load_if_any(previous_capture)?,
+        })
     }
 
-    /// What `snapshot` has lost of the adapters that `earlier` skipped, since they were last captured.
-    fn losses_in_skipped(&self, catalog: &Catalog, earlier: &Version, snapshot: &Snapshot) -> Result<Vec<Loss>> {
-        let adapters = &snapshot.header.adapters;
-        let read_again: Vec<String> = earlier.skipped.iter().filter(|id| adapters.contains_key(*id)).cloned().collect();
-        let mut losses = Vec::new();
-        for (adapter, before) in self.lenders_in(catalog, earlier, &read_again)? {
-            if let Some(lender) = unless_damaged(self.own_snapshot(catalog, before))? {
-                let found = disappearances(&lender, snapshot).into_iter().filter(|what| what.adapter == adapter);
-                losses.extend(found.map(|what| Loss { before, what }));
-            }
-        }
-        Ok(losses)
-    }
-
-    /// Corrects the counts of `next`, now that `snapshot` comes just before it.
-    fn count_against(&self, snapshot: &Snapshot, next: &Version) -> Result<()> {
-        let Some(loaded) = self.load_as_base(next.clone())? else { return Ok(()) };
-        let counts = counts(Some(snapshot), &loaded.slotted.snapshot)?;
-        put_version(&self.file, &Version { counts, ..loaded.version }, None)
-    }
-
-    /// The newest Version that `wanted` accepts. `None` also if its blocks are damaged, so that saving still works.
-    fn load_newest(&self, catalog: &Catalog, wanted: impl Fn(&Version) -> bool) -> Result<Option<LoadedVersion>> {
-        match self.newest_intact(catalog, wanted)? {
-            Some(version) => self.load_as_base(version),
-            None => Ok(None),
-        }
+    /// `None` also if its blocks are damaged, so that saving still works.
+    fn load_if_any(&self, version: Option<Version>) -> Result<Option<LoadedVersion>> {
+        version.map_or(Ok(None), |version| self.load_as_base(version))
     }
 
     /// Loads a Version, and keeps it at hand for the next to be stored on. `None` if its blocks are damaged.

@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Lenders;
+use super::declines::Declines;
 use crate::model::{Place, VersionId};
 
 /// How a Version came to be stored.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Origin {
@@ -25,7 +26,7 @@ pub enum Origin {
     Import,
 }
 
-/// How a Version differs from the one before it in its world and map.
+/// How a Version differs from the last full capture of its world and map.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "[usize; 3]", into = "[usize; 3]")]
 #[non_exhaustive]
@@ -95,6 +96,9 @@ pub struct Version {
     /// Set if newer readings were stored first: the lowest rank among them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) read_before: Option<VersionId>,
+    /// The adapters that have been losing objects up to this capture.
+    #[serde(default, skip_serializing_if = "Declines::is_empty")]
+    pub(super) declines: Declines,
     /// The first half of the content hash.
     pub(super) hash: String,
     /// The last block of the chain that gives its snapshot.
@@ -162,7 +166,7 @@ impl Version {
         self.objects
     }
 
-    /// How it differs from the Version before it.
+    /// How it differs from the last full capture before it.
     pub fn counts(&self) -> Counts {
         self.counts
     }

@@ -12,7 +12,9 @@ use crate::model::{AdapterStamp, Records, Scope, Snapshot, VersionId};
 use crate::project::Survey;
 use crate::storage::format::{Number, Transform, Values};
 use crate::storage::store::{Counts, Event, EventKind, Lenders, OperationKind, OperationState, Origin};
-use crate::workspace::{AdapterList, Capture, History, Imported, MapCapture, Patched, Prune, Shown, VersionLog};
+use crate::workspace::{
+    AdapterList, Capture, History, Imported, MapCapture, Patched, Prune, Shown, Vanished, VersionLog,
+};
 
 /// Implements `Serialize` for each type through the function that gives its shape.
 macro_rules! serialize_as {
@@ -81,6 +83,7 @@ fn map_capture(capture: &MapCapture) -> impl Serialize {
         fixture: bool,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         skipped: &'a [String],
+        vanished: &'a [Vanished],
     }
     let version = &capture.version;
     Json {
@@ -91,6 +94,7 @@ fn map_capture(capture: &MapCapture) -> impl Serialize {
         sliced: version.sliced,
         fixture: version.over_fixture,
         skipped: &capture.skipped,
+        vanished: &capture.vanished,
     }
 }
 
