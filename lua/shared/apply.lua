@@ -18,8 +18,8 @@ local context = require("shared.context")
 local function new_applier(platform, request, adapter)
   local ctx = context.new(platform, request, adapter.id, true)
   local self = {
-    adapter = adapter, ctx = ctx, present = request.present[adapter.id] or {}, planned = {}, resolved = {}, last = 0,
-    renamed = {},
+    adapter = adapter, ctx = ctx, present = request.present[adapter.id] or {}, resolved = {}, last = 0,
+    planned = request.reserved and request.reserved[adapter.id] or {}, renamed = {},
   }
   local as_text = ctx.resolve
   ctx.recover = request.recover[adapter.id] == true

@@ -44,8 +44,10 @@ pub enum Error {
     #[error("{cause}")]
     #[non_exhaustive]
     Incomplete {
-        /// What became of each step.
+        /// What became of each step. Of several maps, it is the first that changed or failed.
         report: Box<Report>,
+        /// For an operation on all maps, the same for each. Otherwise it is empty.
+        maps: Vec<Report>,
         /// The first thing that went wrong.
         #[source]
         cause: Box<Error>,
@@ -119,7 +121,7 @@ impl Error {
             Self::Incomplete { cause, .. } if cause.is_interrupted_commit() => {
                 [vec![Hint::ChangedInPart], cause.hints()].concat()
             }
-            Self::Incomplete { report, cause } if report.safety.is_some() => {
+            Self::Incomplete { report, cause, .. } if report.safety.is_some() => {
                 [vec![Hint::ChangedInPart], cause.hints(), vec![Hint::FinishOrUndo]].concat()
             }
             // A refusal's own hints say that nothing was changed.

@@ -42,6 +42,15 @@ pub enum WorldError {
     /// The steps ran, but the world does not read back as they should have left it.
     #[error("the world does not read back as planned: {}", count(.0.len(), "issue"))]
     NotAsPlanned(Vec<Issue>),
+    /// An adapter has the same objects on several maps, and one operation has other steps for them on each.
+    #[error("the steps for another map also change the objects that adapter {adapter} has on {map}")]
+    #[non_exhaustive]
+    SharedByMaps {
+        /// The adapter.
+        adapter: String,
+        /// The map that was disturbed.
+        map: String,
+    },
     /// The agent in the game did not answer, or not as it should.
     #[error("{message}")]
     #[non_exhaustive]
@@ -124,7 +133,7 @@ impl WorldError {
             Self::DatabaseNeverStill(_) => "database_busy",
             Self::DatabaseTooLarge(_) => "limit_exceeded",
             Self::TemporaryFolder(..) => "io",
-            Self::NotAsPlanned(_) => "verification_failed",
+            Self::NotAsPlanned(_) | Self::SharedByMaps { .. } => "verification_failed",
             Self::Agent { kind, .. } => kind,
             Self::Database(..) | Self::Other(_) => "world_failed",
         }
@@ -141,6 +150,7 @@ impl WorldError {
             Self::DatabaseTooLarge(_) => "Raise [limits] in mapledger.toml.".into(),
             Self::TemporaryFolder(..) => "Make room there, or name another folder in TMPDIR.".into(),
             Self::NotAsPlanned(_) => Hint::CheckRoundTrip,
+            Self::SharedByMaps { .. } => "Restore that adapter on one map alone, with --map and --adapter.".into(),
             Self::Agent { next_step, .. } => next_step.clone(),
             Self::Other(_) => "Mend the cause and try again.".into(),
         }]

@@ -1,115 +1,70 @@
-//! The one path by which a plan reaches a world: approval, lock, safety Version, write, verify, commit.
+//! The one path by which plans reach a world: approval, lock, safety Version, write, verify, commit.
+//!
+//! This file orders the stages and keeps the operation whole. What a stage does to one map is in `part`.
 
-use super::Planned;
 use super::effects::Effects;
+use super::part::Part;
 use super::read::close_journal;
+use super::together::write_together;
+use super::{Approval, Plans};
 use crate::advice::Warning;
-use crate::changes::plan::{Outcome, Reading, Report, StepResult, verify};
-use crate::error::{AdapterFault, Error, Issue, Refused, Result, WorldError};
-use crate::model::{Snapshot, VersionId};
+use crate::changes::plan::{Outcome, Report, StepResult};
+use crate::error::{AdapterFault, Error, Refused, Result};
 use crate::storage::store::{NewOperation, Operation, OperationState, Store};
-use crate::worlds::{Batch, Commit, World, Written};
+use crate::worlds::{Commit, World};
 
-/// What the admin has agreed to. The default is nothing, which is enough only for a plan with no steps.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Approval {
-    /// Whether the steps may be carried out.
-    pub confirmed: bool,
-    /// Whether they may be although the plan refuses some objects.
-    pub skip_refused: bool,
-    /// The token of the drift that a deploy may overwrite.
-    pub drift: Option<String>,
-}
-
-impl Approval {
-    /// A yes to a plan that refuses nothing and overwrites no drift.
-    pub fn given() -> Self {
-        Self { confirmed: true, ..Self::default() }
-    }
-
-    /// Applies the rest of a plan that refuses some objects.
-    pub fn skip_refused(self, skip_refused: bool) -> Self {
-        Self { skip_refused, ..self }
-    }
-
-    /// Overwrites exactly the drift that this token stands for.
-    pub fn drift(self, token: impl Into<String>) -> Self {
-        Self { drift: Some(token.into()), ..self }
-    }
-
-    fn require_covers(&self, planned: &Planned) -> Result<(), Refused> {
-        if let Some(drift) = planned.drift()
-            && !drift.diff.is_empty()
-            && self.drift.as_ref() != Some(&drift.token)
-        {
-            return Err(drift.refusal());
-        }
-        if !planned.plan.refused.is_empty() && !self.skip_refused {
-            return Err(Refused::Objects(planned.plan.refused.clone()));
-        }
-        if planned.has_work() && !self.confirmed {
-            return Err(Refused::NotConfirmed);
-        }
-        Ok(())
-    }
-}
-
-/// Carries out a plan that was made with the world unlocked, if it still holds. The caller ends the world.
+/// Carries out plans that were made with the world unlocked, if they still hold. The caller ends the world.
+///
+/// Gives a report for each map.
 pub(crate) fn carry_out(
     world: &mut dyn World,
     store: &mut Store,
-    mut planned: Planned,
+    mut plans: Plans,
     approval: &Approval,
-) -> Result<Report> {
-    approval.require_covers(&planned)?;
-    if planned.has_work() {
+) -> Result<Vec<Report>> {
+    approval.require_covers(&plans)?;
+    if plans.has_work() {
         world.begin()?;
         close_journal(world, store)?;
-        planned.refresh(world, store)?;
+        for planned in &mut plans.maps {
+            planned.refresh(world, store)?;
+        }
     }
-    run(world, store, planned)
+    run(world, store, plans)
 }
 
-/// Carries out a plan that was made since the world's `begin`. The caller ends the world.
+/// As [`carry_out`], for plans that were made since the world's `begin`.
 pub(crate) fn carry_out_locked(
     world: &mut dyn World,
     store: &mut Store,
-    planned: Planned,
+    plans: Plans,
     approval: &Approval,
-) -> Result<Report> {
-    approval.require_covers(&planned)?;
-    run(world, store, planned)
+) -> Result<Vec<Report>> {
+    approval.require_covers(&plans)?;
+    run(world, store, plans)
 }
 
-fn run(world: &mut dyn World, store: &mut Store, planned: Planned) -> Result<Report> {
-    if !planned.has_work() {
-        return leave_as_it_is(store, planned);
+fn run(world: &mut dyn World, store: &mut Store, plans: Plans) -> Result<Vec<Report>> {
+    let has_work = plans.has_work();
+    let parts = plans.maps.into_iter().map(Part::new).collect();
+    let mut attempt = Attempt { world, store, parts, is_joint: plans.is_joint, error: None, warnings: Vec::new() };
+    if !has_work {
+        attempt.record_unchanged()?;
+    } else if attempt.world.is_atomic() {
+        attempt.all_or_nothing();
+    } else {
+        attempt.step_by_step()?;
     }
-    let attempt =
-        Attempt { world, store, planned, results: Vec::new(), after: None, error: None, warnings: Vec::new() };
-    if attempt.world.is_atomic() { attempt.all_or_nothing() } else { attempt.step_by_step() }
-}
-
-/// An empty plan is no operation, but a deploy or an undo that finds nothing to do has still seen the world.
-fn leave_as_it_is(store: &mut Store, planned: Planned) -> Result<Report> {
-    if planned.drift().is_some() || planned.reversal().is_some() {
-        let place = &planned.plan.made_for.place;
-        let since = planned.reversal().map_or(VersionId(0), |reversal| reversal.undone.safety);
-        let effects = Effects { planned: &planned, results: &[], after: Some(&planned.world.snapshot) };
-        store.revise_tracking(place, planned.read_at, &store.tracking(place)?, &effects.tracking(since))?;
-    }
-    Ok(Report::new(planned.plan, Vec::new(), None, Vec::new()))
+    attempt.conclude()
 }
 
 /// An operation under way.
 struct Attempt<'a> {
     world: &'a mut dyn World,
     store: &'a mut Store,
-    planned: Planned,
-    results: Vec<StepResult>,
-    /// The world as verification read it.
-    after: Option<Reading>,
+    /// One for each map. Only an atomic world has several.
+    parts: Vec<Part>,
+    is_joint: bool,
     /// The first thing that went wrong.
     error: Option<Error>,
     warnings: Vec<Warning>,
@@ -117,152 +72,116 @@ struct Attempt<'a> {
 
 impl Attempt<'_> {
     /// Nothing is visible until the commit, so a failure before it needs no safety Version and leaves no trace.
-    fn all_or_nothing(mut self) -> Result<Report> {
-        self.write();
-        if !self.has_failed() {
-            self.verify();
-        }
-        let unplanned = self.effects().unplanned()?;
-        self.fail_on_issues(unplanned.removed.ids().map(lost_unplanned).collect());
-        let side_effects: Vec<String> = unplanned.ids().map(str::to_owned).collect();
-        let hidden_flaws = self.hidden_flaws();
-
-        let mut safety = None;
-        if !self.has_failed() {
-            match self.log_as_void(&side_effects) {
-                Ok(operation) => safety = self.commit(&operation),
-                Err(error) => self.fail(error),
+    fn all_or_nothing(&mut self) {
+        if let Err(error) = self.stage_and_commit() {
+            self.fail(error);
+            for part in &mut self.parts {
+                part.void_results();
             }
-        }
-        if self.has_failed() {
-            let outcome = if safety.is_some() { Outcome::Unknown } else { Outcome::Skipped };
-            for result in self.results.iter_mut().filter(|result| result.outcome != Outcome::Failed) {
-                *result = StepResult { outcome, ..StepResult::default() };
-            }
-        } else {
-            if !side_effects.is_empty() {
-                self.warnings.push(Warning::SideEffects(side_effects));
-            }
-            self.warnings.extend(hidden_flaws);
         }
         // A journal that cannot be closed now is closed by the next command.
-        if let Err(error) = close_journal(self.world, self.store)
-            && !self.has_failed()
+        let closed = close_journal(self.world, self.store);
+        if !self.has_failed()
+            && let Err(error) = closed.and_then(|()| self.record_unchanged())
         {
             self.warnings.push(Warning::FailedAfterCommit(error.to_string()));
         }
-        self.conclude(safety)
     }
 
-    fn hidden_flaws(&mut self) -> Vec<Warning> {
-        let Some(journal) = self.world.journal() else { return Vec::new() };
-        journal.hidden_flaws().unwrap_or_else(|error| {
-            self.fail(error);
-            Vec::new()
-        })
+    fn stage_and_commit(&mut self) -> Result<()> {
+        match self.parts.as_mut_slice() {
+            [only] => only.write(self.world)?,
+            several => write_together(self.world, several)?,
+        }
+        // No map is verified before all are written, since one map's steps may disturb another.
+        for part in &mut self.parts {
+            part.verify(self.world)?;
+            part.check_side_effects()?;
+        }
+        let hidden_flaws = match self.world.journal() {
+            Some(journal) => journal.hidden_flaws()?,
+            None => Vec::new(),
+        };
+        let operations = self.log_as_void()?;
+        self.commit(&operations)?;
+
+        for part in self.parts.iter().filter(|part| !part.side_effects.is_empty()) {
+            self.warnings.push(Warning::SideEffects(part.side_effects.clone()));
+        }
+        self.warnings.extend(hidden_flaws);
+        Ok(())
     }
 
-    /// Stores the safety Version, and the operation as yet to be committed.
-    fn log_as_void(&mut self, side_effects: &[String]) -> Result<Operation> {
-        let puts_files_back = self.planned.files_kept_by().is_some();
+    fn files_kept_by(&self) -> Option<u64> {
+        self.parts.iter().find_map(|part| part.planned.files_kept_by())
+    }
+
+    /// For each map that changes, stores the safety Version, and the operation as yet to be committed.
+    fn log_as_void(&mut self) -> Result<Vec<Operation>> {
+        let puts_files_back = self.files_kept_by().is_some();
         let keeps_files = self.world.journal().is_some_and(|journal| puts_files_back || journal.has_rebuilt_source());
-        let effects = Effects { planned: &self.planned, results: &self.results, after: snapshot_of(&self.after) };
-        self.store.open_operation(&new_operation(&self.planned), |safety| {
-            let mut result = effects.to_store(safety, OperationState::Void);
-            result.trace.touched.extend(side_effects.iter().cloned());
+        let changed: Vec<&Part> = self.parts.iter().filter(|part| part.changes_map()).collect();
+        let new: Vec<NewOperation<'_>> = changed.iter().map(|part| part.new_operation()).collect();
+        self.store.open_operation(&new, self.is_joint, |index, safety| {
+            let mut result = changed[index].record(safety, OperationState::Void);
             result.trace.kept_files = keeps_files;
             result
         })
     }
 
-    /// Commits the world, and logs the operation as done. Gives the safety Version, unless the world is as it was.
-    fn commit(&mut self, operation: &Operation) -> Option<VersionId> {
-        let commit = Commit { operation: operation.number, files_kept_by: self.planned.files_kept_by() };
+    /// Commits the world, and logs the operation as done.
+    fn commit(&mut self, operations: &[Operation]) -> Result<()> {
+        let commit = Commit { operation: operations[0].commit_number(), files_kept_by: self.files_kept_by() };
         let committed = match self.world.journal() {
             Some(journal) => journal.commit_operation(commit),
             None => self.world.commit(),
         };
-        if let Err(error) = committed {
-            let safety = if error.is_interrupted_commit() { Some(operation.safety) } else { None };
-            self.fail(error);
-            return safety;
+        if committed.as_ref().err().is_none_or(Error::is_interrupted_commit) {
+            for (part, operation) in self.parts.iter_mut().filter(|part| part.changes_map()).zip(operations) {
+                part.safety = Some(operation.safety);
+            }
         }
-        if let Err(error) = self.store.set_operation_state(operation.number, OperationState::Done) {
+        committed?;
+        if let Err(error) = self.store.set_operation_state(commit.operation, OperationState::Done) {
             self.warnings.push(Warning::NotLogged(error.to_string()));
         }
-        Some(operation.safety)
+        Ok(())
+    }
+
+    fn record_unchanged(&mut self) -> Result<()> {
+        self.parts.iter().filter(|part| !part.changes_map()).try_for_each(|part| part.record_unchanged(self.store))
     }
 
     /// Each step is visible at once, so what an undo needs is stored before the first.
-    fn step_by_step(mut self) -> Result<Report> {
+    fn step_by_step(&mut self) -> Result<()> {
+        let [part] = self.parts.as_mut_slice() else { unreachable!("only an atomic world is planned map by map") };
         let unknown = StepResult { outcome: Outcome::Unknown, ..StepResult::default() };
-        let all_unknown = vec![unknown; self.planned.plan.steps.len()];
-        let at_worst = Effects { planned: &self.planned, results: &all_unknown, after: None };
-        let operation = self.store.open_operation(&new_operation(&self.planned), |safety| {
+        let all_unknown = vec![unknown; part.results.len()];
+        let at_worst = Effects { planned: &part.planned, results: &all_unknown, after: None };
+        let opened = self.store.open_operation(&[part.new_operation()], false, |_, safety| {
             at_worst.to_store(safety, OperationState::Partial)
         })?;
+        let operation = &opened[0];
 
-        self.write();
+        let written = part.write(self.world);
         // Verifying fails more steps, so this is judged from what the world itself reported.
-        let reported: Vec<Outcome> = self.results.iter().map(|result| result.outcome).collect();
-        let is_agent_gone = self.error.as_ref().is_some_and(|error| error.agent_fault().is_some());
-        if !is_agent_gone {
-            self.verify();
-        }
-        if let Err(error) = self.world.commit() {
-            self.fail(error);
-        }
+        let reported: Vec<Outcome> = part.results.iter().map(|result| result.outcome).collect();
+        let is_agent_gone = written.as_ref().is_err_and(|error| error.agent_fault().is_some());
+        let verified = if is_agent_gone { Ok(()) } else { part.verify(self.world) };
+        let committed = self.world.commit();
+        let done = written.and(verified).and(committed);
 
-        let state = if !self.has_failed() {
-            OperationState::Done
-        } else if self.wrote_nothing(&reported) {
-            OperationState::Void
-        } else {
-            OperationState::Partial
+        let state = match &done {
+            Ok(()) => OperationState::Done,
+            Err(error) if wrote_nothing(part, &reported, error) => OperationState::Void,
+            Err(_) => OperationState::Partial,
         };
-        let result = self.effects().to_store(operation.safety, state);
-        if let Err(error) = self.store.close_operation(&operation, &result) {
-            self.fail(error);
+        let logged = self.store.close_operation(operation, &part.record(operation.safety, state));
+        if state != OperationState::Void {
+            part.safety = Some(operation.safety);
         }
-        let safety = if state == OperationState::Void { None } else { Some(operation.safety) };
-        self.conclude(safety)
-    }
-
-    /// Whether it is certain that no step reached the world.
-    fn wrote_nothing(&self, reported: &[Outcome]) -> bool {
-        if reported.contains(&Outcome::Applied) || reported.contains(&Outcome::Unknown) {
-            return false;
-        }
-        if !reported.contains(&Outcome::Failed) {
-            return true;
-        }
-        // A step may have written before it failed, unless it was stale or the plan still fits the world.
-        let was_stale = matches!(&self.error, Some(Error::Adapter(error)) if error.fault == AdapterFault::Stale)
-            && self.results.iter().all(|result| result.outcome == Outcome::Skipped || result.was_stale);
-        was_stale || self.after.as_ref().is_some_and(|after| self.planned.plan.clone().refresh(after).is_ok())
-    }
-
-    fn write(&mut self) {
-        let plan = &self.planned.plan;
-        let Written { results, error } = self.world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });
-        self.results = results;
-        self.error = error;
-    }
-
-    /// Reads the world again, and checks it against each step.
-    fn verify(&mut self) {
-        match self.planned.read_again(self.world) {
-            Ok(after) => {
-                let issues = verify(&self.planned.plan, &mut self.results, &self.planned.world.snapshot, &after);
-                self.fail_on_issues(issues);
-                self.after = Some(after);
-            }
-            Err(error) => self.fail(error),
-        }
-    }
-
-    fn effects(&self) -> Effects<'_> {
-        Effects { planned: &self.planned, results: &self.results, after: snapshot_of(&self.after) }
+        self.error = done.and(logged).err();
+        Ok(())
     }
 
     fn has_failed(&self) -> bool {
@@ -273,37 +192,41 @@ impl Attempt<'_> {
         self.error.get_or_insert(error);
     }
 
-    fn fail_on_issues(&mut self, issues: Vec<Issue>) {
-        if !issues.is_empty() {
-            self.fail(WorldError::NotAsPlanned(issues).into());
+    /// The warnings are the whole operation's, and go into the first report.
+    fn conclude(mut self) -> Result<Vec<Report>> {
+        let mut reports = Vec::new();
+        for part in self.parts {
+            reports.push(Report::new(part.planned.plan, part.results, part.safety, std::mem::take(&mut self.warnings)));
         }
-    }
-
-    fn conclude(self, safety: Option<VersionId>) -> Result<Report> {
-        let report = Report::new(self.planned.plan, self.results, safety, self.warnings);
+        let is_unchanged = reports.iter().all(|report| report.safety.is_none());
         match self.error {
-            None => Ok(report),
-            Some(Error::Adapter(error)) if error.fault == AdapterFault::Stale && safety.is_none() => {
+            None => Ok(reports),
+            Some(Error::Adapter(error)) if error.fault == AdapterFault::Stale && is_unchanged => {
                 Err(Refused::StalePlan(format!("{} {}", error.id.unwrap_or_default(), error.message)).into())
             }
-            Some(cause) => Err(Error::Incomplete { report: Box::new(report), cause: Box::new(cause) }),
+            Some(cause) => Err(incomplete(reports, self.is_joint, cause)),
         }
     }
 }
 
-fn snapshot_of(reading: &Option<Reading>) -> Option<&Snapshot> {
-    reading.as_ref().map(|reading| &reading.snapshot)
-}
-
-fn new_operation(planned: &Planned) -> NewOperation<'_> {
-    NewOperation {
-        kind: planned.kind(),
-        description: &planned.description,
-        steps: planned.plan.steps.len(),
-        before: &planned.world.snapshot,
+/// Whether it is certain that no step reached the world.
+fn wrote_nothing(part: &Part, reported: &[Outcome], error: &Error) -> bool {
+    if reported.contains(&Outcome::Applied) || reported.contains(&Outcome::Unknown) {
+        return false;
     }
+    if !reported.contains(&Outcome::Failed) {
+        return true;
+    }
+    // A step may have written before it failed, unless it was stale or the plan still fits the world.
+    let was_stale = matches!(error, Error::Adapter(error) if error.fault == AdapterFault::Stale)
+        && part.results.iter().all(|result| result.outcome == Outcome::Skipped || result.was_stale);
+    was_stale || part.after.as_ref().is_some_and(|after| part.planned.plan.clone().refresh(after).is_ok())
 }
 
-fn lost_unplanned(id: &str) -> Issue {
-    Issue { id: id.to_owned(), path: String::new(), message: "would be lost, though no step removes it".to_owned() }
+fn incomplete(mut reports: Vec<Report>, is_joint: bool, cause: Error) -> Error {
+    let failed = reports.iter().position(|report| report.results.iter().any(|step| step.outcome == Outcome::Failed));
+    let changed = reports.iter().position(|report| report.safety.is_some());
+    let foremost = changed.or(failed).unwrap_or(0);
+    let maps = if is_joint { reports.clone() } else { Vec::new() };
+    Error::Incomplete { report: Box::new(reports.swap_remove(foremost)), maps, cause: Box::new(cause) }
 }

@@ -5,12 +5,30 @@ use super::read::{Coverage, current_tracking, read};
 use crate::changes::diff::Diff;
 use crate::changes::plan::{Drift, Plan, Reading};
 use crate::error::{Refused, Result};
-use crate::model::Snapshot;
 use crate::model::filter::Filter;
+use crate::model::{Place, Snapshot};
 use crate::storage::store::{Operation, OperationKind, OperationMark, Store, Tracking};
 use crate::worlds::World;
 
 /// What an operation would do, as the admin is shown it.
+pub(crate) struct Plans {
+    /// One for each map of the world that it covers. Never empty.
+    pub maps: Vec<Planned>,
+    /// Whether it is of the whole world, so that an undo takes it back as a whole, however few maps it changes.
+    pub is_joint: bool,
+}
+
+impl Plans {
+    pub fn of_one_map(planned: Planned) -> Self {
+        Self { maps: vec![planned], is_joint: false }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.maps.iter().any(Planned::has_work)
+    }
+}
+
+/// What an operation would do to one map.
 pub(crate) struct Planned {
     pub plan: Plan,
     /// The world that the plan starts from.
@@ -52,6 +70,10 @@ pub(super) struct Reversal {
 }
 
 impl Planned {
+    pub fn place(&self) -> &Place {
+        &self.plan.made_for.place
+    }
+
     pub fn has_work(&self) -> bool {
         !self.plan.steps.is_empty() || self.mends_source || self.files_kept_by().is_some()
     }
@@ -78,7 +100,7 @@ impl Planned {
 
     /// The operation whose kept files this one puts back.
     pub(super) fn files_kept_by(&self) -> Option<u64> {
-        self.reversal().filter(|reversal| reversal.puts_files_back).map(|reversal| reversal.undone.number)
+        self.reversal().filter(|reversal| reversal.puts_files_back).map(|reversal| reversal.undone.commit_number())
     }
 
     pub(super) fn kind(&self) -> OperationKind {
@@ -92,6 +114,7 @@ impl Planned {
     }
 
     pub(super) fn read_again(&self, world: &mut dyn World) -> Result<Reading> {
+        world.turn_to(&self.place().map);
         read(world, &self.coverage)
     }
 

@@ -1,7 +1,7 @@
 //! The operations for a program that brings its own world and store. A project is opened through
 //! [`Workspace`](crate::Workspace), which adds the project's rules to these.
 
-use super::{Approval, Intent, Target, carry_out_locked, propose};
+use super::{Approval, Intent, Plans, Target, carry_out_locked, propose};
 use crate::changes::plan::{Plan, Report, RestoreOptions};
 use crate::error::Result;
 use crate::model::Snapshot;
@@ -49,10 +49,10 @@ pub fn undo(world: &mut dyn World, store: &mut Store) -> Result<Report> {
 }
 
 fn run(world: &mut dyn World, store: &mut Store, intent: Intent, approval: &Approval) -> Result<Report> {
-    let report = world
+    let reports = world
         .begin()
         .and_then(|()| propose(world, store, intent))
-        .and_then(|planned| carry_out_locked(world, store, planned, approval));
+        .and_then(|planned| carry_out_locked(world, store, Plans::of_one_map(planned), approval));
     world.end();
-    report
+    Ok(reports?.remove(0))
 }

@@ -15,7 +15,7 @@ use crate::changes::plan::{Plan, Report};
 use crate::error::Result;
 use crate::model::filter::Filter;
 use crate::model::{Place, Secrets, Snapshot, VersionId};
-use crate::ops::{self, Approval, Intent, Migration, Planned};
+use crate::ops::{self, Approval, Intent, Migration, Planned, Plans};
 use crate::storage::store::{OperationState, Store};
 
 /// What a request would do. Nothing is written until it is given to [`Workspace::carry_out`].
@@ -87,15 +87,16 @@ impl Workspace {
         self.answer(&Selection::default(), |call| {
             call.guard_state()?;
             let world = opened.world();
-            let report = if is_locked {
-                ops::carry_out_locked(world, &mut store, planned, approval)
+            let plans = Plans::of_one_map(planned);
+            let reports = if is_locked {
+                ops::carry_out_locked(world, &mut store, plans, approval)
             } else {
-                ops::carry_out(world, &mut store, planned, approval)
+                ops::carry_out(world, &mut store, plans, approval)
             };
             world.end();
             call.warnings.extend(world.take_warnings());
             call.warnings.extend(store.take_warning());
-            let report = report?;
+            let report = reports?.remove(0);
             call.warnings.extend(report.typed_warnings.iter().cloned().chain(closing_warning));
             let is_only_in_memory = call.warnings.contains(&Warning::OnlyInMemory);
             Ok(OperationReport { report, is_only_in_memory, overwritten })

@@ -14,6 +14,8 @@ use crate::model::{Record, Value};
 pub struct Batch<'a> {
     pub(crate) steps: &'a [Step],
     pub(crate) aliases: &'a Aliases,
+    /// Ids that the same operation uses outside this batch, and that no new object should be given.
+    pub(crate) reserved: &'a [&'a str],
 }
 
 /// One write. Ids and parents are those that the world has now.
@@ -37,7 +39,11 @@ pub struct Written {
     pub(crate) error: Option<Error>,
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
+    pub(crate) fn new(steps: &'a [Step], aliases: &'a Aliases) -> Self {
+        Self { steps, aliases, reserved: &[] }
+    }
+
     /// Hands each step to `perform`, which returns the object's full id if it gave it another one.
     ///
     /// After a failure, the steps that depend on the failed one are skipped and the others go on.

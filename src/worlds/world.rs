@@ -28,6 +28,11 @@ pub trait World {
         false
     }
 
+    /// Makes the reads and writes that follow those of this map. The lock, and what is yet to be committed, stay.
+    ///
+    /// Only an atomic world that holds several maps is ever turned to another than its own.
+    fn turn_to(&mut self, _map: &str) {}
+
     /// Keeps other writers out until `end`.
     fn begin(&mut self) -> Result<()> {
         Ok(())

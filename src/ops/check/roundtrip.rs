@@ -35,7 +35,7 @@ impl RoundTrip<'_> {
         // A trial's plan has steps of one sort only, so the first names the callback that is tried.
         let op = plan.steps.first().map_or(Op::Update, |step| step.op);
 
-        let Written { mut results, error } = self.world.write(&Batch { steps: &plan.steps, aliases: &plan.aliases });
+        let Written { mut results, error } = self.world.write(&Batch::new(&plan.steps, &plan.aliases));
         let read_back = match error {
             Some(error) => Err(error),
             None => self.world.read(&[self.adapter.to_owned()]),

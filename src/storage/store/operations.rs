@@ -2,6 +2,9 @@
 //!
 //! An operation is logged before it writes, with the result that it expects, so that a crash leaves enough to undo.
 //! It is logged again with its real result afterwards.
+//!
+//! An operation on all of a world's maps has a row for each map that it changes. They are logged in one transaction,
+//! and change their state in one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -68,6 +71,9 @@ pub struct Operation {
     pub steps: usize,
     /// How much of it reached the world.
     pub state: OperationState,
+    /// For an operation on all maps, the number of its first row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) joint: Option<u64>,
     /// The attachment with its [`Trace`].
     trace: u64,
     /// The attachment with the touched objects as it left them.
@@ -127,39 +133,54 @@ pub(crate) struct OperationResult {
 }
 
 impl Store {
-    /// Stores the safety Version and logs the operation. `result` is told the safety Version's number.
+    /// Stores each map's safety Version and logs the operation for it, all or none.
+    ///
+    /// `result` is told the map's index and its safety Version's number.
     pub(crate) fn open_operation(
         &mut self,
-        new: &NewOperation<'_>,
-        result: impl Fn(VersionId) -> OperationResult,
-    ) -> Result<Operation> {
-        let NewOperation { kind, description, steps, before } = *new;
+        maps: &[NewOperation<'_>],
+        is_joint: bool,
+        result: impl Fn(usize, VersionId) -> OperationResult,
+    ) -> Result<Vec<Operation>> {
         self.write_confirmed(|store, catalog| {
-            let details = Details {
-                origin: Origin::Safety,
-                message: Some(format!("before the {description}")),
-                ..Details::default()
-            };
-            let safety = store.add_version(catalog, before, &details)?.version;
-            catalog.last_operation += 1;
-            let tracking = catalog.tracking_of(&safety.place);
-            let operation = Operation {
-                number: catalog.last_operation,
-                kind,
-                description: description.to_owned(),
-                time: safety.time,
-                actor: safety.actor,
-                safety: safety.id,
-                place: safety.place,
-                steps,
-                state: OperationState::Void,
-                // `put_result` attaches these two.
-                trace: 0,
-                left: 0,
-                tracking_before: tracking,
-                tracking_after: tracking,
-            };
-            store.put_result(catalog, operation, &result(safety.id))
+            let joint = is_joint.then_some(catalog.last_operation + 1);
+            let mut operations = Vec::new();
+            for (index, new) in maps.iter().enumerate() {
+                let operation = Operation { joint, ..store.begin_row(catalog, new)? };
+                let result = result(index, operation.safety);
+                operations.push(store.put_result(catalog, operation, &result)?);
+            }
+            Ok(operations)
+        })
+    }
+
+    /// Stores a map's safety Version, and numbers its row.
+    fn begin_row(&self, catalog: &mut Catalog, new: &NewOperation<'_>) -> Result<Operation> {
+        let NewOperation { kind, description, steps, before } = *new;
+        let details = Details {
+            origin: Origin::Safety,
+            message: Some(format!("before the {description}")),
+            ..Details::default()
+        };
+        let safety = self.add_version(catalog, before, &details)?.version;
+        catalog.last_operation += 1;
+        let tracking = catalog.tracking_of(&safety.place);
+        Ok(Operation {
+            number: catalog.last_operation,
+            kind,
+            description: description.to_owned(),
+            time: safety.time,
+            actor: safety.actor,
+            safety: safety.id,
+            place: safety.place,
+            steps,
+            state: OperationState::Void,
+            joint: None,
+            // `put_result` attaches these two.
+            trace: 0,
+            left: 0,
+            tracking_before: tracking,
+            tracking_after: tracking,
         })
     }
 
@@ -168,14 +189,29 @@ impl Store {
         self.write(|store, catalog| store.put_result(catalog, operation.clone(), result))
     }
 
-    /// Says how much of a logged operation reached the world.
-    pub(crate) fn set_operation_state(&mut self, number: u64, state: OperationState) -> Result<()> {
-        self.write_confirmed(|store, catalog| match store.operation(number)? {
-            Some(operation) if operation.state != state => {
-                store.put_operation(catalog, &Operation { state, ..operation })
+    /// Says how much of a commit reached the world, on every map that it wrote to.
+    pub(crate) fn set_operation_state(&mut self, commit: u64, state: OperationState) -> Result<()> {
+        self.write_confirmed(|store, catalog| {
+            for operation in store.rows_of(catalog, commit)? {
+                if operation.state != state {
+                    store.put_operation(catalog, &Operation { state, ..operation })?;
+                }
             }
-            _ => Ok(()),
+            Ok(())
         })
+    }
+
+    /// The intact rows that have this [`Operation::commit_number`].
+    fn rows_of(&self, catalog: &Catalog, commit: u64) -> Result<Vec<Operation>> {
+        let mut rows = Vec::new();
+        for number in commit..=catalog.last_operation.max(commit) {
+            match self.operation(number)? {
+                Some(operation) if operation.commit_number() == commit => rows.push(operation),
+                Some(_) => break,
+                None => {}
+            }
+        }
+        Ok(rows)
     }
 
     fn put_result(&self, catalog: &mut Catalog, operation: Operation, result: &OperationResult) -> Result<Operation> {
@@ -292,6 +328,11 @@ impl Store {
 }
 
 impl Operation {
+    /// The number under which its journal and its kept files go. The rows of an operation on all maps share it.
+    pub(crate) fn commit_number(&self) -> u64 {
+        self.joint.unwrap_or(self.number)
+    }
+
     fn wrote_to(&self, place: &Place) -> bool {
         self.place == *place && self.state != OperationState::Void
     }

@@ -13,6 +13,7 @@ mod fingerprints;
 mod folder;
 mod holders;
 mod journal;
+mod maps;
 mod mentions;
 mod pages;
 mod salvage;
@@ -69,6 +70,8 @@ pub struct SavedWorld {
     recovered: BTreeSet<String>,
     /// The adapters that have had steps, and so must read back properly.
     written: BTreeSet<String>,
+    /// The other maps that the operation has written to.
+    set_aside: Vec<maps::WrittenMap>,
     /// What a recovery cannot save of the database, if the last reading found that damaged.
     database_losses: Option<Vec<Loss>>,
     /// Whether the last reading asked the database anything.
@@ -109,6 +112,7 @@ impl SavedWorld {
             may_recover: false,
             recovered: BTreeSet::new(),
             written: BTreeSet::new(),
+            set_aside: Vec::new(),
             database_losses: None,
             uses_database: false,
             is_committed: false,

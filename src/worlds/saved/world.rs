@@ -75,7 +75,7 @@ impl SavedWorld {
 
     /// As [`Self::capture_one_state`], but a recovery that finds the database damaged goes on with what can be saved.
     fn capture_or_salvage(&mut self, adapters: &[String]) -> Result<Snapshot> {
-        if !self.may_recover || !self.written.is_empty() || self.database_losses.is_some() {
+        if !self.may_recover || self.has_written() || self.database_losses.is_some() {
             return self.capture_one_state(adapters);
         }
         self.folder().database.noted_queries = Some(BTreeSet::new());
@@ -185,6 +185,10 @@ impl World for SavedWorld {
         true
     }
 
+    fn turn_to(&mut self, map: &str) {
+        self.change_map(map);
+    }
+
     fn begin(&mut self) -> Result<()> {
         if let Some(precondition) = &self.precondition {
             precondition()?;
@@ -211,7 +215,7 @@ impl World for SavedWorld {
     }
 
     fn end(&mut self) {
-        if !self.written.is_empty() && !self.is_committed {
+        if self.has_written() && !self.is_committed {
             // The adapters' tables may hold what was rolled back.
             self.scripts.runtime.reset();
         }
@@ -221,6 +225,7 @@ impl World for SavedWorld {
         self.may_recover = false;
         self.recovered.clear();
         self.written.clear();
+        self.set_aside.clear();
         self.database_losses = None;
     }
 
@@ -265,7 +270,7 @@ impl Journal for SavedWorld {
     }
 
     fn has_rebuilt_source(&self) -> bool {
-        self.has_salvaged() || !self.recovered.is_disjoint(&self.written)
+        self.has_salvaged() || self.has_written_recovered()
     }
 
     fn cautions(&self) -> Vec<Warning> {

@@ -19,6 +19,7 @@ impl<R: Runtime> Scripts<R> {
             .request("apply")
             .with("steps", List(batch.steps.iter().zip(batch.needs()).map(|(step, needs)| request::step(step, needs))))
             .with("present", present_ids(batch))
+            .with("reserved", reserved_ids(batch))
             .with("recover", recovered.iter().map(|adapter| (adapter, true)).collect::<WireTable>())
             .with("tolerance", TOLERANCE);
 
@@ -44,6 +45,15 @@ fn present_ids(batch: &Batch<'_>) -> WireTable {
         present.entry(id::adapter(recorded)).or_default().insert(id::local(recorded), id::local(now));
     }
     present.into_iter().map(|(adapter, ids)| (adapter, WireTable::from_iter(ids))).collect()
+}
+
+/// For each adapter, a set of local ids.
+fn reserved_ids(batch: &Batch<'_>) -> WireTable {
+    let mut reserved: BTreeMap<&str, BTreeMap<&str, bool>> = BTreeMap::new();
+    for id in batch.reserved {
+        reserved.entry(id::adapter(id)).or_default().insert(id::local(id), true);
+    }
+    reserved.into_iter().map(|(adapter, ids)| (adapter, WireTable::from_iter(ids))).collect()
 }
 
 /// What is known of each step so far. All are unknown at first, since the reply may break off anywhere.

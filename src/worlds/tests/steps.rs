@@ -140,7 +140,7 @@ fn both_runners_follow_the_table() {
     let mut wrong = Vec::new();
     for case in table.case {
         let plan = plan(&case);
-        let batch = Batch { steps: &plan.steps, aliases: &plan.aliases };
+        let batch = Batch::new(&plan.steps, &plan.aliases);
         let expected = ObservedRun { calls: case.calls.clone(), results: case.results.clone() };
         for (runner, run) in [("Rust", run_in_rust(&case, &batch)), ("Lua", run_in_lua(&case, &batch, true))] {
             if run != expected {

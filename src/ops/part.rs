@@ -1,0 +1,103 @@
+//! One map's part in an operation: its steps are written, then verified, then recorded.
+
+use super::Planned;
+use super::effects::Effects;
+use crate::changes::plan::{Outcome, Reading, StepResult, verify};
+use crate::error::{Issue, Result, WorldError};
+use crate::model::VersionId;
+use crate::storage::store::{NewOperation, OperationResult, OperationState, Store};
+use crate::worlds::{Batch, World, Written};
+
+/// A plan, and what has become of it so far.
+pub(super) struct Part {
+    pub planned: Planned,
+    /// One for each step.
+    pub results: Vec<StepResult>,
+    /// The map as verification read it.
+    pub after: Option<Reading>,
+    /// The objects and resources that changed although no step names them.
+    pub side_effects: Vec<String>,
+    /// Set once the map may have changed.
+    pub safety: Option<VersionId>,
+}
+
+impl Part {
+    pub fn new(planned: Planned) -> Self {
+        let results = vec![StepResult::default(); planned.plan.steps.len()];
+        Self { planned, results, after: None, side_effects: Vec::new(), safety: None }
+    }
+
+    /// Hands all the steps to the world.
+    pub fn write(&mut self, world: &mut dyn World) -> Result<()> {
+        let plan = &self.planned.plan;
+        let Written { results, error } = world.write(&Batch::new(&plan.steps, &plan.aliases));
+        self.results = results;
+        error.map_or(Ok(()), Err)
+    }
+
+    /// Reads the map again, and checks it against each step.
+    pub fn verify(&mut self, world: &mut dyn World) -> Result<()> {
+        let after = self.planned.read_again(world)?;
+        let issues = verify(&self.planned.plan, &mut self.results, &self.planned.world.snapshot, &after);
+        self.after = Some(after);
+        require_none(issues)
+    }
+
+    /// Notes what has changed with no step to name it, and fails if anything was lost that way.
+    pub fn check_side_effects(&mut self) -> Result<()> {
+        let unplanned = self.effects().unplanned()?;
+        self.side_effects = unplanned.ids().map(str::to_owned).collect();
+        let lost = unplanned.removed.ids().map(|id| Issue::new(id, "", "would be lost, though no step removes it"));
+        require_none(lost.collect())
+    }
+
+    /// Whether the operation changes this map, and so is logged for it.
+    pub fn changes_map(&self) -> bool {
+        self.planned.has_work() || !self.side_effects.is_empty()
+    }
+
+    pub fn new_operation(&self) -> NewOperation<'_> {
+        NewOperation {
+            kind: self.planned.kind(),
+            description: &self.planned.description,
+            steps: self.planned.plan.steps.len(),
+            before: &self.planned.world.snapshot,
+        }
+    }
+
+    /// What the store keeps of it.
+    pub fn record(&self, safety: VersionId, state: OperationState) -> OperationResult {
+        let mut result = self.effects().to_store(safety, state);
+        result.trace.touched.extend(self.side_effects.iter().cloned());
+        result
+    }
+
+    /// An empty plan is no operation, but a deploy or an undo that finds nothing to do has still seen the map.
+    pub fn record_unchanged(&self, store: &mut Store) -> Result<()> {
+        let planned = &self.planned;
+        if planned.drift().is_none() && planned.reversal().is_none() {
+            return Ok(());
+        }
+        let place = planned.place();
+        let since = planned.reversal().map_or(VersionId(0), |reversal| reversal.undone.safety);
+        let effects = Effects { planned, results: &[], after: Some(&planned.world.snapshot) };
+        store.revise_tracking(place, planned.read_at, &store.tracking(place)?, &effects.tracking(since))
+    }
+
+    /// After a commit that failed or was never tried, only a step's own failure still holds.
+    pub fn void_results(&mut self) {
+        let outcome = if self.safety.is_some() { Outcome::Unknown } else { Outcome::Skipped };
+        for result in self.results.iter_mut().filter(|result| result.outcome != Outcome::Failed) {
+            *result = StepResult { outcome, ..StepResult::default() };
+        }
+    }
+
+    fn effects(&self) -> Effects<'_> {
+        let after = self.after.as_ref().map(|after| &after.snapshot);
+        Effects { planned: &self.planned, results: &self.results, after }
+    }
+}
+
+fn require_none(issues: Vec<Issue>) -> Result<()> {
+    if issues.is_empty() { Ok(()) } else { Err(WorldError::NotAsPlanned(issues).into()) }
+}
