@@ -1,4 +1,5 @@
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::model::Selection;
 
@@ -13,12 +14,21 @@ pub struct CommandLine {
     /// The world that the command turned to. For a deploy that is its target.
     in_hand: Selection,
     version: Option<String>,
+    /// The filters and flags that shaped the user's plan. Without them, a suggested one would write more.
+    plan_flags: Arc<[String]>,
+    /// Where the Version in hand was to be deployed.
+    deploy_target: Option<String>,
 }
 
 impl CommandLine {
     /// For a command that was given this selection, and perhaps `-C`.
     pub fn new(folder: Option<&Path>, selection: &Selection) -> Self {
-        Self { folder: folder.map(Path::to_owned), typed: selection.clone(), in_hand: selection.clone(), version: None }
+        Self {
+            folder: folder.map(Path::to_owned),
+            typed: selection.clone(),
+            in_hand: selection.clone(),
+            ..Self::default()
+        }
     }
 
     /// The same, for commands about another world or map.
@@ -31,8 +41,38 @@ impl CommandLine {
         Self { version: Some(version.into()), ..self }
     }
 
-    pub(crate) fn version_in_hand(&self) -> &str {
-        self.version.as_deref().unwrap_or("latest")
+    /// Gives a suggested restore or deploy these filters and flags, as the user typed them.
+    pub fn plan_flags(self, flags: Vec<String>) -> Self {
+        Self { plan_flags: flags.into(), ..self }
+    }
+
+    /// Says that the Version in hand is being deployed to this world, and not restored.
+    pub fn deploying_to(self, world: impl Into<String>) -> Self {
+        Self { deploy_target: Some(world.into()), ..self }
+    }
+
+    /// The user's restore, as a deploy between these worlds.
+    pub(crate) fn quote_deploy(&self, from: &str, to: &str) -> String {
+        let source = Selection { world: Some(from.to_owned()), ..self.in_hand.clone() };
+        self.about(&source).deploying_to(to).quote_plan(None)
+    }
+
+    /// The user's restore or deploy with `--recover`. For any other command it is a whole restore.
+    pub(crate) fn quote_recovery(&self) -> String {
+        // A deploy has turned to its target, but its `--world` is where the Version comes from.
+        let selection = if self.deploy_target.is_some() { &self.typed } else { &self.in_hand };
+        self.about(selection).quote_plan(Some("--recover"))
+    }
+
+    fn quote_plan(&self, further_flag: Option<&str>) -> String {
+        let version = self.version.as_deref().unwrap_or("latest");
+        let mut words = match &self.deploy_target {
+            Some(world) => vec!["deploy", version, "--to", world],
+            None => vec!["restore", version],
+        };
+        words.extend(self.plan_flags.iter().map(String::as_str));
+        words.extend(further_flag);
+        self.quote_words(&words)
     }
 
     /// A command between backticks. `words` has spaces between them, and nothing that a shell would need quoted.
@@ -83,7 +123,8 @@ impl CommandLine {
     }
 }
 
-fn push_option(arguments: &mut Vec<String>, flag: &str, value: &str) {
+/// Adds a flag and its value to a command.
+pub(crate) fn push_option(arguments: &mut Vec<String>, flag: &str, value: &str) {
     // By itself, such a value would be taken for another flag.
     if value.starts_with('-') {
         arguments.push(format!("{flag}={value}"));

@@ -1,7 +1,6 @@
 use std::fmt;
 
 use super::CommandLine;
-use crate::model::Selection;
 
 /// A next step. Each one that takes a command or a flag has a variant of its own.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -119,14 +118,9 @@ impl Hint {
             Self::AcknowledgeDrift { token } => format!("To overwrite the drift, add --ack-drift {token}."),
             Self::Migrate => "To place objects on another map, use `mapledger migrate`.".into(),
             Self::DeployTo { from, to } => {
-                let source = line.about(&Selection { world: Some(from.clone()), ..line.in_hand().clone() });
-                let deploy = source.quote_words(&["deploy", line.version_in_hand(), "--to", to]);
-                format!("To make another world match it, use {deploy}.")
+                format!("To make another world match it, use {}.", line.quote_deploy(from, to))
             }
-            Self::Recover => {
-                let restore = line.quote_words(&["restore", line.version_in_hand(), "--recover"]);
-                format!("If its data is lost or damaged, {restore} rebuilds it.")
-            }
+            Self::Recover => format!("If its data is lost or damaged, {} rebuilds it.", line.quote_recovery()),
             Self::ChooseWhereToUndo => {
                 format!("{} lists the operations; --world and --map choose where to undo.", line.quote("log"))
             }

@@ -11,6 +11,8 @@ mod progress;
 mod warning;
 
 pub use command_line::CommandLine;
+#[cfg(feature = "cli")]
+pub(crate) use command_line::push_option;
 pub use hint::Hint;
 pub(crate) use hint::sentences;
 pub use loss::Loss;

@@ -232,8 +232,12 @@ impl Warning {
                 format!("the map `{map}` is not in mapledger.toml, and no Version has objects on it{suggestion}")
             }
 
-Self::OverFixture(version) => format!("Version {version} was taken over a fixture, so its objects may be made up"),
-Self::OnlyInMemory => "the adapters wrote to no file and no row, so only their memory or the fixture's changed, and that is gone now".into(),
+            Self::OverFixture(version) => {
+                format!("Version {version} was taken over a fixture, so its objects may be made up")
+            }
+            Self::OnlyInMemory => "the adapters wrote to no file and no row, \
+                 so only their memory or the fixture's changed, and that is gone now"
+                .into(),
             Self::Sliced(name) => format!(
                 "{name} was taken over several server steps, so something that moved meanwhile may be in it twice"
             ),

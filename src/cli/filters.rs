@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgMatches, Args, Command};
 
 use super::Context;
+use crate::advice::push_option;
 use crate::error::Result;
 use crate::model::filter::{Filter, parse_numbers};
 use crate::workspace::{Query, RestoreRequest, VersionName, VersionRange, read_ids};
@@ -49,6 +50,25 @@ pub(super) struct PlanFlags {
     /// On saved data, take a missing or damaged source as empty
     #[arg(long)]
     recover: bool,
+}
+
+/// The [`Filters`] and [`PlanFlags`] of a command that plans a restore or a deploy, as they were typed.
+pub(super) fn typed_plan_flags(matches: &ArgMatches) -> Vec<String> {
+    let mut words = Vec::new();
+    let Some(("restore" | "plan" | "deploy", matches)) = matches.subcommand() else { return words };
+    for argument in Filters::augment_args(PlanFlags::augment_args(Command::default())).get_arguments() {
+        let id = argument.get_id().as_str();
+        let Some(long) = argument.get_long() else { continue };
+        let flag = format!("--{long}");
+        if argument.get_action().takes_values() {
+            for value in matches.get_raw(id).into_iter().flatten() {
+                push_option(&mut words, &flag, &value.to_string_lossy());
+            }
+        } else if matches.get_flag(id) {
+            words.push(flag);
+        }
+    }
+    words
 }
 
 fn condition(text: &str) -> Result<(String, String), &'static str> {

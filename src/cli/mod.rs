@@ -14,8 +14,8 @@ mod worker;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::advice::{CommandLine, Warning};
 use crate::error::{Error, Result, StoreError};
@@ -82,14 +82,23 @@ impl Exit {
 
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
-    let exit = match Cli::try_parse() {
-        Ok(cli) => {
-            let out = Output::new(cli.globals.json, cli.globals.all, cli.globals.command_line());
+    let exit = match parse() {
+        Ok((cli, command_line)) => {
+            let out = Output::new(cli.globals.json, cli.globals.all, command_line);
             run(cli, &out).unwrap_or_else(|error| fail(&out, &error))
         }
         Err(error) => bad_usage(&error),
     };
     ExitCode::from(exit.code())
+}
+
+/// What to run, and how to spell the commands that it suggests.
+fn parse() -> Result<(Cli, CommandLine), clap::Error> {
+    let mut matches = Cli::command().try_get_matches()?;
+    let plan_flags = filters::typed_plan_flags(&matches);
+    let cli = Cli::from_arg_matches_mut(&mut matches)?;
+    let command_line = cli.globals.command_line().plan_flags(plan_flags);
+    Ok((cli, command_line))
 }
 
 fn run(cli: Cli, out: &Output) -> Result<Exit> {

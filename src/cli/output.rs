@@ -106,6 +106,12 @@ impl Output {
         *line = line.clone().version(typed);
     }
 
+    /// Has the commands that are suggested from now on deploy that Version to this world.
+    pub fn name_deploy_target(&self, world: &str) {
+        let mut line = self.stderr.command_line();
+        *line = line.clone().deploying_to(world);
+    }
+
     pub fn can_ask(&self) -> bool {
         io::stdin().is_terminal()
     }

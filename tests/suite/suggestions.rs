@@ -105,6 +105,31 @@ fn a_version_of_another_world_gets_the_deploy_that_works() {
 }
 
 #[test]
+fn a_suggested_deploy_or_recovery_writes_no_more_than_was_asked() {
+    let shell = Shell::new();
+    shell.set("main", r#"{"a":{"pos":[-5,0,0]},"b":{"pos":[90,0,0]}}"#);
+    shell.mapledger("capture");
+    let flags = "--near '-5 0 0 10' --id 'things:*' --keep-added";
+    let refused = shell.mapledger(&format!("restore 1 --world other {flags} --yes"));
+    assert_has(&refused.stderr, " --keep-added ");
+    shell.follow(&refused, "--yes");
+    assert_eq!(shell.count("other"), 1);
+
+    shell.set("main", "{ damaged");
+    shell.follow(&shell.mapledger(&format!("plan 1 {flags}")), "--yes");
+    assert_eq!(shell.count("main"), 1);
+}
+
+#[test]
+fn a_deploy_onto_a_damaged_world_with_no_history_is_told_to_deploy_again() {
+    let shell = Shell::new();
+    shell.mapledger("capture");
+    shell.set("other", "{ damaged");
+    shell.follow(&shell.mapledger("deploy latest --to other --yes"), "--yes");
+    assert_eq!(shell.count("other"), 2);
+}
+
+#[test]
 fn a_page_has_the_flags_that_it_was_planned_with() {
     let shell = Shell::new();
     shell.set("other", r#"{"a":{}}"#);

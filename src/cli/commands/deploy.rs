@@ -26,7 +26,8 @@ pub(in crate::cli) struct Deploy {
 
 impl Deploy {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let request = self.flags.request(context.version(&self.version), self.filters.query(context)?);
+        context.out.name_deploy_target(&self.to);
+        let request = self.flags.request(context.main_version(&self.version), self.filters.query(context)?);
         self.consent.carry_out(context, request.deploy_to(&self.to), self.ack_drift.clone())
     }
 }
