@@ -8,6 +8,8 @@ local IDS_SHOWN = 5
 -- A record holds little more, and a row that it cannot hold must not block the capture.
 local MAX_DEPTH = 60
 local ON_THIS_MAP = "map = ? COLLATE NOCASE"
+-- The game writes TEXT, but a database tool that loads a row from a file makes a BLOB.
+local SELECT_ROWS = "SELECT id, map, content, nullif(typeof(content) = 'blob', 0) AS is_blob FROM permaprops WHERE "
 local SCHEMA = "CREATE TABLE IF NOT EXISTS permaprops"
   .. "(id INTEGER NOT NULL, map TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY(id))"
 
@@ -162,9 +164,12 @@ end
 ---@type fun(ctx: mapledger.Context, row: table): mapledger.NewRecord
 local function to_record(ctx, row)
   local readable, parsed = pcall(parse, ctx, row)
-  if readable then return parsed end
-  local properties = { content = row.content }
-  return { localId = row.id, type = "unreadable", label = parsed, properties = properties, extra = { map = row.map } }
+  local record = readable and parsed or {
+    localId = row.id, type = "unreadable", label = parsed,
+    properties = { content = row.content }, extra = { map = row.map },
+  }
+  record.extra.is_blob = row.is_blob and true
+  return record
 end
 
 ---`stored` is the decoded content whose keys and long numbers to follow, if the row was no ordinary one.
@@ -193,6 +198,11 @@ local function to_content(ctx, record)
   as_captured.transform = { pos = pos and Vector(pos[1], pos[2], pos[3]), ang = ang and Angle(ang[1], ang[2], ang[3]) }
   local content = encode(ctx, record, stored)
   return content == encode(ctx, as_captured, stored) and original or content
+end
+
+---@type fun(ctx: mapledger.Context, record: mapledger.Record, content: string): any
+local function to_cell(ctx, record, content)
+  return (record.extra or {}).is_blob and ctx.blob(content) or content
 end
 
 ---PermaProps loads only the rows whose map is spelt exactly as the game's. On saved data, its rows show how.
@@ -287,7 +297,7 @@ return {
 
   capture = function(ctx)
     if not has_table(ctx) then return end
-    local query = "SELECT id, map, content FROM permaprops WHERE id > ? AND " .. ON_THIS_MAP .. " ORDER BY id LIMIT ?"
+    local query = SELECT_ROWS .. "id > ? AND " .. ON_THIS_MAP .. " ORDER BY id LIMIT ?"
     local last, spawned, unspawned = -2 ^ 64, ctx.live and spawned_rows(), {}
     repeat
       local rows = ctx.sql(query, last, ctx.map, PAGE_ROWS)
@@ -304,11 +314,12 @@ return {
   -- A Version may have as unreadable a row that has come to be understood.
   adapt = function(ctx, record)
     if record.type ~= "unreadable" then return record end
-    return to_record(ctx, { id = record.localId, map = (record.extra or {}).map, content = record.properties.content })
+    local extra, content = record.extra or {}, record.properties.content
+    return to_record(ctx, { id = record.localId, map = extra.map, content = content, is_blob = extra.is_blob })
   end,
 
   read = function(ctx, id)
-    local query = "SELECT id, map, content FROM permaprops WHERE id = ? AND " .. ON_THIS_MAP
+    local query = SELECT_ROWS .. "id = ? AND " .. ON_THIS_MAP
     local row = has_table(ctx) and ctx.sql(query, id, ctx.map)[1]
     return row and to_record(ctx, row) or nil
   end,
@@ -316,14 +327,16 @@ return {
   create = function(ctx, record)
     ctx.state.has_table = ctx.state.has_table or ctx.sql(SCHEMA)
     local id, content = free_id(ctx, record.localId), to_content(ctx, record)
-    ctx.sql("INSERT INTO permaprops (id, map, content) VALUES (?, ?, ?)", id, map_name(ctx, record), content)
+    local query = "INSERT INTO permaprops (id, map, content) VALUES (?, ?, ?)"
+    ctx.sql(query, id, map_name(ctx, record), to_cell(ctx, record, content))
     if ctx.live then respawn(ctx, id, content) end
     return id
   end,
 
   update = function(ctx, record)
     local content = to_content(ctx, record)
-    ctx.sql("UPDATE permaprops SET content = ? WHERE id = ? AND " .. ON_THIS_MAP, content, record.localId, ctx.map)
+    local query = "UPDATE permaprops SET content = ? WHERE id = ? AND " .. ON_THIS_MAP
+    ctx.sql(query, to_cell(ctx, record, content), record.localId, ctx.map)
     if ctx.live then respawn(ctx, tonumber(record.localId) --[[@as integer]], content) end
   end,
 

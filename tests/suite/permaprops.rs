@@ -213,6 +213,16 @@ fn a_version_that_took_such_a_row_for_unreadable_matches_and_restores() {
 }
 
 #[test]
+fn content_that_is_a_blob_comes_back_as_one() {
+    let project = captured();
+    sql(&project, "UPDATE permaprops SET content = iif(id = 1, x'00ff', CAST(content AS BLOB)) WHERE id <= 2");
+    project.ok("capture");
+    sql(&project, "DELETE FROM permaprops WHERE id IN (1, 3); UPDATE permaprops SET content = '{' WHERE id = 2");
+    assert_has(project.ok("restore latest --yes"), "verified 3 steps");
+    assert_eq!(texts(&project, "SELECT typeof(content) FROM permaprops WHERE id <= 3"), ["blob", "blob", "text"]);
+}
+
+#[test]
 fn text_that_is_not_utf8_survives() {
     let project = captured();
     sql(&project, r#"UPDATE permaprops SET content = '{"Class":"sign","Name":"' || x'cce0' || '"}' WHERE id = 2"#);
