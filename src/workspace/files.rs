@@ -299,7 +299,8 @@ fn save_file(path: &Path, readers: Readers, fill: impl FnOnce(&mut File) -> io::
 /// Reads a file with a full id on each line, for [`Filter::listed`](crate::Filter::listed).
 pub fn read_ids(path: &Path) -> Result<Vec<String>> {
     let content = text::decode(&path.display().to_string(), text::read_limited(path, text::MAX_DATA_BYTES)?)?;
-    let lines = content.split(['\r', '\n']).map(str::trim);
+    // Lists that were joined with `cat` have a byte-order mark where each of them began.
+    let lines = content.split(['\r', '\n', '\u{feff}']).map(str::trim);
     Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
 }
 

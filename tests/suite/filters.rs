@@ -68,7 +68,9 @@ fn a_point_outside_the_cover_is_not_said_to_match() {
 fn ids_come_from_a_file_as_editors_save_it_and_an_empty_one_selects_nothing() {
     let project = griefed();
     let utf_16: Vec<u8> = "\u{feff}things:north\r\nthings:a[1]\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for content in [&b"things:north\nthings:a[1]"[..], b"\xef\xbb\xbfthings:north \r\n\r\n things:a[1]\r\n", &utf_16] {
+    let untidy = "\u{feff}things:north \r\n\r\n things:a[1]\r\n";
+    let joined = "\u{feff}things:north\u{feff}things:a[1]";
+    for content in [b"things:north\nthings:a[1]", untidy.as_bytes(), joined.as_bytes(), &utf_16] {
         project.write("ids.txt", content);
         assert_eq!(steps(&project.json("plan 1 --ids-from ids.txt")), ["create things:a[1]", "create things:north"]);
     }
