@@ -262,7 +262,8 @@ local function read_saved(ctx)
   if ctx.recover then return source end
   if not content then error(file .. " does not exist", 0) end
 
-  local stored = source.is_lua and parse_lua(file, text) or ctx.json.decode(text)
+  local stored
+  if source.is_lua then stored = parse_lua(file, text) else stored = ctx.json.decode(text) end
   assert(type(stored) == "table", file .. " holds no list of areas")
   for id, area in pairs(stored) do
     assert(type(id) == "number" and type(area) == "table", file .. " holds something that is no area")
