@@ -106,6 +106,8 @@ pub enum Warning {
 
     /// An adapter failed with this message, and its source was taken as empty.
     TakenAsEmpty(String),
+    /// A recovery has no step for this adapter, so nothing builds its source anew.
+    NotRebuilt(String),
     /// A recovery replaces a damaged database with what still reads of it.
     #[non_exhaustive]
     DatabaseRebuilt {
@@ -265,6 +267,10 @@ impl Warning {
             Self::DeltaSkipped { file, issue } => format!("{}: {issue}", file.display()),
 
             Self::TakenAsEmpty(cause) => format!("taken as empty: {cause}"),
+            Self::NotRebuilt(adapter) => format!(
+                "the data of {adapter} stays missing or damaged, since no object of it is put back. \
+                 Restore a Version that has one, or move a damaged file away and let the game make a new one"
+            ),
             Self::DatabaseRebuilt { file, losses } if losses.is_empty() => {
                 format!("{} is damaged, and will be rebuilt with all of its rows", file.display())
             }

@@ -107,6 +107,10 @@ pub(crate) fn propose(world: &mut dyn World, store: &mut Store, intent: Intent) 
             for caution in journal.cautions() {
                 planned.plan.warn(caution);
             }
+        } else {
+            for adapter in journal.unmended_adapters() {
+                planned.plan.warn(Warning::NotRebuilt(adapter));
+            }
         }
     }
     Ok(planned)

@@ -73,8 +73,10 @@ pub(super) fn counts(plan: &Plan) -> String {
         }
     }
     let selects_nothing = plan.typed_warnings.iter().any(|warning| matches!(warning, Warning::NothingSelected(_)));
+    let leaves_damage = plan.typed_warnings.iter().any(|warning| matches!(warning, Warning::NotRebuilt(_)));
     match (parts.is_empty(), plan.refused.len()) {
         (true, 0) if selects_nothing => "Nothing to do: the filter selects nothing.".to_owned(),
+        (true, 0) if leaves_damage => "Nothing to put back: see the warning.".to_owned(),
         (true, 0) => "Nothing to do: all that is selected already matches.".to_owned(),
         (true, refused) => format!("Nothing can be done; {refused} refused."),
         (false, 0) => format!("{}.", parts.join(", ")),

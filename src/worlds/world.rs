@@ -89,6 +89,11 @@ pub trait Journal {
     /// Whether a recovery has built a source anew so far, so that the commit will keep the files that it replaces.
     fn has_rebuilt_source(&self) -> bool;
 
+    /// The adapters that the last reading took as empty, and that no step has written to.
+    fn unmended_adapters(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// How the writes so far differ from what was meant, in ways that no reading shows.
     fn hidden_flaws(&self) -> Result<Vec<Warning>> {
         Ok(Vec::new())

@@ -230,6 +230,28 @@ fn an_open_database_is_not_replaced_and_a_restore_warns_of_it() {
 }
 
 #[test]
+fn a_source_with_no_object_to_put_back_is_said_to_stay_damaged() {
+    let project = server("");
+    let adapters = "['permaprops', 'darkrp_doors', 'luanti_areas']";
+    project.write("mapledger.toml", project.read("mapledger.toml").replace("['permaprops']", adapters));
+    project.write("world/areas.dat", "[]");
+    project.ok("capture");
+    project.write("world/areas.dat", "[{\"na");
+
+    let alone = project.run("restore latest --recover --yes");
+    assert_has(&alone.stdout, "Nothing to put back");
+    assert_has(&alone.stderr, "the data of luanti_areas stays missing or damaged");
+
+    // There are no doors either, but the props bring their database back.
+    fs::remove_file(project.path("world/sv.db")).unwrap();
+    let among_others = project.run("restore latest --recover --yes");
+    assert_has(&among_others.stdout, "110 steps");
+    assert_has(&among_others.stderr, "the data of luanti_areas stays missing or damaged");
+    assert_eq!(among_others.stderr.matches("stays missing").count(), 1, "{among_others:#?}");
+    assert_eq!(among_others.stderr.matches("taken as empty").count(), 3, "{among_others:#?}");
+}
+
+#[test]
 fn recovery_is_suggested_only_for_a_missing_or_damaged_source() {
     let cases = [
         (false, "error('a bug')"),

@@ -111,8 +111,7 @@ impl SavedWorld {
 
     /// During a recovery, each adapter that fails is taken as empty, and the capture starts again without it.
     fn capture(&mut self, adapters: &[String]) -> Result<Snapshot> {
-        let mut empty: BTreeSet<String> = self.recovered.difference(&self.written).cloned().collect();
-        let mut was_damaged = false;
+        let mut empty = BTreeSet::new();
         let mut snapshot = loop {
             let readable: Vec<String> = adapters.iter().filter(|id| !empty.contains(*id)).cloned().collect();
             match self.capture_or_salvage(&readable) {
@@ -120,8 +119,9 @@ impl SavedWorld {
                     if !self.may_recover || !empty.insert(error.adapter.clone()) {
                         return Err(self.with_advice(*error));
                     }
-                    self.scripts.warn(Warning::TakenAsEmpty(error.to_string()));
-                    was_damaged = true;
+                    if !self.recovered.contains(&error.adapter) {
+                        self.scripts.warn(Warning::TakenAsEmpty(error.to_string()));
+                    }
                 }
                 captured => break captured?,
             }
@@ -132,9 +132,9 @@ impl SavedWorld {
         for id in adapters.iter().filter(|id| empty.contains(*id)) {
             snapshot.header.adapters.insert(id.clone(), registry[id].stamp.clone());
         }
-        if was_damaged {
-            self.recovered.extend(empty);
-        }
+        // An adapter with no step of its own may read again, if another's steps have rebuilt a source that they share.
+        self.recovered.retain(|adapter| self.written.contains(adapter));
+        self.recovered.extend(empty);
         Ok(snapshot)
     }
 }
@@ -273,6 +273,10 @@ impl Journal for SavedWorld {
         self.has_salvaged() || self.has_written_recovered()
     }
 
+    fn unmended_adapters(&self) -> Vec<String> {
+        self.recovered.difference(&self.written).cloned().collect()
+    }
+
     fn cautions(&self) -> Vec<Warning> {
         let folder = self.folder();
         let file = folder.root.join(&folder.database.name);
@@ -290,7 +294,9 @@ impl Journal for SavedWorld {
 
     fn hidden_flaws(&self) -> Result<Vec<Warning>> {
         let retyped = self.retyped_columns()?.into_iter().filter(|column| column.is_blob_to_text());
-        Ok(retyped.map(|column| Warning::TextInPlaceOfBlobs(column.name)).collect())
+        let mut flaws: Vec<Warning> = retyped.map(|column| Warning::TextInPlaceOfBlobs(column.name)).collect();
+        flaws.extend(self.unmended_adapters().into_iter().map(Warning::NotRebuilt));
+        Ok(flaws)
     }
 
     fn commit_operation(&mut self, commit: Commit) -> Result<()> {
