@@ -27,7 +27,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use database::{DatabaseReading, world_error as database_error};
+pub(crate) use database::DatabaseReading;
+#[cfg(feature = "cli")]
+pub(crate) use database::world_error as database_error;
 pub(crate) use excerpt::read_tables;
 
 use crate::advice::Loss;
