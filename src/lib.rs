@@ -70,6 +70,7 @@ pub use changes::plan::{
     Destination, Op, Outcome, Placed, Placement, Plan, Refusal, RefusalReason, Report, RestoreOptions, Step,
     StepResult, UpAxis,
 };
+pub use changes::search::TextMatch;
 pub use error::{
     AdapterError, AdapterFault, AgentFault, Error, Issue, Refused, Result, SnapshotError, StoreError, WorldError,
 };

@@ -82,9 +82,14 @@ impl CommandLine {
 
     /// A command between backticks, with words that may hold anything.
     pub(crate) fn quote_words(&self, words: &[&str]) -> String {
+        format!("`{}`", self.spell(words))
+    }
+
+    /// A command as a shell takes it.
+    pub(crate) fn spell(&self, words: &[&str]) -> String {
         let words = self.arguments(words);
         let escaped: Vec<_> = words.iter().map(|word| shell_escape::escape(word.into())).collect();
-        format!("`{}`", escaped.join(" "))
+        escaped.join(" ")
     }
 
     /// The program's name, `words`, and the flags that make them act in the right place.

@@ -2,10 +2,12 @@
 //!
 //! `diff` compares with tolerance, for people. `delta` is exact, and travels as a file. `plan` turns a difference
 //! into ordered steps and refusals, and `refused` is why a whole comparison or plan can be turned down.
+//! `search` follows a text from snapshot to snapshot.
 
 pub(crate) mod delta;
 pub(crate) mod diff;
 pub(crate) mod plan;
 mod refused;
+pub(crate) mod search;
 
 pub use refused::Refused;

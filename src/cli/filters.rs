@@ -25,7 +25,7 @@ pub(super) struct Filters {
     /// Only objects of this type
     #[arg(long = "type", value_name = "T")]
     kinds: Vec<String>,
-    /// Only objects with this property, such as Color.r=255
+    /// Only objects with this property, such as Color.r=255 or 'Model=*bench*'
     #[arg(long = "where", value_name = "KEY=VALUE", value_parser = condition)]
     conditions: Vec<(String, String)>,
     /// Only objects within RADIUS of a point
@@ -114,7 +114,7 @@ impl Filters {
             filter = filter.kind(kind);
         }
         for (key, value) in &self.conditions {
-            filter = filter.property(key, value);
+            filter = filter.property_like(key, value);
         }
         for &[x, y, z, radius] in &self.near {
             filter = filter.near([x, y, z], radius);

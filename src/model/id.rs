@@ -1,5 +1,11 @@
 //! Ids, which are `<adapter id>:<localId>`.
 
+use super::spelling::is_unprintable;
+
+pub(super) const GLOB_SYNTAX: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
+/// A glob for one byte that is not printable ASCII.
+const UNPRINTABLE_BYTE: &str = "[! -~]";
+
 pub(crate) fn join(adapter: &str, local: &str) -> String {
     [adapter, ":", local].concat()
 }
@@ -16,4 +22,17 @@ pub(crate) fn local(id: &str) -> &str {
 pub(crate) fn is_adapter_name(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_lowercase())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+}
+
+/// The id as `--id` takes it. It holds no control character, since pasting one into a terminal is not safe.
+pub(crate) fn glob(id: &str) -> String {
+    let mut glob = String::new();
+    for letter in id.chars() {
+        match letter {
+            _ if GLOB_SYNTAX.contains(&letter) => glob.extend(['\\', letter]),
+            _ if is_unprintable(letter) => glob += &UNPRINTABLE_BYTE.repeat(letter.len_utf8()),
+            _ => glob.push(letter),
+        }
+    }
+    glob
 }

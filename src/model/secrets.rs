@@ -9,6 +9,9 @@ use super::{AdapterStamp, Header, Key, Value, id};
 /// What stands in a secret's place. Its length says nothing.
 const MASK: &str = "********";
 
+/// In place of an adapter's id, for keys that are secret in all of them.
+const EVERY_ADAPTER: &str = "*";
+
 /// The secret keys of each adapter. Their values are stored and restored like any other, and masked only when shown.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Secrets(BTreeMap<String, BTreeSet<String>>);
@@ -29,6 +32,10 @@ impl Secrets {
         }
     }
 
+    pub(crate) fn mark_everywhere<'a>(&mut self, keys: impl IntoIterator<Item = &'a String>) {
+        self.mark(EVERY_ADAPTER, keys);
+    }
+
     pub(crate) fn add(&mut self, other: &Self) {
         for (adapter, keys) in &other.0 {
             self.mark(adapter, keys);
@@ -41,10 +48,16 @@ impl Secrets {
 
     /// A value of an object or a resource with each secret in it masked. `path` is spelt as in a diff.
     pub fn mask(&self, id: &str, path: &str, value: &Value) -> Value {
-        match self.0.get(id::adapter(id)) {
-            Some(keys) => mask(keys, id, path, value),
-            None => value.clone(),
-        }
+        self.keys_of(id).fold(value.clone(), |value, keys| mask(keys, id, path, &value))
+    }
+
+    /// Whether the value at this path is a secret, or a part of one.
+    pub(crate) fn hides(&self, id: &str, path: &str) -> bool {
+        self.keys_of(id).any(|keys| is_secret(keys, id, path))
+    }
+
+    fn keys_of(&self, id: &str) -> impl Iterator<Item = &BTreeSet<String>> {
+        [id::adapter(id), EVERY_ADAPTER].into_iter().filter_map(|adapter| self.0.get(adapter))
     }
 }
 

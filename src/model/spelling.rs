@@ -36,3 +36,8 @@ pub(crate) fn some_of<T: std::fmt::Display>(items: &[T]) -> String {
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+/// Control characters, and the marks that would reorder a line.
+pub(crate) fn is_unprintable(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

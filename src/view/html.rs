@@ -11,6 +11,7 @@ use super::objects::{self, describe, field_parts, rounded};
 use super::text::clean;
 use crate::changes::diff::{FieldChange, value_changes};
 use crate::changes::plan::{Op, UpAxis};
+use crate::model::id::glob;
 use crate::model::spelling::count;
 use crate::model::{RecordRef, Records, Secrets, Snapshot, Table, Value};
 use crate::storage::format::Number;
@@ -63,16 +64,6 @@ struct Row {
     /// In a trail, the Version that has this stage.
     #[serde(skip_serializing_if = "Option::is_none")]
     version: Option<String>,
-}
-
-/// A glob that matches the id. A control character becomes `?`, since pasting one into a terminal is not safe.
-fn glob(id: &str) -> String {
-    let part = |letter: char| match letter {
-        '*' | '?' | '[' | ']' | '{' | '}' | '\\' => format!("\\{letter}"),
-        _ if clean(letter.encode_utf8(&mut [0; 4])).len() != letter.len_utf8() => "?".repeat(letter.len_utf8()),
-        _ => letter.to_string(),
-    };
-    id.chars().map(part).collect()
 }
 
 impl Page {

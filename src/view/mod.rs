@@ -2,6 +2,7 @@
 
 pub(crate) mod adapters;
 pub(crate) mod advice;
+pub(crate) mod find;
 pub(crate) mod html;
 pub(crate) mod objects;
 pub(crate) mod plan;

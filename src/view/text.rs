@@ -7,6 +7,7 @@ use anstyle::Style;
 
 use crate::advice::CommandLine;
 use crate::model::Secrets;
+use crate::model::spelling::is_unprintable;
 
 /// How many lines of a list are shown without `--all`.
 const SHOWN_LINES: usize = 30;
@@ -28,13 +29,11 @@ pub(crate) mod styles {
 
 /// Spells out control characters, and the marks that would reorder a line.
 pub(super) fn clean(text: &str) -> Cow<'_, str> {
-    let is_unsafe =
-        |letter: char| letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_unsafe) {
+    if !text.contains(is_unprintable) {
         return text.into();
     }
     text.chars()
-        .map(|letter| if is_unsafe(letter) { letter.escape_default().to_string() } else { letter.to_string() })
+        .map(|letter| if is_unprintable(letter) { letter.escape_default().to_string() } else { letter.to_string() })
         .collect()
 }
 

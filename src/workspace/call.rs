@@ -238,21 +238,19 @@ impl<'w> Call<'w> {
 
     /// What to mask in objects of these snapshots.
     pub fn secrets(&mut self, headers: &[&Header]) -> Secrets {
-        let mut secrets = self.secrets_of(headers.iter().flat_map(|header| header.adapters.keys().map(String::as_str)));
+        let mut secrets = self.all_secrets();
         for header in headers {
             secrets.add(&Secrets::of(header));
         }
         secrets
     }
 
-    /// The keys of these adapters that the project file or any stored Version has marked as secret.
-    pub fn secrets_of<'a>(&mut self, adapters: impl IntoIterator<Item = &'a str>) -> Secrets {
+    /// The keys that the project file or any stored Version has marked as secret.
+    pub fn all_secrets(&mut self) -> Secrets {
         let mut secrets = Secrets::default();
         // Files are shown with no project too, and with a store that cannot be read.
         let Ok(project) = self.project() else { return secrets };
-        for adapter in adapters {
-            secrets.mark(adapter, project.worlds.iter().flat_map(|world| &world.secret));
-        }
+        secrets.mark_everywhere(project.worlds.iter().flat_map(|world| &world.secret));
         if let Ok(stored) = self.store().and_then(|store| store.secrets()) {
             secrets.add(&stored);
         }

@@ -7,7 +7,7 @@ use super::misses::filter_misses;
 use super::{Answer, Query, Resolved, Selection, VersionName, Workspace};
 use crate::advice::Warning;
 use crate::error::Result;
-use crate::model::{Secrets, Snapshot, id};
+use crate::model::{Secrets, Snapshot};
 use crate::storage::store::{Event, Operation, Version};
 use crate::worlds::script::require_adapters;
 
@@ -94,7 +94,7 @@ impl Workspace {
             let preferred = call.place()?;
             let mut elsewhere = call.store()?.histories(id, Some(&preferred), |place| selection.covers(place))?;
             let events = elsewhere.remove(0);
-            let secrets = call.secrets_of([id::adapter(id)]);
+            let secrets = call.all_secrets();
             Ok(History { id: id.to_owned(), events, elsewhere, secrets, zone: self.settings.clock.zone() })
         })
     }

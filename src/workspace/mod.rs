@@ -9,6 +9,7 @@ mod call;
 mod capture;
 mod compare;
 mod files;
+mod find;
 mod json;
 mod listing;
 mod misses;
@@ -31,6 +32,7 @@ pub use files::{
     DeltaExport, DeltaRequest, DeltaSaved, Export, ImportRequest, Imported, PatchRequest, Patched, SnapshotSaved,
     read_ids,
 };
+pub use find::{FindRequest, Found, FoundObject, Stay, WayBack};
 pub use listing::{History, Shown, VersionLog};
 pub use names::{Query, Resolved, VersionName, VersionRange};
 pub use proposal::{OperationReport, Proposal};

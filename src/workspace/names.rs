@@ -244,6 +244,9 @@ impl Call<'_> {
 
     pub fn filter(&mut self, query: &Query) -> Result<Filter> {
         let mut filter = query.filter.clone();
+        if filter.has_property_globs() {
+            filter = filter.hiding(self.all_secrets());
+        }
         for range in &query.changed_in {
             let earlier = self.resolve(&range.earlier)?;
             let later = self.resolve(&range.later)?;

@@ -108,6 +108,34 @@ fn where_compares_angles_as_a_diff_does() {
 }
 
 #[test]
+fn where_takes_globs_and_a_value_that_looks_like_one_still_matches_itself() {
+    let project = captured(json!({
+        "a": { "v": "models/props/bench01.mdl" }, "b": { "v": "[VIP] Bob" }, "c": { "v": "[VIP" },
+        "d": { "v": "models\\crate.mdl" }, "e": { "v": 150 }, "f": { "v": "two\nlines" }, "g": {},
+    }));
+    for (pattern, expected) in [
+        ("*bench*", "a"),
+        ("*.mdl", "ad"),
+        ("*{bench0?,crate}.mdl", "ad"),
+        ("*BENCH*", ""),
+        ("bench", ""),
+        ("[VIP] Bob", "b"),
+        ("[VIP", "c"),
+        ("\\[VIP*", "bc"),
+        ("models\\crate.mdl", "d"),
+        ("1*", "e"),
+        ("two*s", "f"),
+        ("*", "abcdef"),
+    ] {
+        let shown = Run::of(project.command("show --json --where").arg(format!("v={pattern}"))).json();
+        assert_eq!(ids(&shown["objects"]).concat().replace("things:", ""), expected, "{pattern}");
+    }
+    assert_has(project.run("show --where v=x*").stderr, "no object's `v` matches `x*`");
+    project.set(json!({}));
+    assert_eq!(steps(&project.json("restore 1 --yes --where v=*bench*")), ["create things:a"]);
+}
+
+#[test]
 fn a_misspelt_map_is_warned_of_with_the_near_match() {
     let project =
         capturing("if ctx.map == 'arena' or ctx.map == 'island' then ctx.emit({ localId = 1, type = 't' }) end");

@@ -23,6 +23,7 @@ mod delta;
 mod deploy;
 mod diff_rules;
 mod filters;
+mod find;
 mod fixtures;
 mod guides;
 mod latest;

@@ -148,3 +148,36 @@ fn a_page_has_the_flags_that_it_was_planned_with() {
     );
     assert_eq!(command_of("diff 1 1"), "mapledger -C my server restore 1 --world other --map island");
 }
+
+#[test]
+fn what_find_suggests_brings_back_just_that_object_where_it_was() {
+    let shell = Shell::new();
+    let place = "--world other --map \"king's hill\"";
+    for (id, lookalike) in [("it's $HOME *", "it's $HOME x"), ("a[1]{b,c}\\", "a1b"), ("bell\u{7}", "bells")] {
+        let lost = json!({ id: { "text": "wanted", "parent": "post" }, "post": {}, lookalike: {} });
+        shell.set("other", &lost.to_string());
+        shell.mapledger(&format!("capture {place}"));
+        shell.set("other", r#"{"new":{}}"#);
+        shell.mapledger(&format!("capture {place}"));
+        let expected = json!({ id: lost[id], "post": {}, "new": {} });
+
+        let found = shell.mapledger("find WANTED --json").json();
+        let object = found["objects"].as_array().unwrap().iter().find(|object| object["id"] == format!("things:{id}"));
+        let command = object.unwrap()["command"].as_str().unwrap();
+        assert_has(shell.mapledger("find WANTED").stdout, &format!("`{command}`"));
+        let run = shell.run(&format!("{command} --yes"));
+        assert_eq!(shell.0.things_of("my server/other"), expected, "{command}: {run:#?}");
+    }
+    assert_eq!(shell.count("main"), 2);
+}
+
+#[test]
+fn find_suggests_a_copy_of_an_object_whose_session_has_ended() {
+    let shell = Shell::new();
+    shell.0.edit("my server/things.lua", "\"persistent\"", "\"session\"");
+    shell.set("other", r#"{"post":{"pos":[0,0,0]},"lamp":{"pos":[0,0,9],"parent":"post"},"junk":{"pos":[1,1,1]}}"#);
+    shell.mapledger("capture --world other --map island");
+    shell.set("other", "{}");
+    shell.follow(&shell.mapledger("find lamp"), "--yes");
+    assert_eq!((shell.count("main"), shell.count("other")), (2, 2));
+}

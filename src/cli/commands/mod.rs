@@ -36,6 +36,7 @@ mod demo;
 mod deploy;
 mod diff;
 mod export;
+mod find;
 mod history;
 mod import;
 mod init;
@@ -72,6 +73,8 @@ commands! {
     Diff: diff,
     /// Tell one object's life across all Versions
     History: history,
+    /// Search all Versions for objects with a text, and say how to bring them back
+    Find: find,
     /// Name a Version
     Tag: tag,
     /// Show what a restore would do, or save that for later

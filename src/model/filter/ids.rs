@@ -1,9 +1,13 @@
 //! Matching ids, at a cost that does not grow with how many are asked for.
 
 use foldhash::HashSet;
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
-const GLOB_SYNTAX: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
+use crate::model::id::GLOB_SYNTAX;
+
+pub(super) fn glob(text: &str) -> Result<Glob, globset::Error> {
+    GlobBuilder::new(text).backslash_escape(true).build()
+}
 
 /// Ids and globs, any one of which is enough.
 #[derive(Debug, Clone, Default)]
@@ -23,7 +27,7 @@ impl IdPatterns {
         let mut set = GlobSetBuilder::new();
         for glob in globs {
             if glob.contains(GLOB_SYNTAX) {
-                set.add(GlobBuilder::new(glob).backslash_escape(true).build()?);
+                set.add(self::glob(glob)?);
                 self.glob_texts.insert(glob.to_owned());
             } else {
                 self.literals.insert(glob.to_owned());

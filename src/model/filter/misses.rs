@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Filter, PropertyCondition, Sphere, lookup, reads_as};
+use super::{Filter, PropertyCondition, Sphere};
 use crate::model::spelling::{nearest, some_of};
 use crate::model::tolerance::distance;
-use crate::model::{RecordRef, Snapshot};
+use crate::model::{RecordRef, Secrets, Snapshot};
 
 /// The snapshots that a filter is held against.
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ impl Filter {
         let mut misses = Vec::new();
         misses.extend(self.missing_ids(sides));
         misses.extend(self.kinds.iter().filter_map(|kind| missing_kind(kind, sides)));
-        misses.extend(self.conditions.iter().filter_map(|condition| unmet(condition, sides)));
+        misses.extend(self.conditions.iter().filter_map(|condition| unmet(condition, &self.secrets, sides)));
         for sphere in &self.spheres {
             misses.extend(self.unseen(sphere, sides).or_else(|| empty(sphere, sides)));
         }
@@ -92,12 +92,17 @@ fn missing_kind(kind: &str, sides: Sides<'_>) -> Option<String> {
 }
 
 /// A value gets no near match, since that could show a secret.
-fn unmet(PropertyCondition { key, text }: &PropertyCondition, sides: Sides<'_>) -> Option<String> {
-    if sides.records().any(|record| reads_as(lookup(record, key), text)) {
+fn unmet(condition: &PropertyCondition, secrets: &Secrets, sides: Sides<'_>) -> Option<String> {
+    let PropertyCondition { key, text, glob } = condition;
+    if sides.records().any(|record| condition.is_met(record, secrets)) {
         return None;
     }
-    if sides.records().any(|record| !lookup(record, key).is_nil()) {
-        return Some(format!("no object's `{key}` is `{text}`"));
+    if let Some(record) = sides.records().find(|&record| !condition.lookup(record).is_nil()) {
+        return Some(match glob {
+            Some(_) if condition.is_secret(record, secrets) => format!("`{key}` is secret, so no glob matches it"),
+            Some(_) => format!("no object's `{key}` matches `{text}`"),
+            None => format!("no object's `{key}` is `{text}`"),
+        });
     }
     let mut keys = BTreeSet::new();
     for record in sides.records() {

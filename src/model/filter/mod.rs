@@ -2,14 +2,15 @@
 
 mod ids;
 mod misses;
+mod property;
 
 use std::collections::BTreeSet;
 
 use ids::IdPatterns;
+use property::PropertyCondition;
 
-use crate::model::packed::{Packed, View};
-use crate::model::tolerance::{distance, same_angle, same_number, same_position};
-use crate::model::{RecordRef, Snapshot, id, whole};
+use crate::model::tolerance::distance;
+use crate::model::{RecordRef, Secrets, Snapshot, id, whole};
 
 /// Which objects to look at. The default selects all of them.
 ///
@@ -28,13 +29,8 @@ pub struct Filter {
     ids: Option<BTreeSet<String>>,
     /// Selected whatever the rest says, as parts of something that it selects.
     parts: BTreeSet<String>,
-}
-
-#[derive(Debug, Clone)]
-struct PropertyCondition {
-    key: String,
-    /// The value as a person typed it.
-    text: String,
+    /// What the conditions' globs must not look into.
+    secrets: Secrets,
 }
 
 #[derive(Debug, Clone)]
@@ -70,8 +66,23 @@ impl Filter {
 
     /// Selects objects by a property, such as `Color.r`, and its value as a person would type it.
     pub fn property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.conditions.push(PropertyCondition { key: key.into(), text: value.into() });
+        self.conditions.push(PropertyCondition::exact(key.into(), value.into()));
         self
+    }
+
+    /// As [`Filter::property`], and also selects the texts, numbers and booleans that `pattern` matches as a glob.
+    pub fn property_like(mut self, key: impl Into<String>, pattern: impl Into<String>) -> Self {
+        self.conditions.push(PropertyCondition::exact_or_glob(key.into(), pattern.into()));
+        self
+    }
+
+    pub(crate) fn has_property_globs(&self) -> bool {
+        self.conditions.iter().any(|condition| condition.glob.is_some())
+    }
+
+    /// Keeps the properties' globs from matching these.
+    pub(crate) fn hiding(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
     }
 
     /// Selects objects within `radius` of a point.
@@ -132,7 +143,7 @@ impl Filter {
         }
         self.selects_id(record.id)
             && any_or_none(&self.kinds, |kind| kind == record.kind())
-            && any_or_none(&self.conditions, |PropertyCondition { key, text }| reads_as(lookup(record, key), text))
+            && any_or_none(&self.conditions, |condition| condition.is_met(record, &self.secrets))
             && any_or_none(&self.spheres, |Sphere { centre, radius }| {
                 record.pos().is_some_and(|pos| distance(pos, *centre) <= radius + 1e-9)
             })
@@ -163,39 +174,6 @@ impl Filter {
 
 fn any_or_none<T>(filters: &[T], matches: impl FnMut(&T) -> bool) -> bool {
     filters.is_empty() || filters.iter().any(matches)
-}
-
-/// The property under a key as it stands, or else under a path such as `properties.slots[1].name`.
-fn lookup<'a>(record: RecordRef<'a>, key: &str) -> Packed<'a> {
-    let properties = record.fields().properties();
-    let direct = properties.get(key);
-    if !direct.is_nil() {
-        return direct;
-    }
-    let parts = key.strip_prefix("properties.").unwrap_or(key).split(['.', '[', ']']).filter(|part| !part.is_empty());
-    parts.fold(properties, member)
-}
-
-/// The table's value under the string or the number that `name` spells, or nil.
-fn member<'a>(table: Packed<'a>, name: &str) -> Packed<'a> {
-    for (key, value) in table.entries() {
-        if key.text() == Some(name) || key.number().is_some_and(|index| name.parse() == Ok(index)) {
-            return value;
-        }
-    }
-    Packed::NIL
-}
-
-/// Whether a person who typed `text` meant this value.
-fn reads_as(value: Packed<'_>, text: &str) -> bool {
-    match value.view() {
-        View::String(bytes) => bytes == text.as_bytes(),
-        View::Bool(truth) => text.parse() == Ok(truth),
-        View::Number(number) => text.parse().is_ok_and(|wanted| same_number(number, wanted)),
-        View::Vector(triple) => parse_numbers(text).is_some_and(|wanted| same_position(triple, wanted)),
-        View::Angle(triple) => parse_numbers(text).is_some_and(|wanted| same_angle(triple, wanted)),
-        View::Nil | View::Table(_) => false,
-    }
 }
 
 /// Exactly `N` finite numbers, as a game prints them: with commas or spaces between them, and perhaps in brackets.

@@ -204,7 +204,7 @@ impl Store {
 /// Those of a place's Versions that tell how it developed, oldest first.
 ///
 /// A safety Version or a subset is news only until the next full capture, which is compared with the one before.
-fn main_line<'a>(versions: &[&'a Version]) -> Vec<&'a Version> {
+pub(super) fn main_line<'a>(versions: &[&'a Version]) -> Vec<&'a Version> {
     let last_capture = versions.iter().rposition(|version| version.origin == Origin::Capture);
     let (earlier, since) = versions.split_at(last_capture.unwrap_or(0));
     let lasting = earlier.iter().filter(|version| !matches!(version.origin, Origin::Safety | Origin::Subset));

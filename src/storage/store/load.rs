@@ -115,6 +115,8 @@ impl Store {
 
     /// `None` if the block is damaged. That includes one whose base is not older, so following bases always ends.
     pub(super) fn stored_block(&self, number: u64) -> Result<Option<Vec<u8>>> {
+        #[cfg(test)]
+        self.blocks_read.borrow_mut().push(number);
         let stored = self.file.get(StoreTable::Blocks, number)?;
         Ok(stored.filter(|stored| base_of(stored).is_none_or(|base| base < number)))
     }

@@ -10,7 +10,7 @@
 //! - **Versions.** A `version` is a small row that names the last block of its chain. `save`, `load`, `names`,
 //!   `history`, `prune` and `verify` are what can be done with them. `order` lists them by when they were read,
 //!   `repeats` leaves out those with no news, `borrow` fills in skipped adapters, and `counts` says how each differs.
-//!   `declines` notices a wipe, and `losses` follows it up.
+//!   `declines` notices a wipe, and `losses` follows it up. `find` searches them all, in one `walk`.
 //! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps bindings and drift
 //!   baselines. Both put their bulk in `attachments`.
 //!
@@ -28,6 +28,7 @@ mod counts;
 mod declines;
 mod encode;
 mod file;
+mod find;
 mod handles;
 mod history;
 mod integers;
@@ -51,6 +52,7 @@ mod tests;
 mod tracking;
 mod verify;
 mod version;
+mod walk;
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
@@ -107,6 +109,9 @@ pub struct Store {
     actor: Option<String>,
     /// Whether a write was committed that the disk did not confirm, and nobody has been told.
     is_unconfirmed: Cell<bool>,
+    /// The number of each block that was read, as often as it was.
+    #[cfg(test)]
+    blocks_read: RefCell<Vec<u64>>,
 }
 
 /// The newest Versions, newest first.
@@ -138,6 +143,8 @@ impl Store {
             clock: Arc::new(SystemClock),
             actor: None,
             is_unconfirmed: Cell::new(false),
+            #[cfg(test)]
+            blocks_read: RefCell::default(),
         }
     }
 

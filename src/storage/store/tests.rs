@@ -1,14 +1,19 @@
-//! What no command can reach: the block codec without the seal that would stop any damage first, and a failed write.
+//! What no command can reach: the block codec without the seal that would stop any damage first, a failed write, and
+//! how often a block is read.
+
+use std::collections::BTreeSet;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use super::Store;
-use super::block::DecodedBlock;
+use super::block::{DecodedBlock, base_of};
 use super::chain::{Chain, ChainLink};
 use super::encode::encode;
-use crate::model::{AdapterStamp, Header, Record, Scope, Snapshot, Table, VersionId};
+use super::{Details, Origin, Store};
+use crate::changes::search::TextSearch;
+use crate::model::filter::Filter;
+use crate::model::{AdapterStamp, Header, Record, Scope, Secrets, Snapshot, Table, VersionId};
 
 fn snapshot(numbers: &[f64]) -> Snapshot {
     let mut header = Header::new("m");
@@ -108,4 +113,25 @@ fn reading_the_raw_file_leaves_sqlites_lock_in_place() {
     Store::open(&path).unwrap().file.salvaged().unwrap();
     let locks = std::fs::read_to_string("/proc/locks").unwrap();
     assert!(locks.lines().any(|lock| lock.contains("WRITE") && lock.contains(&inode)), "{locks}");
+}
+
+#[test]
+fn a_search_reads_each_block_once() {
+    let mut store = Store::in_memory().unwrap();
+    for round in 0..250 {
+        // Imports are stored on the Version before them, and captures on the capture before, so the chains branch.
+        let origin = if round % 7 == 3 { Origin::Import } else { Origin::Capture };
+        let numbers = vec![f64::from(round / 2); 1 + round as usize / 2 % 5];
+        store.add(&snapshot(&numbers), &Details { origin, ..Details::default() }).unwrap();
+    }
+    let blocks = BTreeSet::from_iter(store.versions().unwrap().iter().map(|version| version.block));
+    let keyframes = blocks.iter().filter(|&&block| base_of(&store.stored_block(block).unwrap().unwrap()).is_none());
+    assert!(keyframes.count() > 1);
+    store.blocks_read.take();
+
+    let results = store.find(&TextSearch::new("É4", Filter::default(), Secrets::default()), |_| true).unwrap();
+    assert_eq!(results.places[0].hits[0].stays.len(), 25);
+    let mut read = store.blocks_read.take();
+    read.sort_unstable();
+    assert_eq!(read, Vec::from_iter(blocks));
 }

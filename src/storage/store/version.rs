@@ -79,7 +79,7 @@ pub struct Version {
     pub(crate) objects: usize,
     pub(crate) counts: Counts,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) session: Option<String>,
+    pub(crate) session: Option<String>,
     /// Whether the snapshot's header names no world.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(super) nameless: bool,

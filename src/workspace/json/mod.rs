@@ -4,6 +4,7 @@
 
 mod diff;
 mod error;
+mod find;
 mod plan;
 mod results;
 

@@ -40,7 +40,7 @@ serialize_as! {
     VersionLog => version_log,
 }
 
-fn local_time(time: Timestamp, zone: &TimeZone) -> String {
+pub(super) fn local_time(time: Timestamp, zone: &TimeZone) -> String {
     time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%dT%H:%M:%S%.3f%:z").to_string()
 }
 
