@@ -1,7 +1,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::model::Selection;
+use crate::model::{MapScope, Selection};
+
+/// The commands that `--all-maps` widens.
+const ALL_MAPS_COMMANDS: [&str; 8] = ["capture", "watch", "status", "diff", "plan", "restore", "undo", "tag"];
 
 /// Spells every command that a hint, a warning or a page suggests, so that it acts where the user is working.
 ///
@@ -99,12 +102,14 @@ impl CommandLine {
             push_option(&mut arguments, "-C", &folder.to_string_lossy());
         }
         arguments.extend(words.iter().map(|&word| word.to_owned()));
-        let Selection { world, map, offline } = self.selection_for(words[0]);
+        let Selection { world, map, offline, scope } = self.selection_for(words[0]);
         if let Some(world) = &world {
             push_option(&mut arguments, "--world", world);
         }
         if let Some(map) = &map {
             push_option(&mut arguments, "--map", map);
+        } else if scope == MapScope::All && ALL_MAPS_COMMANDS.contains(&words[0]) {
+            arguments.push("--all-maps".to_owned());
         }
         if offline {
             arguments.push("--offline".to_owned());

@@ -17,6 +17,10 @@ pub enum Hint {
     FinishOrUndo,
     /// Mend the disk, and run any command, which rolls back or completes what a commit left.
     EndInterruptedCommit,
+    /// Use the saved data, which has every map.
+    AllMapsOffline,
+    /// Of several maps, the failure was on this one.
+    OnMap(String),
     /// Approve the plan.
     Confirm,
     /// Approve the steps that are not refused.
@@ -113,6 +117,8 @@ impl Hint {
                  it first rolls the change back, or completes it, and says which.",
                 line.quote("status")
             ),
+            Self::AllMapsOffline => "Add --offline to use the saved data; stop the server first to write to it.".into(),
+            Self::OnMap(map) => format!("This was on the map {map}."),
             Self::Confirm => "Answer y at the prompt, or pass --yes.".into(),
             Self::SkipRefused => "--skip-refused applies the rest.".into(),
             Self::AcknowledgeDrift { token } => format!("To overwrite the drift, add --ack-drift {token}."),

@@ -35,6 +35,16 @@ pub enum Warning {
     },
     /// These adapters need the running game, so their objects were neither read nor written.
     AdaptersSkipped(Vec<String>),
+    /// A capture went on without an adapter.
+    #[non_exhaustive]
+    AdapterFailed {
+        /// Its id, or its file if that did not load.
+        adapter: String,
+        /// Where it failed in this way.
+        maps: Vec<String>,
+        /// Why.
+        cause: String,
+    },
     /// A tag names one Version, which lacks adapters that `latest` borrows from earlier ones.
     #[non_exhaustive]
     TagLacksAdapters {
@@ -72,6 +82,23 @@ pub enum Warning {
         /// A known map that it resembles.
         nearest: Option<String>,
     },
+
+    /// The request was of one map, and the world has these too.
+    #[non_exhaustive]
+    MapsLeftOut {
+        /// Their names.
+        maps: Vec<String>,
+        /// Whether it went through a running game, which is on one map.
+        is_live: bool,
+    },
+    /// The request was of all maps, but a Version that it names has no counterpart on these.
+    MapsWithoutVersion(Vec<String>),
+    /// An undo on one map leaves what the same operation wrote to these.
+    UndoneInPart(Vec<String>),
+    /// For this reason, the database could not say which maps it has.
+    MapsUnknown(String),
+    /// A page is of one map, so it lacks the changes on these.
+    MapsNotOnPage(Vec<String>),
 
     /// This Version was taken over a fixture, and is about to be written to a world that has none.
     OverFixture(VersionId),
@@ -210,6 +237,9 @@ impl Warning {
             Self::AdaptersSkipped(adapters) => {
                 format!("skipped {}, which only the running game can read and write", adapters.join(", "))
             }
+            Self::AdapterFailed { adapter, maps, cause } => {
+                format!("nothing of {adapter} was captured on {}: {cause}", some_of(maps))
+            }
             Self::TagLacksAdapters { version, adapters } => {
                 format!("the tag names Version {version} alone, which was captured without {}", adapters.join(", "))
             }
@@ -232,6 +262,23 @@ impl Warning {
             Self::UnknownMap { map, nearest } => {
                 let suggestion = nearest.as_ref().map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
                 format!("the map `{map}` is not in mapledger.toml, and no Version has objects on it{suggestion}")
+            }
+
+            Self::MapsLeftOut { maps, is_live } => {
+                let flags = if *is_live { "--all-maps --offline" } else { "--all-maps" };
+                format!("left out {}: {}. {flags} covers them", count(maps.len(), "other map"), maps.join(", "))
+            }
+            Self::MapsWithoutVersion(maps) => format!(
+                "left out {}, with no Version from then: {}. A time such as @2h names each map's newest by then",
+                count(maps.len(), "map"),
+                maps.join(", ")
+            ),
+            Self::UndoneInPart(maps) => {
+                format!("that operation also wrote to {}, which only an undo with --map takes back", maps.join(", "))
+            }
+            Self::MapsUnknown(cause) => format!("a map that is new in the database may have been left out: {cause}"),
+            Self::MapsNotOnPage(maps) => {
+                format!("a page shows one map, so it lacks the changes on {}; --map chooses", maps.join(", "))
             }
 
             Self::OverFixture(version) => {
@@ -292,7 +339,8 @@ impl Warning {
                     .into()
             }
             Self::OnlyOneMapRecovered => {
-                "only this map was restored; restore each of the others with --map before the next capture".into()
+                "only this map was restored; restore the others, with --all-maps or --map, before the next capture"
+                    .into()
             }
 
             Self::InterruptedAndCompleted => "an interrupted restore was completed".into(),

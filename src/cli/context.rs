@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use super::output::Output;
 use crate::error::{Error, Result};
-use crate::workspace::{Answer, Observer, Selection, Settings, VersionName, Workspace};
+use crate::workspace::{Answer, MapScope, Observer, Selection, Settings, VersionName, Workspace};
 use crate::{Clock, CommandLine};
 
 /// The first of these that is set names the actor. Under `sudo`, `USER` would always be root.
@@ -27,6 +27,9 @@ pub(super) struct Globals {
     /// Use this map, not the world's own
     #[arg(long, value_name = "NAME", global = true)]
     pub map: Option<String>,
+    /// Cover every map of the world, as `all_maps = true` does
+    #[arg(long, global = true, conflicts_with = "map")]
+    pub all_maps: bool,
     /// Work on the saved data of a live world
     #[arg(long, global = true)]
     pub offline: bool,
@@ -44,7 +47,8 @@ impl Globals {
     }
 
     fn selection(&self) -> Selection {
-        Selection { world: self.world.clone(), map: self.map.clone(), offline: self.offline }
+        let scope = if self.all_maps { MapScope::All } else { MapScope::AsConfigured };
+        Selection { world: self.world.clone(), map: self.map.clone(), offline: self.offline, scope }
     }
 
     fn folder(&self) -> &Path {

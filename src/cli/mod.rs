@@ -27,7 +27,7 @@ const AFTER_HELP: &str = "\
 A Version is named by number, tag, latest, latest~2, @2h, @2026-12-24T18:00, or the path of a snapshot file.
 
 Exit codes: 0 done; 1 differences or faults found; 2 bad usage; 3 refused, nothing changed;
-4 error, nothing changed; 5 a world changed in part.";
+4 error, nothing changed; 5 a world changed in part; 6 a capture lacks adapters that failed.";
 
 /// Version control for the objects in a game server's world
 #[derive(Parser)]
@@ -52,6 +52,8 @@ enum Exit {
     Refused,
     Failed,
     ChangedInPart,
+    /// It kept going, and stored what the sound adapters gave.
+    CapturedInPart,
 }
 
 impl Exit {
@@ -63,6 +65,7 @@ impl Exit {
             Self::Refused => 3,
             Self::Failed => 4,
             Self::ChangedInPart => 5,
+            Self::CapturedInPart => 6,
         }
     }
 
@@ -104,9 +107,14 @@ fn parse() -> Result<(Cli, CommandLine), clap::Error> {
 fn run(cli: Cli, out: &Output) -> Result<Exit> {
     #[cfg(target_os = "linux")]
     tune_memory(&cli.command);
+    if cli.globals.all_maps && cli.command.is_of_one_map() {
+        return Err(Error::usage("this command is of one map, and takes no --all-maps", "Run it for each with --map."));
+    }
     let exit = cli.command.run(&Context::new(&cli.globals, out)?)?;
     match out.outcome() {
-        Err(error) if exit == Exit::Changed => out.warn_all(&[Warning::FailedAfterCommit(error.to_string())]),
+        Err(error) if matches!(exit, Exit::Changed | Exit::CapturedInPart) => {
+            out.warn_all(&[Warning::FailedAfterCommit(error.to_string())])
+        }
         printed => printed?,
     }
     Ok(exit)

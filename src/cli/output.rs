@@ -87,8 +87,8 @@ impl Output {
 
     pub fn error(&self, error: &Error) {
         self.result(&error.to_json(&self.command_line()), |text| {
-            if let Error::Incomplete { report, .. } = error {
-                view::plan::failure(text, report);
+            if let Error::Incomplete { report, maps, .. } = error {
+                view::plan::failure(text, report, maps);
             }
         });
         if !self.is_json || self.outcome().is_err() {

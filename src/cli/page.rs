@@ -7,7 +7,7 @@ use super::Context;
 use crate::error::Result;
 use crate::view::html::Page;
 use crate::workspace::Resolved;
-use crate::{Snapshot, UpAxis};
+use crate::{Snapshot, UpAxis, Warning};
 
 /// A page whose command restores `version`, with these flags, onto the world and map of `snapshot`.
 pub(super) fn start(
@@ -27,7 +27,7 @@ pub(super) fn start(
     if let Ok(selection) = context.workspace.selection_of(&context.selection, &place) {
         line = line.about(&selection);
     }
-    let version = version.map(argument);
+    let version = version.and_then(argument);
     let mut words = vec!["restore"];
     words.extend(version.as_deref());
     words.extend(flags);
@@ -35,12 +35,21 @@ pub(super) fn start(
 }
 
 /// A name for a Version that keeps its meaning.
-fn argument(version: &Resolved) -> String {
+fn argument(version: &Resolved) -> Option<String> {
     match version {
         // Its number alone would leave out the adapters that it borrows.
-        Resolved::Stored(version) if !version.lenders.is_empty() => format!("@{}", version.time),
-        Resolved::Stored(version) => version.id().to_string(),
-        Resolved::File(path) => Path::new(".").join(path).display().to_string(),
+        Resolved::Stored(version) if !version.lenders.is_empty() => Some(format!("@{}", version.time)),
+        Resolved::Stored(version) => Some(version.id().to_string()),
+        Resolved::File(path) => Some(Path::new(".").join(path).display().to_string()),
+        Resolved::Uncaptured => None,
+    }
+}
+
+/// Names the maps that have something to show, and are not on the page.
+pub(super) fn warn_of_other_maps<'a>(context: &Context, others: impl Iterator<Item = &'a Snapshot>) {
+    let maps: Vec<String> = others.map(|snapshot| snapshot.header.map.clone()).collect();
+    if !maps.is_empty() {
+        context.out.warn_all(&[Warning::MapsNotOnPage(maps)]);
     }
 }
 

@@ -8,7 +8,7 @@ use crate::Approval;
 use crate::error::Result;
 use crate::model::spelling::count;
 use crate::view;
-use crate::workspace::{Proposal, Request};
+use crate::workspace::{MapProposal, Proposal, Request};
 
 #[derive(Args)]
 pub(super) struct Consent {
@@ -69,8 +69,13 @@ fn ask(out: &Output, proposal: &Proposal, approval: &mut Approval) {
         approval.drift = Some(token.to_owned());
     }
     if proposal.has_work() {
-        let steps = count(proposal.plan().steps.len(), "step");
-        approval.confirmed = match proposal.plan().refused.len() {
+        let plans = || proposal.maps().iter().map(MapProposal::plan);
+        let mut steps = count(plans().map(|plan| plan.steps.len()).sum(), "step");
+        let maps = proposal.maps().iter().filter(|map| map.has_work()).count();
+        if maps > 1 {
+            steps += &format!(" on {maps} maps");
+        }
+        approval.confirmed = match plans().map(|plan| plan.refused.len()).sum::<usize>() {
             0 => out.ask(format_args!("Apply {steps}?")),
             refused => out.ask(format_args!("Leave the {refused} refused, and apply the other {steps}?")),
         };

@@ -18,7 +18,7 @@ use super::watching::{FileStamp, Stamps};
 use super::{Context, Exit};
 use crate::advice::sentences;
 use crate::error::{Error, IoContext, Result};
-use crate::workspace::{CaptureRequest, MapCapture, Observer, Selection};
+use crate::workspace::{Capture, CaptureRequest, MapCapture, Observer, Selection};
 use crate::{Counts, Progress, VersionId, Warning};
 
 /// The hidden command that [`serve`] answers to.
@@ -39,7 +39,7 @@ pub(super) struct Reply {
 
 impl Reply {
     pub fn has_failed(&self) -> bool {
-        self.captures.iter().any(|finished| matches!(finished.ending, CaptureEnding::Failed { .. }))
+        self.captures.iter().any(|finished| finished.ending.is_failure())
     }
 
     /// For a worker that gave no reply.
@@ -50,7 +50,7 @@ impl Reply {
     }
 }
 
-/// How the capture of one map ended, or how the whole capture failed.
+/// How the capture of one map ended, or how an adapter or the whole capture failed.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Finished {
     pub ending: CaptureEnding,
@@ -63,6 +63,12 @@ pub(super) enum CaptureEnding {
     Stored { version: VersionId, map: String, counts: Counts, objects: usize },
     Unchanged { map: String },
     Failed { message: String, hint: String },
+}
+
+impl CaptureEnding {
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Failed { .. })
+    }
 }
 
 /// A capture under way, or the reason why it did not start.
@@ -125,7 +131,11 @@ pub(super) fn serve(context: &Context) -> Result<Exit> {
     let observer = SourceNoter { stderr: context.out.stderr.clone(), sources: Arc::default() };
     observer.opening(&job.selection);
     let captures = match context.observed_by(observer.clone()).capture(&job.selection, &job.request) {
-        Ok(answer) => context.warn(answer).maps.iter().map(captured).collect(),
+        Ok(mut answer) => {
+            // The watcher reports these, and knows whether they are news.
+            answer.warnings.retain(|warning| !matches!(warning, Warning::AdapterFailed { .. }));
+            endings(context, &context.warn(answer))
+        }
         Err(error) => vec![failed(context, &error)],
     };
     let sources = std::mem::take(&mut *observer.sources.lock().unwrap_or_else(PoisonError::into_inner));
@@ -165,6 +175,17 @@ impl Observer for SourceNoter {
     fn warning(&self, warning: &Warning) {
         self.stderr.warning(warning);
     }
+}
+
+/// Each map, and then each failure once.
+fn endings(context: &Context, capture: &Capture) -> Vec<Finished> {
+    let mut endings: Vec<Finished> = capture.maps.iter().map(captured).collect();
+    for (index, failure) in capture.failed.iter().enumerate() {
+        if !capture.failed[..index].iter().any(|earlier| earlier.is_like(failure)) {
+            endings.push(failed(context, &failure.error));
+        }
+    }
+    endings
 }
 
 fn captured(capture: &MapCapture) -> Finished {

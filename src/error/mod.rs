@@ -126,6 +126,10 @@ impl Error {
             }
             // A refusal's own hints say that nothing was changed.
             Self::Incomplete { cause, .. } if matches!(**cause, Self::Refused(_)) => cause.hints(),
+            Self::Incomplete { report, maps, cause } if maps.len() > 1 && report.has_failed_step() => {
+                [vec![Hint::NothingChanged, Hint::OnMap(report.plan.made_for.place.map.clone())], cause.hints()]
+                    .concat()
+            }
             Self::Incomplete { cause, .. } => [vec![Hint::NothingChanged], cause.hints()].concat(),
             Self::Project { next_step, .. } | Self::Usage { next_step, .. } => vec![next_step.clone()],
             Self::Io { cause, .. } => vec![io_hint(cause).into()],

@@ -36,7 +36,7 @@ pub(crate) use record::{RecordBuf, RecordParts, RecordRef, UNREADABLE};
 pub use records::Records;
 pub(crate) use records::RecordsBuilder;
 pub use secrets::Secrets;
-pub use selection::Selection;
+pub use selection::{MapScope, Selection};
 pub use snapshot::Snapshot;
 pub(crate) use value::MAX_DEPTH;
 pub use value::{Key, Table, Value};

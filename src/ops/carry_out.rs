@@ -224,7 +224,7 @@ fn wrote_nothing(part: &Part, reported: &[Outcome], error: &Error) -> bool {
 }
 
 fn incomplete(mut reports: Vec<Report>, is_joint: bool, cause: Error) -> Error {
-    let failed = reports.iter().position(|report| report.results.iter().any(|step| step.outcome == Outcome::Failed));
+    let failed = reports.iter().position(Report::has_failed_step);
     let changed = reports.iter().position(|report| report.safety.is_some());
     let foremost = changed.or(failed).unwrap_or(0);
     let maps = if is_joint { reports.clone() } else { Vec::new() };

@@ -79,6 +79,8 @@ pub(crate) struct Taken {
     pub snapshot: Snapshot,
     /// Whether it is of all the world's adapters.
     pub origin: Origin,
+    /// The adapters that could not run.
+    pub skipped: Vec<String>,
 }
 
 /// Reads a place for a capture. The store gets ready for it meanwhile.
@@ -96,7 +98,7 @@ pub(crate) fn take_for_store(
         let snapshot = world.read(adapters)?;
         validate(&snapshot, &registry)?;
         let origin = if snapshot.header.adapters.len() < registry.len() { Origin::Subset } else { Origin::Capture };
-        Ok(Taken { snapshot, origin })
+        Ok(Taken { snapshot, origin, skipped: Vec::new() })
     })
 }
 
@@ -104,7 +106,10 @@ pub(crate) fn take_for_store(
 pub(crate) fn store_capture(store: &mut Store, maps: &[Taken], details: &Details) -> Result<Vec<Saved>> {
     let versions: Vec<NewVersion<'_>> = maps
         .iter()
-        .map(|map| NewVersion { snapshot: &map.snapshot, details: Details { origin: map.origin, ..details.clone() } })
+        .map(|map| NewVersion {
+            snapshot: &map.snapshot,
+            details: Details { origin: map.origin, skipped: map.skipped.clone(), ..details.clone() },
+        })
         .collect();
     let saved = store.add_all(&versions)?;
     if let Some(moment) = details.moment {

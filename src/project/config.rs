@@ -47,6 +47,7 @@ pub(crate) struct WorldConfig {
     pub name: String,
     pub path: ConfigPath,
     pub map: Option<Maps>,
+    pub all_maps: bool,
     pub adapters: Vec<ConfigPath>,
     #[serde(deserialize_with = "inside_path")]
     pub database: Option<PathBuf>,

@@ -13,7 +13,7 @@ use crate::model::DEFAULT_WORLD;
 use crate::storage::durable;
 use crate::worlds::live::Game;
 
-/// Surveys `server` and writes its world into the project at `root`. A given `map` overrides those found.
+/// Surveys `server` and writes its world into the project at `root`. A given `map` is its only one.
 pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&str>) -> Result<Survey> {
     let root = dunce::canonicalize(root).when("open", root)?;
     let mut text = if root.join(PROJECT_FILE).exists() { read_project_file(&root)? + "\n" } else { String::new() };
@@ -34,7 +34,12 @@ pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&
         let fallback = if survey.game.is_some() { "gm_construct" } else { "default" };
         survey.maps.push(MapContents { name: map.unwrap_or(fallback).to_owned(), counts: Vec::new() });
     }
-    text.push_str(&world_table(name.unwrap_or(DEFAULT_WORLD), &relative(&root, &survey.folder), &survey));
+    text.push_str(&world_table(
+        name.unwrap_or(DEFAULT_WORLD),
+        &relative(&root, &survey.folder),
+        &survey,
+        map.is_none(),
+    ));
     // Never write a file that the next command could not read.
     config::parse(&text)?;
     durable::write(&root.join(PROJECT_FILE), text.as_bytes())?;
@@ -61,14 +66,16 @@ fn relative(root: &Path, folder: &Path) -> String {
     if path.as_os_str().is_empty() { ".".to_owned() } else { path.to_string_lossy().replace('\\', "/") }
 }
 
-fn world_table(name: &str, path: &str, survey: &Survey) -> String {
+fn world_table(name: &str, path: &str, survey: &Survey, all_maps: bool) -> String {
     let name = Key::new(name);
     let map = match survey.maps.as_slice() {
         [only] => Value::from(&only.name),
         maps => maps.iter().map(|map| &map.name).collect::<Array>().into(),
     };
     let adapters: Array = survey.adapters.iter().copied().collect();
-    let mut table = format!("[worlds.{name}]\npath = {}\nmap = {map}\nadapters = {adapters}\n", Value::from(path));
+    let all_maps = if all_maps { "all_maps = true\n" } else { "" };
+    let mut table =
+        format!("[worlds.{name}]\npath = {}\nmap = {map}\n{all_maps}adapters = {adapters}\n", Value::from(path));
     if survey.game == Some(Game::Luanti) {
         let regions = "regions = [{ min = [-200, -30, -200], max = [200, 60, 200] }]";
         let options = format!(

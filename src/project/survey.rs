@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use rusqlite::Connection;
 
 use super::areas_setting::{self, AreasSetting};
-use super::darkrp;
+use super::{Project, WorldConfig, darkrp};
 use crate::advice::Warning;
 use crate::error::{Result, WorldError};
 use crate::model::same_map;
@@ -93,6 +93,32 @@ impl Survey {
     }
 }
 
+impl Project {
+    /// The maps on which the world's bundled adapters have objects in its database.
+    pub fn maps_in_database(&self, world: &WorldConfig) -> Result<Vec<String>> {
+        let folder = self.world_folder(world);
+        let file = folder.join(world.database.as_deref().unwrap_or(Path::new("sv.db")));
+        let is_in_use = |adapter: &str| {
+            world.adapters.iter().any(|entry| entry.0 == adapter)
+                && !(darkrp::ADAPTERS.contains(&adapter) && darkrp::mysql_setting(&folder).is_some())
+        };
+        let adapters = GMOD_ADAPTERS.iter().filter(|adapter| is_in_use(adapter.adapter));
+        let tables: Vec<&str> = adapters.flat_map(|adapter| adapter.tables).copied().collect();
+        if tables.is_empty() || !file.is_file() {
+            return Ok(Vec::new());
+        }
+        read_tables(&file, &tables, |database| {
+            let mut maps = Vec::new();
+            for table in tables_with_maps(database, &tables)? {
+                let mut query = database.prepare(&format!("SELECT DISTINCT map FROM {table} WHERE map <> ''"))?;
+                maps.extend(query.query_map([], map_name)?.collect::<rusqlite::Result<Vec<_>>>()?);
+            }
+            maps.sort();
+            Ok(maps)
+        })
+    }
+}
+
 /// Whether a line of `world.mt` turns the `areas` mod on.
 fn enables_areas(line: &[u8]) -> bool {
     line.split_once_str("=").is_some_and(|(key, value)| key.trim() == b"load_mod_areas" && value.trim() != b"false")
@@ -152,21 +178,30 @@ fn objects_by_map(
     id_column: &str,
     tables: &[&str],
 ) -> rusqlite::Result<Option<Vec<(String, u32)>>> {
-    let mut selects = Vec::new();
-    for &table in tables {
-        // The adapter reads the old table only where its successor is missing.
-        let is_superseded = table == "darkrp_jobown" && database.table_exists(None, "darkrp_doorjobs")?;
-        if !is_superseded && database.table_exists(None, table)? && database.column_exists(None, table, "map")? {
-            selects.push(format!("SELECT map, {id_column} FROM {table}"));
-        }
-    }
+    let tables = tables_with_maps(database, tables)?;
+    let selects: Vec<String> = tables.iter().map(|table| format!("SELECT map, {id_column} FROM {table}")).collect();
     if selects.is_empty() {
         return Ok(None);
     }
     let query =
         format!("SELECT max(map), count(*) FROM ({}) WHERE map <> '' GROUP BY lower(map)", selects.join(" UNION "));
-    let row = |row: &rusqlite::Row<'_>| {
-        Ok((row.get_ref(0)?.as_bytes().unwrap_or_default().to_str_lossy().into_owned(), row.get(1)?))
-    };
+    let row = |row: &rusqlite::Row<'_>| Ok((map_name(row)?, row.get(1)?));
     database.prepare(&query)?.query_map([], row)?.collect::<rusqlite::Result<_>>().map(Some)
+}
+
+/// Those of `tables` that the database has, and that their adapter reads.
+fn tables_with_maps<'a>(database: &Connection, tables: &[&'a str]) -> rusqlite::Result<Vec<&'a str>> {
+    let mut found = Vec::new();
+    for &table in tables {
+        // The adapter reads the old table only where its successor is missing.
+        let is_superseded = table == "darkrp_jobown" && database.table_exists(None, "darkrp_doorjobs")?;
+        if !is_superseded && database.table_exists(None, table)? && database.column_exists(None, table, "map")? {
+            found.push(table);
+        }
+    }
+    Ok(found)
+}
+
+fn map_name(row: &rusqlite::Row<'_>) -> rusqlite::Result<String> {
+    Ok(row.get_ref(0)?.as_bytes().unwrap_or_default().to_str_lossy().into_owned())
 }

@@ -4,6 +4,8 @@ pub(crate) mod adapters;
 pub(crate) mod advice;
 pub(crate) mod find;
 pub(crate) mod html;
+pub(crate) mod log;
+pub(crate) mod maps;
 pub(crate) mod objects;
 pub(crate) mod plan;
 pub(crate) mod setup;

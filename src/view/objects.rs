@@ -1,5 +1,6 @@
 //! Objects and their changes as text: a line for each.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use anstyle::Style;
@@ -127,22 +128,28 @@ pub(crate) fn changes(text: &mut Text, diff: &Diff) {
 }
 
 pub(super) fn counts(diff: &Diff) -> String {
-    let mut counts = if diff.is_empty() && diff.not_compared.is_empty() {
+    total_counts(&[diff])
+}
+
+pub(super) fn total_counts(diffs: &[&Diff]) -> String {
+    let sum = |len: fn(&Diff) -> usize| diffs.iter().map(|diff| len(diff)).sum::<usize>();
+    let not_compared: BTreeSet<&str> = diffs.iter().flat_map(|diff| &diff.not_compared).map(String::as_str).collect();
+    let mut counts = if sum(Diff::len) > 0 {
+        let added = sum(|diff| diff.added.len());
+        format!("{added} added, {} changed, {} removed", sum(|diff| diff.changed.len()), sum(|diff| diff.removed.len()))
+    } else if not_compared.is_empty() {
         "No differences".to_owned()
-    } else if diff.is_empty() {
-        "Nothing differs in what both sides looked at".to_owned()
     } else {
-        format!("{} added, {} changed, {} removed", diff.added.len(), diff.changed.len(), diff.removed.len())
+        "Nothing differs in what both sides looked at".to_owned()
     };
-    if !diff.resources.is_empty() {
-        counts += &format!(", {} changed", count(diff.resources.len(), "resource"));
+    if let resources @ 1.. = sum(|diff| diff.resources.len()) {
+        counts += &format!(", {} changed", count(resources, "resource"));
     }
-    if !diff.unmatched.is_empty() {
-        counts += &format!("; {} could not be matched", diff.unmatched.len());
+    if let unmatched @ 1.. = sum(|diff| diff.unmatched.len()) {
+        counts += &format!("; {unmatched} could not be matched");
     }
-    if !diff.not_compared.is_empty() {
-        let adapters: Vec<&str> = diff.not_compared.iter().map(String::as_str).collect();
-        counts += &format!("; not compared: {}", adapters.join(", "));
+    if !not_compared.is_empty() {
+        counts += &format!("; not compared: {}", Vec::from_iter(not_compared).join(", "));
     }
     counts + "."
 }
@@ -163,13 +170,6 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
     }
 }
 
-pub(crate) fn comparison(text: &mut Text, comparison: &Comparison) {
-    text.secrets = comparison.secrets.clone();
-    text.add(BOLD, title(comparison)).end();
-    changes(text, &comparison.diff);
-    text.line(verdict(comparison));
-}
-
 pub(crate) fn shown(text: &mut Text, Shown { source, snapshot, secrets }: &Shown, zone: &TimeZone) {
     text.secrets = secrets.clone();
     match source {
@@ -179,7 +179,7 @@ pub(crate) fn shown(text: &mut Text, Shown { source, snapshot, secrets }: &Shown
                 text.add(BOLD, format_args!(": {message}"));
             }
         }
-        Resolved::File(_) => {
+        _ => {
             text.add(BOLD, format_args!("{source} of {}", snapshot.header.map));
         }
     }

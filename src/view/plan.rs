@@ -2,20 +2,41 @@
 
 use std::path::Path;
 
+use super::maps::not_looked_at;
 use super::styles::{ADDED, BOLD, CHANGED, ERROR, FAINT, REFUSED, REMOVED, WARNING};
 use super::{Text, objects};
 use crate::advice::Warning;
 use crate::changes::plan::{Op, Outcome, Plan, Report, Step, StepResult};
 use crate::model::spelling::count;
-use crate::workspace::{OperationReport, Proposal};
+use crate::workspace::{MapProposal, OperationReport, Proposal};
 
-pub(crate) fn title(proposal: &Proposal) -> String {
+pub(crate) fn title(proposal: &MapProposal) -> String {
     format!("Plan for the {} on {}", proposal.description(), proposal.place())
 }
 
-/// Refusals and removals come first. The steps run in the order of `--json`.
+/// Of several maps, those with nothing to do are only counted.
 pub(crate) fn proposal(text: &mut Text, proposal: &Proposal) {
     text.secrets = proposal.secrets().clone();
+    let maps = proposal.maps();
+    if let [only] = maps {
+        map_proposal(text, only);
+    } else {
+        let unsettled: Vec<&MapProposal> = maps.iter().filter(|map| !map.is_settled()).collect();
+        for map in &unsettled {
+            map_proposal(text, map);
+            text.end().end();
+        }
+        let total = total_counts(&maps.iter().map(MapProposal::plan).collect::<Vec<_>>());
+        match unsettled.len() {
+            0 => text.plain(format_args!("On {} maps: {total}", maps.len())),
+            some => text.plain(format_args!("On {some} of {} maps: {total}", maps.len())),
+        };
+    }
+    text.line(not_looked_at(proposal.maps_left_out()));
+}
+
+/// Refusals and removals come first. The steps run in the order of `--json`. The last line is left open.
+fn map_proposal(text: &mut Text, proposal: &MapProposal) {
     if let (Some(drift), Some(token)) = (proposal.drift(), proposal.drift_token()) {
         text.add(WARNING, format_args!("Drift on {}: changes that no deploy made", proposal.place())).end();
         objects::changes(text, drift);
@@ -39,9 +60,9 @@ pub(crate) fn proposal(text: &mut Text, proposal: &Proposal) {
         text.list(lost.into_iter().chain(others), step);
     }
     if plan.steps.is_empty() && plan.refused.is_empty() && proposal.has_work() {
-        text.line("No object differs, but files are replaced.");
+        text.plain("No object differs, but files are replaced.");
     } else {
-        text.line(counts(plan));
+        text.plain(counts(plan));
     }
 }
 
@@ -65,16 +86,21 @@ fn step(text: &mut Text, step: &Step) {
 }
 
 pub(super) fn counts(plan: &Plan) -> String {
+    total_counts(&[plan])
+}
+
+fn total_counts(plans: &[&Plan]) -> String {
     let mut parts = Vec::new();
     for op in [Op::Create, Op::Update, Op::Remove, Op::Set] {
-        let steps = plan.steps.iter().filter(|step| step.op == op).count();
+        let steps = plans.iter().flat_map(|plan| &plan.steps).filter(|step| step.op == op).count();
         if steps > 0 {
             parts.push(format!("{steps} to {}", op.name()));
         }
     }
-    let selects_nothing = plan.typed_warnings.iter().any(|warning| matches!(warning, Warning::NothingSelected(_)));
-    let leaves_damage = plan.typed_warnings.iter().any(|warning| matches!(warning, Warning::NotRebuilt(_)));
-    match (parts.is_empty(), plan.refused.len()) {
+    let warnings = || plans.iter().flat_map(|plan| &plan.typed_warnings);
+    let selects_nothing = warnings().any(|warning| matches!(warning, Warning::NothingSelected(_)));
+    let leaves_damage = warnings().any(|warning| matches!(warning, Warning::NotRebuilt(_)));
+    match (parts.is_empty(), plans.iter().map(|plan| plan.refused.len()).sum::<usize>()) {
         (true, 0) if selects_nothing => "Nothing to do: the filter selects nothing.".to_owned(),
         (true, 0) if leaves_damage => "Nothing to put back: see the warning.".to_owned(),
         (true, 0) => "Nothing to do: all that is selected already matches.".to_owned(),
@@ -93,8 +119,18 @@ fn steps_with(report: &Report, outcome: Outcome) -> impl Iterator<Item = (&Step,
     report.plan.steps.iter().zip(&report.results).filter(move |(_, result)| result.outcome == outcome)
 }
 
-/// What is known of each step of a plan that changed the world and did not all work.
-pub(crate) fn failure(text: &mut Text, report: &Report) {
+/// What is known of each step of an operation that changed the world and did not all work.
+pub(crate) fn failure(text: &mut Text, report: &Report, maps: &[Report]) {
+    if maps.len() < 2 {
+        return map_failure(text, report);
+    }
+    for report in maps.iter().filter(|report| report.safety.is_some()) {
+        text.add(BOLD, &report.plan.made_for.place).end();
+        map_failure(text, report);
+    }
+}
+
+fn map_failure(text: &mut Text, report: &Report) {
     let Some(safety) = report.safety else { return };
     for (outcome, style, word) in [
         (Outcome::Failed, ERROR, "failed"),
@@ -117,18 +153,26 @@ pub(crate) fn failure(text: &mut Text, report: &Report) {
 pub(crate) fn success(text: &mut Text, done: &OperationReport) {
     let report = &done.report;
     let Some(safety) = report.safety else { return };
+    let changed: Vec<&Report> = done.maps().filter(|report| report.safety.is_some()).collect();
     let mut renamed = Vec::new();
-    for (step, result) in report.plan.steps.iter().zip(&report.results) {
-        if let Some(present) = &result.present
-            && present != step.world_id()
-        {
-            renamed.push(format!("  {} is now {present}", step.id));
+    for report in &changed {
+        let map =
+            if done.other_maps.is_empty() { String::new() } else { format!(" on {}", report.plan.made_for.place.map) };
+        for (step, result) in report.plan.steps.iter().zip(&report.results) {
+            if let Some(present) = &result.present
+                && present != step.world_id()
+            {
+                renamed.push(format!("  {}{map} is now {present}", step.id));
+            }
         }
     }
     text.list(renamed, |text, line| {
         text.add(FAINT, line);
     });
-    let steps = count(report.results.len(), "step");
+    let mut steps = count(changed.iter().map(|report| report.results.len()).sum(), "step");
+    if changed.len() > 1 {
+        steps += &format!(" on {} maps", changed.len());
+    }
     if done.is_only_in_memory {
         text.add(WARNING, format_args!("Ran {steps}, but nothing was saved.")).end();
         return;
@@ -139,5 +183,8 @@ pub(crate) fn success(text: &mut Text, done: &OperationReport) {
     } else {
         text.add(WARNING, format_args!("Applied {steps}, but see the warning."));
     }
-    text.line(format_args!(" Version {safety} holds the world as it was; {undo} goes back."));
+    match changed.last().and_then(|last| last.safety).filter(|&last| last != safety) {
+        Some(last) => text.line(format_args!(" Versions {safety} to {last} hold them as they were; {undo} goes back.")),
+        None => text.line(format_args!(" Version {safety} holds the world as it was; {undo} goes back.")),
+    };
 }

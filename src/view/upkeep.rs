@@ -8,8 +8,12 @@ use crate::model::spelling::count;
 use crate::workspace::{Prune, Tagged};
 use crate::{Hint, Verification, VersionId};
 
-pub(crate) fn tagged(text: &mut Text, Tagged { tag, version }: &Tagged) {
+pub(crate) fn tagged(text: &mut Text, Tagged { tag, version, other_maps }: &Tagged) {
     match version {
+        Some(version) if !other_maps.is_empty() => {
+            let others = count(other_maps.len(), "other map");
+            text.line(format_args!("{tag} now names Version {version}, and a Version of {others}"))
+        }
         Some(version) => text.line(format_args!("{tag} now names Version {version}")),
         None => text.line(format_args!("Deleted the tag {tag}")),
     };

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::misses::misspelt_map;
-use super::{Selection, Workspace};
+use super::{Resolved, Selection, VersionName, Workspace};
 use crate::advice::{Hint, Warning};
 use crate::error::{Error, Result};
 use crate::model::{Header, Place, Secrets, same_map};
@@ -22,6 +22,8 @@ pub(super) struct Call<'w> {
     pub hooks: Hooks,
     /// The place that a running game has named, which is then what `latest` means.
     pub live_place: Option<Place>,
+    /// In a request on all maps, what its names mean on the map in hand.
+    pub pinned: Vec<(VersionName, Resolved)>,
     /// Whether it only tries adapters out, and stores and writes nothing.
     pub is_trial: bool,
     store: Option<Store>,
@@ -108,6 +110,7 @@ impl<'w> Call<'w> {
             warnings: Vec::new(),
             hooks,
             live_place: None,
+            pinned: Vec::new(),
             is_trial: false,
             store: None,
             guard,
@@ -186,8 +189,8 @@ impl<'w> Call<'w> {
             configured
         } else {
             // A running game names its own map, so the newest Version is the best guide.
-            let mut newest = self.store()?.log(1, |version| version.place.world == world.name)?.versions;
-            newest.pop().map(|version| version.place.map).or(configured)
+            let newest = self.store()?.log(1, |version| version.place.world == world.name)?.versions;
+            newest.into_iter().next().map(|version| version.place.map).or(configured)
         };
         Ok(Place { world: world.name.clone(), map: map.unwrap_or_default() })
     }
@@ -259,7 +262,7 @@ impl<'w> Call<'w> {
 
     /// The least that must be selected to reach a world and map again.
     pub fn selection_of(&self, world: &WorldConfig, map: Option<&str>) -> Selection {
-        let mut selection = Selection::default().offline(self.selection.offline);
+        let mut selection = Selection::default().offline(self.selection.offline).scope(self.selection.scope);
         let Ok(project) = self.project() else { return selection };
         if world.name != project.worlds[0].name {
             selection.world = Some(world.name.clone());
@@ -271,6 +274,21 @@ impl<'w> Call<'w> {
             selection.map = Some(map.to_owned());
         }
         selection
+    }
+
+    /// As [`Call::selection_of`], for a command that must keep to this map even where all maps are the default.
+    pub fn selection_of_one(&self, world: &WorldConfig, map: &str) -> Selection {
+        self.selection_of(world, None).map(map)
+    }
+
+    /// Adds the warnings that have not been given yet. Each of many maps may have the same to say.
+    pub fn warn_once(&mut self, warnings: impl IntoIterator<Item = Warning>) {
+        let given = self.warnings.len();
+        for warning in warnings {
+            if !self.warnings[..given].contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
     }
 
     /// Runs `work` on a world and the store, and takes the world's warnings whether that failed or not.

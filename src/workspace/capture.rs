@@ -3,13 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::call::{Call, OpenWorld};
-use super::{Answer, Selection, Workspace};
+use super::keep_going::warnings_of;
+use super::maps::on_map;
+use super::{Answer, FailedAdapter, Selection, Workspace};
 use crate::advice::Warning;
 use crate::changes::diff::Disappearance;
 use crate::error::Result;
 use crate::model::VersionId;
 use crate::ops::{Taken, store_capture, take_for_store};
-use crate::project::Maps;
+use crate::project::{Maps, WorldConfig};
 use crate::storage::store::{Counts, Details, Moment, Saved, Version, check_tag};
 use crate::worlds::saved::DatabaseReading;
 
@@ -30,6 +32,9 @@ pub struct CaptureRequest {
     pub adapters: Vec<String>,
     /// Whether a running game is read in a single server step.
     pub atomic: bool,
+    /// Whether to store what the sound adapters gave if others fail. It is still an error if none is sound.
+    #[serde(default)]
+    pub keep_going: bool,
 }
 
 impl CaptureRequest {
@@ -47,6 +52,11 @@ impl CaptureRequest {
     pub fn if_changed(self, if_changed: bool) -> Self {
         Self { if_changed, ..self }
     }
+
+    /// Stores what the sound adapters gave if others fail.
+    pub fn keep_going(self, keep_going: bool) -> Self {
+        Self { keep_going, ..self }
+    }
 }
 
 /// What a capture stored.
@@ -55,7 +65,11 @@ impl CaptureRequest {
 pub struct Capture {
     /// One for each map that was read.
     pub maps: Vec<MapCapture>,
-    /// Whether the project file has a list of maps. The JSON is then a list too, even of one.
+    /// The adapters that failed, if it was to keep going. A map on which all of them did is not in `maps`.
+    pub failed: Vec<FailedAdapter>,
+    /// The maps of the saved data that were not read, unless one was selected.
+    pub left_out: Vec<String>,
+    /// Whether it is of several maps, or the project file has a list of them. The JSON is then a list, even of one.
     pub(super) is_list: bool,
 }
 
@@ -69,7 +83,7 @@ pub struct MapCapture {
     pub is_new: bool,
     /// How many objects were read.
     pub objects: usize,
-    /// The adapters that could not run, since they need the running game.
+    /// The adapters that it lacks, since they need the running game or have failed.
     pub skipped: Vec<String>,
     /// The adapters that have lost most of their objects. Each is also a [`Warning::Vanished`].
     pub vanished: Vec<Vanished>,
@@ -90,9 +104,12 @@ pub struct Vanished {
 }
 
 /// The maps of one capture, which are yet to be stored.
+#[derive(Default)]
 struct Readings {
     taken: Vec<Taken>,
-    skipped: Vec<String>,
+    failed: Vec<FailedAdapter>,
+    /// The adapters that need the running game.
+    live_only: Vec<String>,
 }
 
 impl MapCapture {
@@ -103,7 +120,7 @@ impl MapCapture {
 }
 
 impl Workspace {
-    /// Stores the selected world as a Version: one for each of its maps, if it has a list of them and none is selected.
+    /// Stores the selected world as a Version: one for each of its maps, unless one is selected or it is live.
     pub fn capture(&self, selection: &Selection, request: &CaptureRequest) -> Result<Answer<Capture>> {
         self.answer(selection, |call| {
             if let Some(tag) = &request.tag {
@@ -111,33 +128,41 @@ impl Workspace {
             }
             let world = call.world()?;
             call.store()?;
-            let is_list =
-                matches!(world.map, Some(Maps::List(_))) && selection.map.is_none() && !selection.is_live(world);
+            let maps = call.maps_to_capture()?;
+            let is_list = maps.len() > 1 || matches!(world.map, Some(Maps::List(_))) && !maps.is_empty();
 
             // Every map is read before any is stored, so that a failure stores nothing.
-            let (moment, Readings { taken, skipped }) =
-                call.read_between_operations(|call| call.take_maps(is_list, request))?;
+            let (moment, Readings { taken, failed, live_only }) =
+                call.read_between_operations(|call| call.take_maps(&maps, request))?;
+            let failed = failed
+                .into_iter()
+                .map(|failure| FailedAdapter { error: on_map(failure.error, &failure.map, maps.len()), ..failure });
+            let mut failed: Vec<FailedAdapter> = failed.collect();
+            if taken.is_empty() {
+                return Err(failed.remove(0).error);
+            }
             let details = Details {
                 message: request.message.clone(),
                 tag: request.tag.clone(),
                 if_changed: request.if_changed,
                 over_fixture: call.uses_fixture(world),
                 moment: Some(moment),
-                skipped,
                 ..Details::default()
             };
             if taken.iter().any(|map| map.snapshot.records.is_empty()) {
                 call.warn_of_unknown_map()?;
             }
+            let left_out = call.maps_not_captured()?;
             let saved = store_capture(call.store()?, &taken, &details)?;
-            let mut maps = Vec::new();
-            for (taken, saved) in taken.iter().zip(saved) {
-                maps.push(call.describe_stored(taken, saved, &details)?);
+            let mut stored = Vec::new();
+            for (map, saved) in taken.iter().zip(saved) {
+                stored.push(call.describe_stored(map, saved, maps.len() > 1)?);
             }
-            if !details.skipped.is_empty() && request.adapters.is_empty() && maps.iter().any(|map| map.is_new) {
-                call.warnings.push(Warning::AdaptersSkipped(details.skipped));
+            if stored.iter().any(|map| map.is_new) && !live_only.is_empty() && request.adapters.is_empty() {
+                call.warnings.push(Warning::AdaptersSkipped(live_only));
             }
-            Ok(Capture { maps, is_list })
+            call.warnings.extend(warnings_of(&failed));
+            Ok(Capture { maps: stored, failed, left_out, is_list })
         })
     }
 }
@@ -169,45 +194,98 @@ impl Call<'_> {
         }
     }
 
-    /// Reads all the maps from one state of the database.
-    fn take_maps(&mut self, is_list: bool, request: &CaptureRequest) -> Result<Readings> {
-        let listed = self.world()?.maps();
-        let maps: Vec<Option<&str>> = if is_list && !listed.is_empty() {
-            listed.iter().map(|map| Some(map.as_str())).collect()
+    /// A capture's result is a list already, so it follows `all_maps` whatever the scope.
+    fn captures_all_maps(&self, world: &WorldConfig) -> bool {
+        self.selection.map.is_none() && (world.all_maps || self.wants_all_maps(world))
+    }
+
+    /// None if the selection or a running game names the map.
+    fn maps_to_capture(&mut self) -> Result<Vec<String>> {
+        let world = self.world()?;
+        if self.selection.is_live(world) {
+            // It is an error to insist on maps that the game is not on.
+            self.reaches_all_maps()?;
+            Ok(Vec::new())
+        } else if self.captures_all_maps(world) {
+            self.known_maps()
+        } else if self.selection.map.is_none() {
+            Ok(world.maps().to_vec())
         } else {
-            vec![None]
-        };
-        let mut readings = Readings { taken: Vec::new(), skipped: Vec::new() };
+            Ok(Vec::new())
+        }
+    }
+
+    /// The maps of the saved data that a capture leaves out without being told to.
+    pub fn maps_not_captured(&mut self) -> Result<Vec<String>> {
+        let world = self.world()?;
+        if self.selection.map.is_some() || self.selection.is_live(world) || self.captures_all_maps(world) {
+            return Ok(Vec::new());
+        }
+        let default_map = self.project()?.default_map(world);
+        let mut maps = self.known_maps()?;
+        maps.retain(|map| world.own_map(map).is_none() && default_map.as_ref() != Some(map));
+        Ok(maps)
+    }
+
+    /// Reads all the maps from one state of the database.
+    fn take_maps(&mut self, maps: &[String], request: &CaptureRequest) -> Result<Readings> {
+        let is_of_all = self.captures_all_maps(self.world()?);
+        let mut readings = Readings::default();
+        if maps.is_empty() {
+            self.take(&mut self.open_selected(None)?, request, &mut readings)?;
+            return Ok(readings);
+        }
         let database = DatabaseReading::default();
         let earlier_warnings = self.warnings.len();
-        while let Some(&map) = maps.get(readings.taken.len()) {
+        let mut done = 0;
+        while let Some(map) = maps.get(done) {
             let renewals = database.renewals();
-            let mut opened = self.open_selected(map)?;
-            if let OpenWorld::Saved(saved) = &mut opened {
-                saved.share_reading(&database);
-            }
-            readings.taken.push(self.take(&mut opened, request)?);
-            readings.skipped = opened.skipped_adapters()?;
+            let mut opened = if is_of_all { self.open_all_maps(map)? } else { self.open_selected(Some(map))? };
+            opened.turn_to(map, Some(&database));
+            self.take(&mut opened, request, &mut readings).map_err(|error| on_map(error, map, maps.len()))?;
+            done += 1;
             // The maps before this one are now of an earlier state.
-            if readings.taken.len() > 1 && database.renewals() != renewals {
-                readings.taken.clear();
+            if done > 1 && database.renewals() != renewals {
+                readings = Readings::default();
+                done = 0;
                 self.warnings.truncate(earlier_warnings);
             }
         }
         Ok(readings)
     }
 
-    fn take(&mut self, opened: &mut OpenWorld, request: &CaptureRequest) -> Result<Taken> {
+    fn take(&mut self, opened: &mut OpenWorld, request: &CaptureRequest, readings: &mut Readings) -> Result<()> {
         if let OpenWorld::Live(live) = opened {
             live.atomic = request.atomic;
         }
-        let place = opened.place();
-        self.with_world(opened, |world, store| take_for_store(world, store, &place, &request.adapters))
+        let taken = if request.keep_going {
+            self.take_sound(opened, &request.adapters, &mut readings.failed)?
+        } else {
+            Some(self.take_adapters(opened, &request.adapters)?)
+        };
+        if let Some(mut taken) = taken {
+            readings.live_only = opened.skipped_adapters()?;
+            taken.skipped.extend(readings.live_only.iter().cloned());
+            taken.skipped.sort();
+            taken.skipped.dedup();
+            readings.taken.push(taken);
+        }
+        Ok(())
     }
 
-    fn describe_stored(&mut self, taken: &Taken, saved: Saved, details: &Details) -> Result<MapCapture> {
-        // A Version selects its map if the project file has it.
-        let selection = self.selection_of(self.world()?, self.selection.map.as_deref());
+    pub fn take_adapters(&mut self, opened: &mut OpenWorld, adapters: &[String]) -> Result<Taken> {
+        let place = opened.place();
+        self.with_world(opened, |world, store| take_for_store(world, store, &place, adapters))
+    }
+
+    fn describe_stored(&mut self, taken: &Taken, saved: Saved, is_one_of_many: bool) -> Result<MapCapture> {
+        let world = self.world()?;
+        let selection = if is_one_of_many && self.captures_all_maps(world) {
+            self.selection_of_one(world, saved.version.map())
+        } else {
+            // A Version selects its map if the project file has it.
+            self.selection_of(world, self.selection.map.as_deref())
+        };
         let mut vanished = Vec::new();
         for loss in saved.losses {
             let Disappearance { adapter, gone, of } = loss.what;
@@ -224,13 +302,13 @@ impl Call<'_> {
             });
         }
         if taken.snapshot.header.adapters.is_empty() {
-            self.warnings.push(Warning::NoAdapters);
+            self.warn_once([Warning::NoAdapters]);
         }
         Ok(MapCapture {
             version: saved.version,
             is_new: saved.is_new,
             objects: taken.snapshot.records.len(),
-            skipped: details.skipped.clone(),
+            skipped: taken.skipped.clone(),
             vanished,
         })
     }

@@ -1,13 +1,19 @@
 //! Comparing a Version with the world, or with another Version.
 
-use super::misses::filter_misses;
+use std::collections::BTreeMap;
+
+use super::call::{Call, OpenWorld};
+use super::maps::{MapTurn, NewMaps};
+use super::misses::filter_misses_across;
 use super::names::Pairing;
 use super::{Answer, Query, Resolved, Selection, VersionName, VersionRange, Workspace};
 use crate::advice::Warning;
 use crate::changes::diff::{Aliases, Diff, diff_selected};
 use crate::error::Result;
-use crate::model::{Secrets, Snapshot};
-use crate::ops;
+use crate::model::filter::Filter;
+use crate::model::{Header, Records, Secrets, Snapshot};
+use crate::ops::{self, Target};
+use crate::worlds::saved::DatabaseReading;
 use crate::worlds::script::require_adapters;
 
 /// Two Versions to compare.
@@ -49,59 +55,196 @@ pub struct Comparison {
     pub secrets: Secrets,
 }
 
+/// What differs on each map that a request covers.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Comparisons {
+    /// In the world's order of maps. Never empty.
+    pub maps: Vec<Comparison>,
+    /// The world's maps that were not looked at, unless one was selected.
+    pub left_out: Vec<String>,
+    /// Whether all maps were asked for. The JSON then has `maps`, even for one.
+    pub is_of_all_maps: bool,
+}
+
+impl Comparisons {
+    /// Whether nothing differs on any map that was looked at.
+    pub fn is_empty(&self) -> bool {
+        self.maps.iter().all(|comparison| comparison.diff.is_empty())
+    }
+}
+
+/// One map's comparison, before it is known whether the filter selects anything on another.
+struct Compared {
+    comparison: Comparison,
+    filter: Filter,
+}
+
 impl Workspace {
-    /// Compares a Version with the selected world as it is now.
+    /// Compares a Version with one map of the selected world as it is now.
     pub fn status(&self, selection: &Selection, version: &VersionName, query: &Query) -> Result<Answer<Comparison>> {
         self.answer(selection, |call| {
-            let Pairing { mut resolved, mut target, mut opened } = call.pair_with_world(version)?;
-            call.fit_to_world(&mut resolved, &mut target, &mut opened)?;
-            let filter = call.filter(query)?;
-            let mut status =
-                call.with_world(&mut opened, |world, store| ops::status(world, store, &target, &filter))?;
-            let skipped = opened.skipped_adapters()?;
-            status.diff.not_compared.extend(skipped.into_iter().filter(|adapter| filter.runs_adapter(adapter)));
-            call.warnings.extend(status.recorded.warnings);
-            let before = status.recorded.snapshot;
-            let misses = filter_misses(&filter, &[&before, &status.world]);
-            let selects_nothing = selects_nothing(&misses);
-            call.warnings.extend(misses);
-            let secrets = call.secrets(&[&before.header, &status.world.header]);
-            Ok(Comparison {
-                earlier: resolved,
-                later: None,
-                diff: status.diff,
-                selects_nothing,
-                before,
-                after: status.world,
-                secrets,
-            })
+            let compared = call.status_of_one(version, query)?;
+            Ok(call.warn_of_misses(vec![compared]).remove(0))
+        })
+    }
+
+    /// As [`Workspace::status`], on every map that the selection's [scope](Selection::scope) covers.
+    pub fn status_of_maps(
+        &self,
+        selection: &Selection,
+        version: &VersionName,
+        query: &Query,
+    ) -> Result<Answer<Comparisons>> {
+        self.answer(selection, |call| {
+            let is_of_all_maps = call.wants_all_maps(call.world()?);
+            if call.reaches_all_maps()?
+                && let Some(spread) = call.spread(&[version], query.names(), NewMaps::TakeAsEmpty)?
+            {
+                let mut opened = call.open_all_maps(&spread.turns[0].map)?;
+                let reading = DatabaseReading::default();
+                let compared = call.for_each_map(spread.turns, |call, map| {
+                    opened.turn_to(map, Some(&reading));
+                    call.status_in_turn(version, query, &mut opened)
+                })?;
+                return Ok(Comparisons {
+                    maps: call.warn_of_misses(compared),
+                    left_out: spread.left_out,
+                    is_of_all_maps,
+                });
+            }
+            let compared = call.status_of_one(version, query)?;
+            let left_out = call.name_maps_left_out(&[&compared.comparison.after.header.map])?;
+            Ok(Comparisons { maps: call.warn_of_misses(vec![compared]), left_out, is_of_all_maps })
         })
     }
 
     /// Compares two Versions of one map.
     pub fn diff(&self, selection: &Selection, request: &DiffRequest) -> Result<Answer<Comparison>> {
         self.answer(selection, |call| {
-            let earlier = call.resolve(&request.range.earlier)?;
-            let later = call.resolve(&request.range.later)?;
-            // To tell an unchanged object from none at all takes the unchanged ones too.
-            let [before, after] = if request.whole_snapshots || request.query.is_partial() {
-                [call.load(&earlier)?, call.load(&later)?]
-            } else {
-                call.differing_parts(&earlier, &later)?
-            };
-            let filter = call.filter(&request.query)?;
-            require_adapters(filter.adapters(), before.header.adapters.keys().chain(after.header.adapters.keys()))?;
-            let filter = filter.whole(before.records.packed().chain(after.records.packed()));
-            let mut diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
-            let unread = read_only_once(&earlier, &later);
-            diff.not_compared.extend(unread.into_iter().filter(|adapter| filter.runs_adapter(adapter)));
-            let misses = filter_misses(&filter, &[&before, &after]);
-            let selects_nothing = selects_nothing(&misses);
-            call.warnings.extend(misses);
-            let secrets = call.secrets(&[&before.header, &after.header]);
-            Ok(Comparison { earlier, later: Some(later), diff, selects_nothing, before, after, secrets })
+            let compared = call.diff(request)?;
+            Ok(call.warn_of_misses(vec![compared]).remove(0))
         })
     }
+
+    /// As [`Workspace::diff`], on every map that the selection's [scope](Selection::scope) covers.
+    pub fn diff_of_maps(&self, selection: &Selection, request: &DiffRequest) -> Result<Answer<Comparisons>> {
+        self.answer(selection, |call| {
+            // Two files are compared with no project, and so with no other maps.
+            let is_of_all_maps = call.world().is_ok_and(|world| call.wants_all_maps(world));
+            let VersionRange { earlier, later } = &request.range;
+            if is_of_all_maps
+                && let Some(spread) = call.spread(&[earlier, later], request.query.names(), NewMaps::TakeAsEmpty)?
+            {
+                let is_in_neither = |turn: &MapTurn| {
+                    turn.names[..2].iter().all(|(_, resolved)| matches!(resolved, Resolved::Uncaptured))
+                };
+                let turns = spread.turns.into_iter().filter(|turn| !is_in_neither(turn)).collect();
+                let compared = call.for_each_map(turns, |call, _| call.diff(request))?;
+                return Ok(Comparisons {
+                    maps: call.warn_of_misses(compared),
+                    left_out: spread.left_out,
+                    is_of_all_maps,
+                });
+            }
+            let compared = call.diff(request)?;
+            let left_out = match &compared.comparison.later {
+                Some(Resolved::Stored(later)) => call.name_maps_left_out_of(&later.place)?,
+                _ => Vec::new(),
+            };
+            Ok(Comparisons { maps: call.warn_of_misses(vec![compared]), left_out, is_of_all_maps })
+        })
+    }
+}
+
+impl Call<'_> {
+    fn status_of_one(&mut self, version: &VersionName, query: &Query) -> Result<Compared> {
+        let Pairing { resolved, target, mut opened } = self.pair_with_world(version)?;
+        self.status(resolved, target, query, &mut opened)
+    }
+
+    fn status_in_turn(&mut self, version: &VersionName, query: &Query, opened: &mut OpenWorld) -> Result<Compared> {
+        let resolved = self.resolve(version)?;
+        if !matches!(resolved, Resolved::Uncaptured) {
+            let target = self.target(&resolved)?;
+            return self.status(resolved, target, query, opened);
+        }
+        let filter = self.filter(query)?;
+        let now = self.with_world(opened, |world, _| world.read(filter.adapters()))?;
+        self.compare((resolved, emptied(&now)), (None, now), filter)
+    }
+
+    fn status(
+        &mut self,
+        mut resolved: Resolved,
+        mut target: Target,
+        query: &Query,
+        opened: &mut OpenWorld,
+    ) -> Result<Compared> {
+        self.fit_to_world(&mut resolved, &mut target, opened)?;
+        let filter = self.filter(query)?;
+        let mut status = self.with_world(opened, |world, store| ops::status(world, store, &target, &filter))?;
+        let skipped = opened.skipped_adapters()?;
+        status.diff.not_compared.extend(skipped.into_iter().filter(|adapter| filter.runs_adapter(adapter)));
+        self.warnings.extend(status.recorded.warnings);
+        let before = status.recorded.snapshot;
+        let secrets = self.secrets(&[&before.header, &status.world.header]);
+        let comparison = Comparison {
+            earlier: resolved,
+            later: None,
+            diff: status.diff,
+            selects_nothing: false,
+            before,
+            after: status.world,
+            secrets,
+        };
+        Ok(Compared { comparison, filter })
+    }
+
+    fn diff(&mut self, request: &DiffRequest) -> Result<Compared> {
+        let earlier = self.resolve(&request.range.earlier)?;
+        let later = self.resolve(&request.range.later)?;
+        let [before, after] = match (&earlier, &later) {
+            (Resolved::Uncaptured, _) => self.load(&later).map(|after| [emptied(&after), after])?,
+            (_, Resolved::Uncaptured) => self.load(&earlier).map(|before| [before.clone(), emptied(&before)])?,
+            // To tell an unchanged object from none at all takes the unchanged ones too.
+            _ if request.whole_snapshots || request.query.is_partial() => [self.load(&earlier)?, self.load(&later)?],
+            _ => self.differing_parts(&earlier, &later)?,
+        };
+        let filter = self.filter(&request.query)?;
+        require_adapters(filter.adapters(), before.header.adapters.keys().chain(after.header.adapters.keys()))?;
+        self.compare((earlier, before), (Some(later), after), filter)
+    }
+
+    /// Compares two snapshots as they are, each with what it came from.
+    fn compare(
+        &mut self,
+        (earlier, before): (Resolved, Snapshot),
+        (later, after): (Option<Resolved>, Snapshot),
+        filter: Filter,
+    ) -> Result<Compared> {
+        let filter = filter.whole(before.records.packed().chain(after.records.packed()));
+        let mut diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
+        let unread = later.iter().flat_map(|later| read_only_once(&earlier, later));
+        diff.not_compared.extend(unread.filter(|adapter| filter.runs_adapter(adapter)));
+        let secrets = self.secrets(&[&before.header, &after.header]);
+        let comparison = Comparison { earlier, later, diff, selects_nothing: false, before, after, secrets };
+        Ok(Compared { comparison, filter })
+    }
+
+    fn warn_of_misses(&mut self, maps: Vec<Compared>) -> Vec<Comparison> {
+        let sides = maps.iter().map(|map| (&map.filter, vec![&map.comparison.before, &map.comparison.after]));
+        let misses = filter_misses_across(&sides.collect::<Vec<_>>());
+        let selects_nothing = selects_nothing(&misses);
+        self.warnings.extend(misses);
+        maps.into_iter().map(|map| Comparison { selects_nothing, ..map.comparison }).collect()
+    }
+}
+
+/// The same map and adapters, with no objects and no resources.
+fn emptied(snapshot: &Snapshot) -> Snapshot {
+    let header = Header { resources: BTreeMap::new(), ..snapshot.header.clone() };
+    Snapshot { header, records: Records::default() }
 }
 
 fn selects_nothing(misses: &[Warning]) -> bool {

@@ -1,5 +1,7 @@
 //! Looking into the history.
 
+use std::collections::BTreeMap;
+
 use jiff::tz::TimeZone;
 
 use super::call::Call;
@@ -7,7 +9,7 @@ use super::misses::filter_misses;
 use super::{Answer, Query, Resolved, Selection, VersionName, Workspace};
 use crate::advice::Warning;
 use crate::error::Result;
-use crate::model::{Secrets, Snapshot};
+use crate::model::{Secrets, Snapshot, VersionId};
 use crate::storage::store::{Event, Operation, Version};
 use crate::worlds::script::require_adapters;
 
@@ -25,6 +27,17 @@ pub struct VersionLog {
     pub is_damaged: bool,
     /// The zone in which its times are shown.
     pub zone: TimeZone,
+    entries: Vec<Vec<VersionId>>,
+}
+
+impl VersionLog {
+    /// The Versions in groups: one for each capture or operation, with a Version for each map that it stored.
+    ///
+    /// The newest group is first.
+    pub fn entries(&self) -> Vec<Vec<&Version>> {
+        let by_id: BTreeMap<VersionId, &Version> = self.versions.iter().map(|version| (version.id, version)).collect();
+        self.entries.iter().map(|ids| ids.iter().filter_map(|id| by_id.get(id).copied()).collect()).collect()
+    }
 }
 
 /// The selected objects of one Version.
@@ -56,7 +69,7 @@ pub struct History {
 }
 
 impl Workspace {
-    /// The newest `limit` Versions of every world and map, unless the selection names one.
+    /// The newest `limit` [entries](VersionLog::entries) of every world and map, unless the selection names one.
     pub fn log(&self, selection: &Selection, limit: usize) -> Result<Answer<VersionLog>> {
         self.answer(selection, |call| {
             call.store()?;
@@ -73,7 +86,14 @@ impl Workspace {
                 call.warnings.push(Warning::LogIncomplete(log.damaged));
             }
             let zone = self.settings.clock.zone();
-            Ok(VersionLog { versions: log.versions, operations, has_more: log.has_more, is_damaged, zone })
+            Ok(VersionLog {
+                versions: log.versions,
+                operations,
+                has_more: log.has_more,
+                is_damaged,
+                zone,
+                entries: log.entries,
+            })
         })
     }
 

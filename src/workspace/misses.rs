@@ -13,14 +13,16 @@ use crate::storage::store::Store;
 
 /// What to say of a filter, given the whole snapshots that it was held against.
 pub(super) fn filter_misses(filter: &Filter, sides: &[&Snapshot]) -> Vec<Warning> {
-    if !filter.is_partial() {
-        return Vec::new();
-    }
-    let misses = filter.misses(sides);
-    if filter.selects_any(sides) {
-        misses.into_iter().map(Warning::PartlySelected).collect()
-    } else {
-        vec![Warning::NothingSelected(misses)]
+    filter_misses_across(&[(filter, sides.to_vec())])
+}
+
+/// The same for a request on several maps, each with its own filter. What one map has is not missed on another.
+pub(super) fn filter_misses_across(maps: &[(&Filter, Vec<&Snapshot>)]) -> Vec<Warning> {
+    let Some((first, _)) = maps.first().filter(|(filter, _)| filter.is_partial()) else { return Vec::new() };
+    let all_sides: Vec<&Snapshot> = maps.iter().flat_map(|(_, sides)| sides).copied().collect();
+    match maps.iter().find(|(filter, sides)| filter.selects_any(sides)) {
+        Some((filter, _)) => filter.misses(&all_sides).into_iter().map(Warning::PartlySelected).collect(),
+        None => vec![Warning::NothingSelected(first.misses(&all_sides))],
     }
 }
 

@@ -1,8 +1,8 @@
 //! A project as every front end uses it: a typed request in, and a typed result out.
 //!
 //! `call` is what one request has open, and `names` how it finds the Versions that it names. `misses` warns of a
-//! request that names nothing. The other files each hold a group of commands,
-//! and `json` gives their results the form that `--json` prints.
+//! request that names nothing, and `maps` spreads one over all of a world's maps. The other files each hold a group of
+//! commands, and `json` gives their results the form that `--json` prints.
 
 mod adapters;
 mod call;
@@ -11,10 +11,14 @@ mod compare;
 mod files;
 mod find;
 mod json;
+mod keep_going;
 mod listing;
+mod maps;
 mod misses;
 mod names;
+mod prepare;
 mod proposal;
+mod propose;
 mod request;
 mod settings;
 mod setup;
@@ -27,15 +31,16 @@ use std::sync::OnceLock;
 
 pub use adapters::{AdapterList, CheckReport, CheckRequest, NewAdapter};
 pub use capture::{Capture, CaptureRequest, MapCapture, Vanished};
-pub use compare::{Comparison, DiffRequest};
+pub use compare::{Comparison, Comparisons, DiffRequest};
 pub use files::{
     DeltaExport, DeltaRequest, DeltaSaved, Export, ImportRequest, Imported, PatchRequest, Patched, SnapshotSaved,
     read_ids,
 };
 pub use find::{FindRequest, Found, FoundObject, Stay, WayBack};
+pub use keep_going::FailedAdapter;
 pub use listing::{History, Shown, VersionLog};
 pub use names::{Query, Resolved, VersionName, VersionRange};
-pub use proposal::{OperationReport, Proposal};
+pub use proposal::{MapProposal, OperationReport, Proposal};
 pub use request::{ApplyRequest, DeployRequest, MigrateRequest, Request, RestoreRequest, UndoRequest};
 pub use settings::{Observer, Settings};
 pub use setup::{AgentInstall, WorldInfo};
@@ -43,7 +48,7 @@ pub use upkeep::{Prune, PruneRequest, Tagged};
 
 use crate::advice::Warning;
 use crate::error::Result;
-pub use crate::model::Selection;
+pub use crate::model::{MapScope, Selection};
 use crate::project::Project;
 use call::Call;
 

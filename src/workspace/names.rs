@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::call::{Call, OpenWorld};
 use super::{Answer, Selection, Workspace};
-use crate::advice::Warning;
+use crate::advice::{Hint, Warning};
 use crate::changes::diff::{Disappearance, diff};
 use crate::changes::plan::{Op, Plan};
 use crate::error::{Error, Result, StoreError};
@@ -52,6 +52,8 @@ pub enum Resolved {
     Stored(Box<Version>),
     /// A snapshot file.
     File(PathBuf),
+    /// In a comparison of all maps, a map from before its first Version. It has no objects.
+    Uncaptured,
 }
 
 impl fmt::Display for Resolved {
@@ -64,6 +66,7 @@ impl fmt::Display for Resolved {
                 if borrowed.is_empty() { Ok(()) } else { write!(f, " ({})", borrowed.join(", ")) }
             }
             Self::File(path) => path.display().fmt(f),
+            Self::Uncaptured => f.write_str("No Version yet"),
         }
     }
 }
@@ -102,6 +105,11 @@ impl From<Filter> for Query {
 }
 
 impl Query {
+    /// The Versions that it names.
+    pub(super) fn names(&self) -> impl Iterator<Item = &VersionName> {
+        self.changed_in.iter().flat_map(|range| [&range.earlier, &range.later])
+    }
+
     pub(super) fn selects_all(&self) -> bool {
         self.filter.adapters().is_empty() && !self.is_partial()
     }
@@ -128,6 +136,9 @@ impl Workspace {
 
 impl Call<'_> {
     pub fn resolve(&mut self, name: &VersionName) -> Result<Resolved> {
+        if let Some((_, pinned)) = self.pinned.iter().find(|(pinned, _)| pinned == name) {
+            return Ok(pinned.clone());
+        }
         match name {
             VersionName::Stored(name) => self.resolve_stored(name),
             VersionName::File(file) => Ok(Resolved::File(file.clone())),
@@ -159,6 +170,7 @@ impl Call<'_> {
         match resolved {
             Resolved::Stored(version) => self.store()?.snapshot(version),
             Resolved::File(path) => Snapshot::read_file(path),
+            Resolved::Uncaptured => Err(Error::usage("that map had no Version yet", Hint::ListVersions)),
         }
     }
 

@@ -1,8 +1,12 @@
 //! The requests that write to a world.
 
+use std::path::Path;
+
 use super::{Query, VersionName};
 use crate::changes::plan::{Destination, Plan, RestoreOptions};
+use crate::error::Result;
 use crate::model::filter::Filter;
+use crate::storage::format::read_plans;
 
 /// Something to do to a world. [`Workspace::propose`](super::Workspace::propose) takes any of the parts too.
 #[derive(Debug, Clone)]
@@ -72,11 +76,13 @@ pub struct MigrateRequest {
 pub struct ApplyRequest {
     /// The plan.
     pub plan: Plan,
+    /// The plans for other maps of the same world, which are carried out with it, all or none.
+    pub other_maps: Vec<Plan>,
     /// The steps to keep.
     pub query: Query,
 }
 
-/// An undo. In a world with a list of maps it is of the one that was written last, unless one is selected.
+/// An undo. In a world with several maps it is of those that were written last, unless one is selected.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct UndoRequest {
@@ -129,7 +135,13 @@ impl MigrateRequest {
 impl ApplyRequest {
     /// Carries out all of a plan's steps.
     pub fn new(plan: Plan) -> Self {
-        Self { plan, query: Query::default() }
+        Self { plan, other_maps: Vec::new(), query: Query::default() }
+    }
+
+    /// Carries out all of a plan file, whether it is of one map or of several.
+    pub fn read_file(path: impl AsRef<Path>) -> Result<Self> {
+        let mut plans = read_plans(path.as_ref())?;
+        Ok(Self { plan: plans.remove(0), other_maps: plans, query: Query::default() })
     }
 }
 

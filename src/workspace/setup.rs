@@ -64,7 +64,11 @@ impl Workspace {
     pub fn selection_of(&self, selection: &Selection, place: &Place) -> Result<Selection> {
         let world = self.project()?.world(Some(&place.world))?;
         let map = if selection.is_live(world) { selection.map.as_deref() } else { Some(place.map.as_str()) };
-        Ok(Call::new(self, selection).selection_of(world, map))
+        let call = Call::new(self, selection);
+        Ok(match map {
+            Some(map) if call.wants_all_maps(world) => call.selection_of_one(world, map),
+            map => call.selection_of(world, map),
+        })
     }
 
     /// Writes a project file for a server into this workspace's folder, or adds the selected world to the one there.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::maps::NewMaps;
 use super::{Answer, Resolved, Selection, VersionName, Workspace};
 use crate::advice::{Hint, Progress, Warning};
 use crate::error::{Error, Result, StoreError};
@@ -18,6 +19,9 @@ pub struct Tagged {
     pub tag: String,
     /// The Version that it now names, or `None` if it was deleted.
     pub version: Option<VersionId>,
+    /// The Versions that it names on the world's other maps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_maps: Vec<VersionId>,
 }
 
 /// What to keep of each selected world and map. With no rule, all that is sound is kept.
@@ -81,31 +85,39 @@ impl Prune {
 }
 
 impl Workspace {
-    /// Names a Version. An existing tag moves.
+    /// Names a Version, or with all maps selected, each map's. An existing tag moves.
     pub fn tag(&self, selection: &Selection, tag: &str, version: &VersionName) -> Result<Answer<Tagged>> {
         self.answer(selection, |call| {
-            let Resolved::Stored(version) = call.resolve(version)? else {
-                return Err(Error::usage("a file cannot be tagged", Hint::ImportFirst));
+            let is_of_all = call.project().is_ok() && call.wants_all_maps(call.world()?);
+            let spread = if is_of_all { call.spread(&[version], [].into_iter(), NewMaps::LeaveOut)? } else { None };
+            let named = match spread {
+                Some(spread) => call.for_each_map(spread.turns, |call, _| call.resolve(version))?,
+                None => vec![call.resolve(version)?],
             };
-            call.store()?.set_tag(tag, Some(version.id))?;
-            if !version.lenders.is_empty() {
-                call.warnings.push(Warning::TagLacksAdapters {
-                    version: version.id,
-                    adapters: version.lenders.into_keys().collect(),
-                });
+            let mut ids = Vec::new();
+            for resolved in named {
+                let Resolved::Stored(version) = resolved else {
+                    return Err(Error::usage("a file cannot be tagged", Hint::ImportFirst));
+                };
+                ids.push(version.id);
+                if !version.lenders.is_empty() {
+                    let adapters = version.lenders.into_keys().collect();
+                    call.warnings.push(Warning::TagLacksAdapters { version: version.id, adapters });
+                }
             }
-            Ok(Tagged { tag: tag.to_owned(), version: Some(version.id) })
+            call.store()?.set_tag(tag, &ids)?;
+            Ok(Tagged { tag: tag.to_owned(), version: Some(ids.remove(0)), other_maps: ids })
         })
     }
 
     /// Deletes a tag. Its Version stays.
     pub fn delete_tag(&self, tag: &str) -> Result<Answer<Tagged>> {
         self.answer(&Selection::default(), |call| {
-            let existed = call.store()?.set_tag(tag, None)?;
+            let existed = call.store()?.set_tag(tag, &[])?;
             if !existed {
                 return Err(StoreError::not_found(tag, vec![Hint::ListTags]).into());
             }
-            Ok(Tagged { tag: tag.to_owned(), version: None })
+            Ok(Tagged { tag: tag.to_owned(), version: None, other_maps: Vec::new() })
         })
     }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Answer, CaptureRequest, Selection, Workspace};
+use crate::advice::Warning;
 use crate::error::{IoContext, Result};
 use crate::project::{PROJECT_FILE, lua_files};
 use crate::worlds::script::require_adapters;
@@ -16,6 +17,11 @@ impl Workspace {
             // Adapters that do not load now may be mended while the watch goes on.
             if let Ok(known) = call.adapters_in_host() {
                 require_adapters(&request.adapters, known.keys())?;
+            }
+            // A history that cannot be opened now is for each capture to report.
+            let maps = call.maps_not_captured().unwrap_or_default();
+            if !maps.is_empty() {
+                call.warnings.push(Warning::MapsLeftOut { maps, is_live: false });
             }
             Ok(if selection.is_live(world) { None } else { Some(call.project()?.world_folder(world)) })
         })

@@ -8,6 +8,7 @@ mod writer;
 
 mod adapt;
 mod adapter_api;
+mod all_maps;
 mod areas;
 mod bad_adapters;
 mod bindings;
@@ -26,6 +27,7 @@ mod filters;
 mod find;
 mod fixtures;
 mod guides;
+mod keep_going;
 mod latest;
 mod layers;
 mod migrate;

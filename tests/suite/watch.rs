@@ -54,6 +54,18 @@ fn watch_captures_when_files_settle_and_outlives_a_failing_adapter() {
 }
 
 #[test]
+fn watch_stores_what_the_sound_adapters_give() {
+    let project = crate::keep_going::with_two_adapters();
+    project.write("main/notes.json", "[ half");
+    let watch = Running::start(&project, "watch --every 1h");
+    await_line(&project, "stored Version 2");
+    await_line(&project, "failed: adapter notes");
+    project.write("main/notes.json", r#"["x", "y", "z"]"#);
+    await_line(&project, "stored Version 3 of arena: +1 ~0 -0");
+    watch.ends_cleanly_on("TERM");
+}
+
+#[test]
 fn watch_warns_of_a_loss_in_steps() {
     let project = captured(json!({ "a": {}, "b": {}, "c": {}, "d": {} }));
     project.set(json!({ "a": {}, "b": {} }));

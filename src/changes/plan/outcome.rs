@@ -61,6 +61,10 @@ impl Report {
         Self { plan, results, safety, warnings: worded, typed_warnings: warnings }
     }
 
+    pub(crate) fn has_failed_step(&self) -> bool {
+        self.results.iter().any(|result| result.outcome == Outcome::Failed)
+    }
+
     /// Whether the steps that read back as planned are known to be right. If not, a warning says why.
     pub fn is_verified(&self) -> bool {
         !self.typed_warnings.iter().any(|warning| matches!(warning, Warning::TextInPlaceOfBlobs(_)))

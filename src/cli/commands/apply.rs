@@ -2,7 +2,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::Plan;
 use crate::cli::filters::Filters;
 use crate::cli::review::Consent;
 use crate::cli::{Context, Exit};
@@ -21,7 +20,7 @@ pub(in crate::cli) struct Apply {
 
 impl Apply {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let plan = Plan::read_file(context.input(&self.file))?;
-        self.consent.carry_out(context, ApplyRequest { plan, query: self.filters.query(context)? }, None)
+        let saved = ApplyRequest::read_file(context.input(&self.file))?;
+        self.consent.carry_out(context, ApplyRequest { query: self.filters.query(context)?, ..saved }, None)
     }
 }

@@ -22,6 +22,9 @@ pub(in crate::cli) struct Capture {
     /// In a running game, take a single server step, so that nothing moves meanwhile
     #[arg(long)]
     atomic: bool,
+    /// If some adapters fail, store what the others gave, and exit with 6
+    #[arg(long)]
+    keep_going: bool,
 }
 
 impl Capture {
@@ -32,8 +35,10 @@ impl Capture {
             if_changed: self.if_changed,
             adapters: self.adapter.clone(),
             atomic: self.atomic,
+            keep_going: self.keep_going,
         };
-        context.out.answer(&context.workspace.capture(&context.selection, &request)?, view::versions::capture);
-        Ok(Exit::Changed)
+        let capture = context.workspace.capture(&context.selection, &request)?;
+        context.out.answer(&capture, view::versions::capture);
+        Ok(if capture.value.failed.is_empty() { Exit::Changed } else { Exit::CapturedInPart })
     }
 }

@@ -7,7 +7,7 @@ use crate::cli::page;
 use crate::cli::{Context, Exit};
 use crate::error::Result;
 use crate::view;
-use crate::workspace::{Comparison, DiffRequest, VersionRange};
+use crate::workspace::{Comparisons, DiffRequest, VersionRange};
 
 #[derive(Args)]
 pub(in crate::cli) struct Diff {
@@ -38,27 +38,30 @@ impl Diff {
             query: self.filters.query(context)?,
             whole_snapshots: self.presentation.html.is_some(),
         };
-        let comparison = context.warn(context.workspace.diff(&context.selection, &request)?);
-        let exit = self.presentation.present(context, &comparison);
+        let comparisons = context.warn(context.workspace.diff_of_maps(&context.selection, &request)?);
+        let exit = self.presentation.present(context, &comparisons);
         // The process ends next, and freeing a large diff piece by piece would take a tenth of its time.
-        std::mem::forget(comparison);
+        std::mem::forget(comparisons);
         exit
     }
 }
 
 impl Presentation {
-    pub fn present(&self, context: &Context, comparison: &Comparison) -> Result<Exit> {
+    pub fn present(&self, context: &Context, comparisons: &Comparisons) -> Result<Exit> {
         if let Some(path) = &self.html {
+            let mut differing = comparisons.maps.iter().filter(|comparison| !comparison.diff.is_empty());
+            let comparison = differing.next().unwrap_or(&comparisons.maps[0]);
+            page::warn_of_other_maps(context, differing.map(|other| &other.after));
             let title = view::objects::title(comparison);
             let page = page::start(context, &title, Some(&comparison.earlier), &[], &comparison.after);
             let sources: Vec<_> = std::iter::once(&comparison.earlier).chain(&comparison.later).collect();
             page::save(context, path, &sources, &page.of_comparison(comparison))?;
         }
         if context.out.is_json {
-            context.out.raw(|out| comparison.write_json(out));
+            context.out.raw(|out| comparisons.write_json(out));
         } else {
-            context.out.text(|text| view::objects::comparison(text, comparison));
+            context.out.text(|text| view::maps::comparisons(text, comparisons));
         }
-        Ok(if self.exit_code && !comparison.diff.is_empty() { Exit::Found } else { Exit::Done })
+        Ok(if self.exit_code && !comparisons.is_empty() { Exit::Found } else { Exit::Done })
     }
 }

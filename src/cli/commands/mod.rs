@@ -109,3 +109,13 @@ commands! {
     /// Print a shell's completion script
     Completions: completions,
 }
+
+impl Command {
+    /// Whether it could not do what `--all-maps` promises.
+    pub fn is_of_one_map(&self) -> bool {
+        matches!(
+            self,
+            Self::Show(_) | Self::Deploy(_) | Self::Migrate(_) | Self::Export(_) | Self::Delta(_) | Self::Check(_)
+        )
+    }
+}

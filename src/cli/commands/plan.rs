@@ -7,6 +7,7 @@ use crate::cli::page;
 use crate::cli::{Context, Exit};
 use crate::error::Result;
 use crate::view;
+use crate::workspace::MapProposal;
 
 #[derive(Args)]
 pub(in crate::cli) struct Plan {
@@ -30,14 +31,21 @@ impl Plan {
         let request = self.flags.request(context.main_version(&self.version), self.filters.query(context)?);
         let proposal = context.warn(context.workspace.propose(&context.selection, request)?);
         if let (Some(path), Some((version, recorded))) = (&self.html, proposal.source()) {
+            let others = proposal.maps()[1..].iter().filter(|map| !map.is_settled());
+            page::warn_of_other_maps(context, others.map(MapProposal::world));
             let world = proposal.world();
-            let page =
-                page::start(context, &view::plan::title(&proposal), Some(version), &self.flags.arguments(), world);
+            let page = page::start(
+                context,
+                &view::plan::title(&proposal.maps()[0]),
+                Some(version),
+                &self.flags.arguments(),
+                world,
+            );
             page::save(context, path, &[version], &page.of_proposal(&proposal, recorded))?;
         }
         if let Some(path) = &self.out {
             let source = proposal.source().map(|(version, _)| version);
-            context.workspace.save_file(path, source.as_slice(), |file| proposal.plan().write(file))?;
+            context.workspace.save_file(path, source.as_slice(), |file| proposal.write_plans(file))?;
         }
         context.out.result(&proposal, |text| {
             view::plan::proposal(text, &proposal);

@@ -19,7 +19,8 @@ pub(in crate::cli) struct Status {
 impl Status {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let query = self.filters.query(context)?;
-        let status = context.workspace.status(&context.selection, &context.main_version(&self.version), &query)?;
+        let status =
+            context.workspace.status_of_maps(&context.selection, &context.main_version(&self.version), &query)?;
         self.presentation.present(context, &context.warn(status))
     }
 }

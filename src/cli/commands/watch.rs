@@ -53,13 +53,14 @@ impl Watch {
             if_changed: true,
             adapters: self.adapter.clone(),
             atomic: self.atomic,
+            keep_going: true,
             ..CaptureRequest::default()
         };
         let data_folder = context.warn(context.workspace.prepare_watch(&context.selection, &request)?);
         // Found now, since the system no longer tells the path of a program that an upgrade has replaced.
         let program = std::env::current_exe().when("find", Path::new("mapledger"))?;
         let watcher = Watcher::new()?;
-        let mut log = WatchLog { context, last_failure: None };
+        let mut log = WatchLog { context, last_failures: Vec::new() };
 
         let mut sources = stamp_all(data_folder);
         let mut due = Instant::now();
@@ -83,9 +84,7 @@ impl Watch {
                 sources.clear();
             }
             sources.extend(reply.sources);
-            for finished in &reply.captures {
-                log.note(finished, wakeup);
-            }
+            log.note(&reply.captures, wakeup);
 
             let not_before = started + LEAST_INTERVAL.max(REST_FACTOR * started.elapsed());
             wakeup = watcher.wait(&sources, &Pace { quiet: SETTLING, patience: PATIENCE, not_before, due: Some(due) });
@@ -97,30 +96,33 @@ impl Watch {
 /// Prints only news: a new Version, a failure, or the end of one.
 struct WatchLog<'a> {
     context: &'a Context<'a>,
-    last_failure: Option<CaptureEnding>,
+    last_failures: Vec<CaptureEnding>,
 }
 
 impl WatchLog<'_> {
-    fn note(&mut self, finished: &Finished, wakeup: Wakeup) {
-        let ending = &finished.ending;
-        let last_failure = self.last_failure.take();
-        let line = match ending {
-            CaptureEnding::Stored { version, map, counts, objects } => {
-                let Counts { added, changed, removed } = counts;
-                format!("stored Version {version} of {map}: +{added} ~{changed} -{removed}, {objects} in all")
-            }
-            CaptureEnding::Unchanged { .. } if last_failure.is_none() => return,
-            CaptureEnding::Unchanged { map } => format!("{map} can be read again, and has not changed"),
-            CaptureEnding::Failed { message, hint } => {
-                self.last_failure = Some(ending.clone());
-                if self.last_failure == last_failure && wakeup != Wakeup::Due {
-                    return;
+    /// `captures` are all that one worker replied.
+    fn note(&mut self, captures: &[Finished], wakeup: Wakeup) {
+        let failures = captures.iter().map(|finished| &finished.ending).filter(|ending| ending.is_failure());
+        let last_failures = std::mem::replace(&mut self.last_failures, failures.cloned().collect());
+        let has_stored = captures.iter().any(|finished| matches!(finished.ending, CaptureEnding::Stored { .. }));
+        let mut owes_all_clear = !last_failures.is_empty() && self.last_failures.is_empty() && !has_stored;
+        for Finished { ending, json } in captures {
+            let line = match ending {
+                CaptureEnding::Stored { version, map, counts, objects } => {
+                    let Counts { added, changed, removed } = counts;
+                    format!("stored Version {version} of {map}: +{added} ~{changed} -{removed}, {objects} in all")
                 }
-                format!("failed: {message}. {hint}")
-            }
-        };
-        self.context.out.result(&finished.json, |text| {
-            text.line(format_args!("{}  {line}", view::local_time(Timestamp::now(), &TimeZone::system())));
-        });
+                CaptureEnding::Unchanged { map } if std::mem::take(&mut owes_all_clear) => {
+                    format!("{map} can be read again, and has not changed")
+                }
+                CaptureEnding::Failed { message, hint } if wakeup == Wakeup::Due || !last_failures.contains(ending) => {
+                    format!("failed: {message}. {hint}")
+                }
+                _ => continue,
+            };
+            self.context.out.result(json, |text| {
+                text.line(format_args!("{}  {line}", view::local_time(Timestamp::now(), &TimeZone::system())));
+            });
+        }
     }
 }

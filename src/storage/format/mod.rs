@@ -15,6 +15,7 @@ mod values;
 
 pub(crate) use lines::write_line;
 pub(crate) use output::{write_in_parallel, write_json};
+pub(crate) use plan::{read_plans, write_plans};
 pub(crate) use records::Transform;
 pub(crate) use snapshot::write_snapshot;
 pub(crate) use values::{Bytes, Number, Values};

@@ -33,6 +33,9 @@ struct PlanBody {
     #[serde(default)]
     steps: Vec<StepEntry>,
     refused: Vec<Refusal>,
+    /// The plans for the world's other maps. Only the outermost has any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    other_maps: Vec<Self>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,35 +85,67 @@ fn read_value<'de, D: Deserializer<'de>>(parser: D) -> Result<Option<Value>, D::
 }
 
 impl Plan {
-    /// Reads a plan file.
+    /// Reads a plan file of one map.
     pub fn read_file(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display().to_string();
-        let content = text::decode(&name, text::read_limited(path.as_ref(), text::MAX_DATA_BYTES)?)?;
-        let json = Json::parse(&content).map_err(|(line, problem)| malformed(&name, Some(line), problem))?;
-        Ok(read_plan(json).map_err(|problem| malformed(&name, None, problem))?)
+        let only: Result<[Self; 1], _> = read_plans(path.as_ref())?.try_into();
+        let [plan] = only.map_err(|_| malformed(&name, None, "it has the plans of several maps".to_owned()))?;
+        Ok(plan)
     }
 
     /// Writes it as a plan file.
     pub fn write(&self, out: impl Write) -> io::Result<()> {
-        let body = PlanBody {
-            source: self.source.clone(),
-            made_for: self.made_for.clone(),
-            bindings: self.aliases.iter().map(|(recorded, present)| (recorded.into(), present.into())).collect(),
-            steps: self.steps.iter().map(StepEntry::new).collect(),
-            refused: self.refused.clone(),
-        };
-        let mut out = io::BufWriter::new(out);
-        write_json(&mut out, &PlanFile { mapledger: FORMAT, kind: "plan", body })?;
-        out.flush()
+        write_plans(out, self, [].into_iter())
     }
 }
 
-fn read_plan(json: Json<'_>) -> Parsed<Plan> {
+/// Writes the plans for several maps of one world as one file.
+pub(crate) fn write_plans<'a>(out: impl Write, first: &Plan, others: impl Iterator<Item = &'a Plan>) -> io::Result<()> {
+    let body = PlanBody { other_maps: others.map(PlanBody::of).collect(), ..PlanBody::of(first) };
+    let mut out = io::BufWriter::new(out);
+    write_json(&mut out, &PlanFile { mapledger: FORMAT, kind: "plan", body })?;
+    out.flush()
+}
+
+/// The plan for each map that a file has, which is at least one.
+pub(crate) fn read_plans(path: &Path) -> Result<Vec<Plan>> {
+    let name = path.display().to_string();
+    let content = text::decode(&name, text::read_limited(path, text::MAX_DATA_BYTES)?)?;
+    let json = Json::parse(&content).map_err(|(line, problem)| malformed(&name, Some(line), problem))?;
+    Ok(parse_plans(json).map_err(|problem| malformed(&name, None, problem))?)
+}
+
+impl PlanBody {
+    fn of(plan: &Plan) -> Self {
+        Self {
+            source: plan.source.clone(),
+            made_for: plan.made_for.clone(),
+            bindings: plan.aliases.iter().map(|(recorded, present)| (recorded.into(), present.into())).collect(),
+            steps: plan.steps.iter().map(StepEntry::new).collect(),
+            refused: plan.refused.clone(),
+            other_maps: Vec::new(),
+        }
+    }
+}
+
+fn parse_plans(json: Json<'_>) -> Parsed<Vec<Plan>> {
     let mut object = json.object("a plan")?;
     take_preamble(&mut object, "plan")
         .map_err(|problem| format!("{problem}; `mapledger plan V --out FILE` writes one"))?;
-    let PlanBody { source, made_for, bindings, steps, refused } = object.deserialize_rest()?;
+    let mut first: PlanBody = object.deserialize_rest()?;
+    let others = std::mem::take(&mut first.other_maps);
+    let mut plans: Vec<Plan> = Vec::new();
+    for body in std::iter::once(first).chain(others) {
+        let place = &body.made_for.place;
+        if !body.other_maps.is_empty() || plans.iter().any(|plan| plan.made_for.place == *place) {
+            return Err(format!("the plan for {place} is not as mapledger wrote it"));
+        }
+        plans.push(parse_plan(body)?);
+    }
+    Ok(plans)
+}
 
+fn parse_plan(PlanBody { source, made_for, bindings, steps, refused, .. }: PlanBody) -> Parsed<Plan> {
     let mut aliases = Aliases::default();
     for (recorded, present) in &bindings {
         aliases.bind(recorded, present);

@@ -1,7 +1,7 @@
 //! `latest` and times name, for each adapter, the newest capture that has it.
 //!
-//! A capture of saved data skips the adapters that need the running game. So that their objects do not drop out of
-//! sight, such a capture *borrows* each of those adapters from an earlier one, its *lender*.
+//! A capture of saved data skips the adapters that need the running game, and one that keeps going skips those that
+//! fail. So that their objects do not drop out of sight, it *borrows* each from an earlier capture, its *lender*.
 
 use std::collections::{BTreeMap, BTreeSet};
 

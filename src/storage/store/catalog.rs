@@ -45,6 +45,9 @@ pub(super) struct Catalog {
     /// Each place's newest reading that was not stored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unstored: Vec<UnstoredReading>,
+    /// Each place that has had objects, with the first Version that had any. `None` if only the rows can tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub places: Option<Vec<(Place, VersionId)>>,
     /// Set if the catalog was once lost: tags, and Versions newer than this one, may have gone with it.
     pub lost_at: Option<u64>,
     /// Every key that a Version has marked as secret, so that it is masked in older Versions too.

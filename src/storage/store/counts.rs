@@ -2,7 +2,7 @@
 
 use super::catalog::Catalog;
 use super::save::{LoadedVersion, put_version};
-use super::{Counts, Origin, Store, Version};
+use super::{Counts, Origin, Store, Version, unless_damaged};
 use crate::changes::diff::{Diff, diff};
 use crate::error::Result;
 use crate::model::Snapshot;
@@ -37,6 +37,20 @@ impl Store {
             }
         }
         Ok(None)
+    }
+
+    /// What `earlier` has, and of the adapters that it skipped and `snapshot` has again, what they last gave.
+    pub(super) fn to_count_from(
+        &self,
+        catalog: &Catalog,
+        earlier: &LoadedVersion,
+        snapshot: &Snapshot,
+    ) -> Result<Snapshot> {
+        let mut returned = earlier.version.skipped.clone();
+        returned.retain(|adapter| snapshot.header.adapters.contains_key(adapter));
+        let lenders = self.lenders_in(catalog, &earlier.version, &returned)?;
+        let own = &earlier.slotted.snapshot;
+        Ok(unless_damaged(self.add_borrowed(catalog, own.clone(), &lenders))?.unwrap_or_else(|| own.clone()))
     }
 
     /// Corrects the counts of the Versions that are counted against `snapshot`, now that it comes before them.

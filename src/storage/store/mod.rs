@@ -11,6 +11,7 @@
 //!   `history`, `prune` and `verify` are what can be done with them. `order` lists them by when they were read,
 //!   `repeats` leaves out those with no news, `borrow` fills in skipped adapters, and `counts` says how each differs.
 //!   `declines` notices a wipe, and `losses` follows it up. `find` searches them all, in one `walk`.
+//!   `maps` says which Versions of a world's maps belong together.
 //! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps bindings and drift
 //!   baselines. Both put their bulk in `attachments`.
 //!
@@ -34,6 +35,7 @@ mod history;
 mod integers;
 mod load;
 mod losses;
+mod maps;
 mod names;
 mod operations;
 mod order;
@@ -55,6 +57,7 @@ mod version;
 mod walk;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -115,8 +118,11 @@ pub struct Store {
 }
 
 /// The newest Versions, newest first.
+#[derive(Default)]
 pub(crate) struct NewestVersions {
     pub versions: Vec<Version>,
+    /// Their numbers, in groups that were stored together.
+    pub entries: Vec<Vec<VersionId>>,
     pub damaged: Vec<VersionId>,
     /// Whether there are older ones than these.
     pub has_more: bool,
@@ -169,24 +175,32 @@ impl Store {
         self.clock.now()
     }
 
-    /// At most `limit` of the Versions that `wanted` accepts, and the damaged ones among them.
+    /// At most `limit` entries of the Versions that `wanted` accepts, and the damaged ones among them.
     pub(crate) fn log(&self, limit: usize, wanted: impl Fn(&Version) -> bool) -> Result<NewestVersions> {
         self.read(|catalog| {
-            let catalog_lost = catalog.lost_at.is_some();
-            let mut log = NewestVersions { versions: Vec::new(), damaged: Vec::new(), has_more: false, catalog_lost };
+            let mut log = NewestVersions { catalog_lost: catalog.lost_at.is_some(), ..NewestVersions::default() };
+            let mut index_of_entry = BTreeMap::new();
             for id in catalog.versions().rev() {
                 let version = self.intact_version(catalog, id)?;
-                if version.as_ref().is_some_and(|version| !wanted(version)) {
-                    continue;
-                }
-                if log.versions.len() == limit {
+                let entry = match &version {
+                    Some(version) if !wanted(version) => continue,
+                    Some(version) => self.entry_of(catalog, version)?,
+                    None => id,
+                };
+                if log.entries.len() == limit && !index_of_entry.contains_key(&entry) {
                     log.has_more = true;
                     break;
                 }
-                match version {
-                    Some(version) => log.versions.push(version),
-                    None => log.damaged.push(id),
-                }
+                let Some(version) = version else {
+                    log.damaged.push(id);
+                    continue;
+                };
+                let index = *index_of_entry.entry(entry).or_insert_with(|| {
+                    log.entries.push(Vec::new());
+                    log.entries.len() - 1
+                });
+                log.entries[index].insert(0, id);
+                log.versions.push(version);
             }
             Ok(log)
         })

@@ -16,12 +16,12 @@ use crate::storage::clock::Clock;
 /// A name for a Version, such as `7`, `before-event`, `latest~2` or `@90m`, which is yet to be looked up.
 #[derive(Debug, Clone)]
 pub(crate) struct Name {
-    typed: String,
-    kind: NameKind,
+    pub(super) typed: String,
+    pub(super) kind: NameKind,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum NameKind {
+pub(super) enum NameKind {
     Number(VersionId),
     Tag,
     /// So many captures before the newest.
@@ -152,16 +152,18 @@ impl Store {
         self.read(|catalog| self.newest_intact(catalog, is_source))
     }
 
-    /// Moves a tag to a Version, or with none deletes it. Gives whether the tag existed before.
-    pub(crate) fn set_tag(&mut self, tag: &str, version: Option<VersionId>) -> Result<bool> {
+    /// Moves a tag to these Versions, one for each map, or with none deletes it. Gives whether the tag existed before.
+    pub(crate) fn set_tag(&mut self, tag: &str, versions: &[VersionId]) -> Result<bool> {
         check_tag(tag)?;
-        self.write(|store, catalog| match version {
-            Some(id) => {
+        self.write(|store, catalog| {
+            if versions.is_empty() {
+                return Ok(catalog.tags.remove(tag).is_some());
+            }
+            for &id in versions {
                 // Fails if a prune has dropped it since the caller looked it up.
                 store.version(id)?;
-                Ok(catalog.tags.insert(tag.to_owned(), vec![id]).is_some())
             }
-            None => Ok(catalog.tags.remove(tag).is_some()),
+            Ok(catalog.tags.insert(tag.to_owned(), versions.to_vec()).is_some())
         })
     }
 }

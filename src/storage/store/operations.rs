@@ -144,12 +144,15 @@ impl Store {
     ) -> Result<Vec<Operation>> {
         self.write_confirmed(|store, catalog| {
             let joint = is_joint.then_some(catalog.last_operation + 1);
+            let last_before = catalog.last_version();
             let mut operations = Vec::new();
             for (index, new) in maps.iter().enumerate() {
                 let operation = Operation { joint, ..store.begin_row(catalog, new)? };
                 let result = result(index, operation.safety);
                 operations.push(store.put_result(catalog, operation, &result)?);
             }
+            let safeties: Vec<VersionId> = operations.iter().map(|operation| operation.safety).collect();
+            store.join(catalog, &safeties, last_before)?;
             Ok(operations)
         })
     }

@@ -7,6 +7,7 @@ use super::encode::{EncodedSnapshot, SlottedSnapshot, encode};
 use super::file::StoreFile;
 use super::losses::Loss;
 use super::order::UnstoredReading;
+use super::runs::Runs;
 use super::table::StoreTable;
 use super::{Counts, Lenders, Moment, Origin, Store, Version, check_tag};
 use crate::error::Result;
@@ -70,8 +71,8 @@ struct PreparedSnapshot {
 }
 
 impl Predecessors {
-    fn prepare(&self, snapshot: &Snapshot, block_number: u64) -> Result<PreparedSnapshot> {
-        let counts = counts(self.counted_against.as_ref().map(|earlier| &earlier.slotted.snapshot), snapshot)?;
+    fn prepare(&self, snapshot: &Snapshot, before: Option<&Snapshot>, block_number: u64) -> Result<PreparedSnapshot> {
+        let counts = counts(before, snapshot)?;
         let encoded = encode(snapshot, self.base.as_ref().map(|base| &base.slotted), block_number);
         Ok(PreparedSnapshot { encoded, counts })
     }
@@ -99,7 +100,12 @@ impl Store {
         for tag in versions.iter().filter_map(|new| new.details.tag.as_ref()) {
             check_tag(tag)?;
         }
-        self.write(|store, catalog| versions.iter().map(|new| store.add_and_tag(catalog, new)).collect())
+        self.write(|store, catalog| {
+            let last_before = catalog.last_version();
+            let saved = versions.iter().map(|new| store.add_and_tag(catalog, new)).collect::<Result<Vec<_>>>()?;
+            store.join(catalog, &saved.iter().map(|saved| saved.version.id).collect::<Vec<_>>(), last_before)?;
+            Ok(saved)
+        })
     }
 
     fn add_and_tag(&self, catalog: &mut Catalog, new: &NewVersion<'_>) -> Result<Saved> {
@@ -166,7 +172,11 @@ impl Store {
 
         let predecessors = self.predecessors(catalog, &place, details.origin, &later)?;
         let block_number = catalog.new_block();
-        let (hash, prepared) = rayon::join(|| short_hash(snapshot), || predecessors.prepare(snapshot, block_number));
+        let before =
+            predecessors.counted_against.as_ref().map(|earlier| self.to_count_from(catalog, earlier, snapshot));
+        let before = before.transpose()?;
+        let (hash, prepared) =
+            rayon::join(|| short_hash(snapshot), || predecessors.prepare(snapshot, before.as_ref(), block_number));
         let PreparedSnapshot { encoded, counts } = prepared?;
 
         let time = details.moment.map_or_else(|| self.now(), |moment| moment.time);
@@ -198,9 +208,11 @@ impl Store {
             turn: details.moment.map(|moment| moment.turn),
             read_before: later.iter().map(Version::rank).min(),
             declines,
+            together: Runs::default(),
             hash,
             block: encoded.slotted.block,
         };
+        self.note_place(catalog, &version)?;
         put_version(&self.file, &version, encoded.block.as_deref())?;
         self.cached_base.replace(Some(encoded.slotted));
         Ok(Saved { version, is_new: true, losses })

@@ -93,7 +93,7 @@ fn a_write_that_fails_does_not_raise_the_format() {
     database.pragma_update(None, "user_version", 1).unwrap();
 
     // The Version is found to be missing only once the transaction has begun.
-    assert!(Store::open(&path).unwrap().set_tag("next", Some(VersionId(2))).is_err());
+    assert!(Store::open(&path).unwrap().set_tag("next", &[VersionId(2)]).is_err());
     assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(1));
 }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Lenders;
 use super::declines::Declines;
+use super::runs::Runs;
 use crate::model::{Place, VersionId};
 
 /// How a Version came to be stored.
@@ -87,7 +88,7 @@ pub struct Version {
     pub(crate) sliced: bool,
     #[serde(default, rename = "fixture", skip_serializing_if = "Not::not")]
     pub(crate) over_fixture: bool,
-    /// The adapters that could not run, since they need the running game.
+    /// The adapters that could not run, since they need the running game or failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) skipped: Vec<String>,
     /// Orders it among the captures that were under way together.
@@ -99,6 +100,9 @@ pub struct Version {
     /// The adapters that have been losing objects up to this capture.
     #[serde(default, skip_serializing_if = "Declines::is_empty")]
     pub(super) declines: Declines,
+    /// For one of several maps that were stored at once, each map's Version. A map that had not changed has an older one.
+    #[serde(default, skip_serializing_if = "Runs::is_empty")]
+    pub(super) together: Runs,
     /// The first half of the content hash.
     pub(super) hash: String,
     /// The last block of the chain that gives its snapshot.
@@ -176,7 +180,7 @@ impl Version {
         self.message.as_deref()
     }
 
-    /// The adapters that its capture skipped, since they need the running game.
+    /// The adapters that its capture skipped, since they need the running game or failed.
     pub fn skipped(&self) -> &[String] {
         &self.skipped
     }

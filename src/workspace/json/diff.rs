@@ -145,22 +145,37 @@ impl Comparison {
 
     /// Writes what it serializes to, on one line. This formats long lists on all cores, which serde cannot.
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
-        let diff = &self.diff;
-        let added: Vec<RecordRef<'_>> = diff.added.packed().collect();
-        let removed: Vec<RecordRef<'_>> = diff.removed.packed().collect();
-        write_list(&mut out, r#"{"added":"#, &added, |buffer, &record| write_line(buffer, record))?;
-        write_list(&mut out, r#","removed":"#, &removed, |buffer, &record| write_line(buffer, record))?;
-        write_list(&mut out, r#","changed":"#, &diff.changed, |buffer, each| write_json(buffer, &change(each)))?;
-        write_list(&mut out, r#","unmatched":"#, &diff.unmatched, write_json)?;
-        write_list(&mut out, r#","resources":"#, &diff.resources, |buffer, each| write_json(buffer, &resource(each)))?;
-        if !diff.not_compared.is_empty() {
-            write!(out, r#","not_compared":{}"#, serde_json::to_string(&diff.not_compared)?)?;
-        }
-        if let Some(borrowed) = self.borrowed() {
-            write!(out, r#","borrowed":{}"#, serde_json::to_string(&borrowed)?)?;
-        }
+        write_open_object(&mut out, std::slice::from_ref(self))?;
         out.write_all(b"}\n")
     }
+}
+
+/// Writes the lists of all these maps joined, as an object that is left open for more keys.
+pub(super) fn write_open_object(out: &mut impl Write, maps: &[Comparison]) -> io::Result<()> {
+    let diffs = || maps.iter().map(|comparison| &comparison.diff);
+    let added: Vec<RecordRef<'_>> = diffs().flat_map(|diff| diff.added.packed()).collect();
+    let removed: Vec<RecordRef<'_>> = diffs().flat_map(|diff| diff.removed.packed()).collect();
+    let changed: Vec<&Change> = diffs().flat_map(|diff| &diff.changed).collect();
+    let unmatched: Vec<&Unmatched> = diffs().flat_map(|diff| &diff.unmatched).collect();
+    let resources: Vec<&ResourceChange> = diffs().flat_map(|diff| &diff.resources).collect();
+    let not_compared: BTreeSet<&String> = diffs().flat_map(|diff| &diff.not_compared).collect();
+    write_list(out, r#"{"added":"#, &added, |buffer, &record| write_line(buffer, record))?;
+    write_list(out, r#","removed":"#, &removed, |buffer, &record| write_line(buffer, record))?;
+    write_list(out, r#","changed":"#, &changed, |buffer, each| write_json(buffer, &change(each)))?;
+    write_list(out, r#","unmatched":"#, &unmatched, write_json)?;
+    write_list(out, r#","resources":"#, &resources, |buffer, each| write_json(buffer, &resource(each)))?;
+    if !not_compared.is_empty() {
+        write_key(out, "not_compared", &not_compared)?;
+    }
+    if let Some(borrowed) = maps.iter().find_map(Comparison::borrowed) {
+        write_key(out, "borrowed", &borrowed)?;
+    }
+    Ok(())
+}
+
+/// Adds a key to an object that has some already.
+pub(super) fn write_key(out: &mut impl Write, key: &str, value: &impl Serialize) -> io::Result<()> {
+    write!(out, r#","{key}":{}"#, serde_json::to_string(value)?)
 }
 
 /// `line` writes an item and a newline.

@@ -58,7 +58,7 @@ impl Error {
             _ => {}
         }
         let tried = match self {
-            Self::Incomplete { report, .. } => Some(PlanJson::of_report(report)),
+            Self::Incomplete { report, maps, .. } => Some(PlanJson::of_failure(report, maps)),
             _ => None,
         };
         FailureJson { error, tried }

@@ -5,6 +5,7 @@
 mod diff;
 mod error;
 mod find;
+mod maps;
 mod plan;
 mod results;
 
@@ -19,6 +20,12 @@ pub(super) fn lossy<S: Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Erro
 
 /// A list whose items take their shape as they are written, so that a long one is never held twice.
 struct Each<'a, T, Shape>(&'a [T], fn(&'a T) -> Shape);
+
+impl<T, Shape> Clone for Each<'_, T, Shape> {
+    fn clone(&self) -> Self {
+        Self(self.0, self.1)
+    }
+}
 
 impl<T, Shape> Each<'_, T, Shape> {
     fn is_empty(&self) -> bool {

@@ -9,13 +9,16 @@ use super::diff::{FieldsJson, fields};
 use crate::changes::diff::Diff;
 use crate::changes::plan::{Op, Outcome, Plan, Refusal, Report, Step, StepResult};
 use crate::model::VersionId;
-use crate::workspace::proposal::Overwritten;
-use crate::workspace::{OperationReport, Proposal};
+use crate::workspace::proposal::{Overwritten, Reach};
+use crate::workspace::{MapProposal, OperationReport, Proposal};
 
-#[derive(Serialize)]
+#[derive(Serialize, Clone)]
 pub(super) struct PlanJson<'a> {
+    /// Only within `maps`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    map: Option<&'a str>,
     steps: Vec<StepJson<'a>>,
-    refused: &'a [Refusal],
+    refused: Vec<&'a Refusal>,
     warnings: Vec<&'a String>,
     /// Absent before the plan is tried, and null if it left the world unchanged.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -24,14 +27,21 @@ pub(super) struct PlanJson<'a> {
     drift: Option<&'a Diff>,
     #[serde(skip_serializing_if = "Option::is_none")]
     token: Option<&'a str>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    changed_since: &'a [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changed_since: Vec<&'a String>,
     #[serde(skip_serializing_if = "Not::not")]
     only_in_memory: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    maps: Vec<Self>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    maps_left_out: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Clone)]
 struct StepJson<'a> {
+    /// Only among the steps of all maps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    map: Option<&'a str>,
     op: Op,
     id: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,6 +60,7 @@ impl<'a> StepJson<'a> {
     fn new(step: &'a Step, result: Option<&'a StepResult>) -> Self {
         let present = result.and_then(|result| result.present.as_deref()).unwrap_or(step.world_id());
         Self {
+            map: None,
             op: step.op,
             id: &step.id,
             present: if present == step.id { None } else { Some(present) },
@@ -64,18 +75,60 @@ impl<'a> StepJson<'a> {
 impl<'a> PlanJson<'a> {
     fn new(plan: &'a Plan, results: &'a [StepResult]) -> Self {
         Self {
+            map: Some(&plan.made_for.place.map),
             steps: plan.steps.iter().enumerate().map(|(index, step)| StepJson::new(step, results.get(index))).collect(),
-            refused: &plan.refused,
+            refused: plan.refused.iter().collect(),
             warnings: plan.warnings.iter().collect(),
             safety: None,
             drift: None,
             token: None,
-            changed_since: &[],
+            changed_since: Vec::new(),
             only_in_memory: false,
+            maps: Vec::new(),
+            maps_left_out: &[],
         }
     }
 
-    pub fn of_report(report: &'a Report) -> Self {
+    /// The plans of an operation that failed. `maps` is empty unless it was on all maps.
+    pub fn of_failure(report: &'a Report, maps: &'a [Report]) -> Self {
+        if maps.is_empty() {
+            Self { map: None, ..Self::of_report(report) }
+        } else {
+            Self::of_all(maps.iter().map(Self::of_report).collect())
+        }
+    }
+
+    fn of_reach(mut maps: Vec<Self>, reach: &'a Reach) -> Self {
+        let json = if reach.is_of_all_maps { Self::of_all(maps) } else { Self { map: None, ..maps.remove(0) } };
+        Self { maps_left_out: &reach.left_out, ..json }
+    }
+
+    /// The lists have every map's entries, and `safety` is the first map's.
+    fn of_all(maps: Vec<Self>) -> Self {
+        let steps =
+            maps.iter().flat_map(|plan| plan.steps.iter().map(|step| StepJson { map: plan.map, ..step.clone() }));
+        let mut warnings = Vec::new();
+        for plan in &maps {
+            let new: Vec<&String> =
+                plan.warnings.iter().copied().filter(|warning| !warnings.contains(warning)).collect();
+            warnings.extend(new);
+        }
+        Self {
+            map: None,
+            steps: steps.collect(),
+            refused: maps.iter().flat_map(|plan| &plan.refused).copied().collect(),
+            warnings,
+            safety: maps[0].safety,
+            drift: None,
+            token: None,
+            changed_since: maps.iter().flat_map(|plan| &plan.changed_since).copied().collect(),
+            only_in_memory: false,
+            maps,
+            maps_left_out: &[],
+        }
+    }
+
+    fn of_report(report: &'a Report) -> Self {
         let mut json = Self::new(&report.plan, &report.results);
         json.safety = Some(report.safety);
         json.warnings.extend(&report.warnings);
@@ -86,7 +139,7 @@ impl<'a> PlanJson<'a> {
         Self {
             drift: overwritten.drift.as_ref(),
             token: overwritten.token.as_deref(),
-            changed_since: &overwritten.changed_since,
+            changed_since: overwritten.changed_since.iter().collect(),
             ..self
         }
     }
@@ -94,13 +147,16 @@ impl<'a> PlanJson<'a> {
 
 impl Serialize for Proposal {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        PlanJson::new(self.plan(), &[]).with(&self.overwritten()).serialize(out)
+        let overwritten: Vec<Overwritten> = self.maps.iter().map(MapProposal::overwritten).collect();
+        let maps = self.maps.iter().zip(&overwritten).map(|(map, lost)| PlanJson::new(map.plan(), &[]).with(lost));
+        PlanJson::of_reach(maps.collect(), &self.reach).serialize(out)
     }
 }
 
 impl Serialize for OperationReport {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let json = PlanJson::of_report(&self.report).with(&self.overwritten);
+        let maps = self.maps().zip(&self.overwritten).map(|(report, lost)| PlanJson::of_report(report).with(lost));
+        let json = PlanJson::of_reach(maps.collect(), &self.reach);
         PlanJson { only_in_memory: self.is_only_in_memory, ..json }.serialize(out)
     }
 }

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde::{Serialize, Serializer};
 
 use super::diff::{FieldsJson, borrowed, fields};
-use crate::model::{AdapterStamp, Records, Scope, Snapshot, VersionId};
+use crate::model::{AdapterStamp, Records, Scope, Snapshot, VersionId, same_map};
 use crate::project::Survey;
 use crate::storage::format::{Number, Transform, Values};
 use crate::storage::store::{Counts, Event, EventKind, Lenders, OperationKind, OperationState, Origin};
@@ -61,13 +61,49 @@ fn capture(capture: &Capture) -> impl Serialize {
     #[derive(Serialize)]
     #[serde(untagged)]
     enum Json<'a> {
-        One(&'a MapCapture),
-        List(&'a [MapCapture]),
+        One(MapJson<'a>),
+        List(Vec<MapJson<'a>>),
     }
-    match capture.maps.as_slice() {
-        [only] if !capture.is_list => Json::One(only),
-        maps => Json::List(maps),
+    #[derive(Serialize)]
+    #[serde(untagged)]
+    enum MapJson<'a> {
+        Read {
+            #[serde(flatten)]
+            stored: &'a MapCapture,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            failed: Vec<FailedJson<'a>>,
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            maps_left_out: &'a [String],
+        },
+        Unread {
+            version: Option<VersionId>,
+            map: &'a str,
+            failed: Vec<FailedJson<'a>>,
+        },
     }
+    #[derive(Serialize)]
+    struct FailedJson<'a> {
+        adapter: &'a str,
+        kind: &'static str,
+        message: String,
+    }
+    let failed_on = |map: &str| {
+        let failed = capture.failed.iter().filter(|failed| same_map(&failed.map, map));
+        failed
+            .map(|failed| FailedJson { adapter: &failed.adapter, kind: failed.error.kind(), message: failed.cause() })
+            .collect()
+    };
+    let mut unread: Vec<&str> = capture.failed.iter().map(|failed| failed.map.as_str()).collect();
+    unread.dedup();
+    unread.retain(|map| !capture.maps.iter().any(|stored| same_map(stored.version.map(), map)));
+    let read = capture.maps.iter().map(|stored| MapJson::Read {
+        stored,
+        failed: failed_on(stored.version.map()),
+        maps_left_out: &capture.left_out,
+    });
+    let unread = unread.into_iter().map(|map| MapJson::Unread { version: None, map, failed: failed_on(map) });
+    let mut maps: Vec<MapJson<'_>> = read.chain(unread).collect();
+    if capture.is_list { Json::List(maps) } else { Json::One(maps.remove(0)) }
 }
 
 fn map_capture(capture: &MapCapture) -> impl Serialize {
@@ -158,6 +194,8 @@ fn version_log(log: &VersionLog) -> impl Serialize {
     #[derive(Serialize)]
     struct VersionJson<'a> {
         version: VersionId,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        entry: Option<VersionId>,
         world: &'a str,
         map: &'a str,
         time: String,
@@ -189,8 +227,13 @@ fn version_log(log: &VersionLog) -> impl Serialize {
         steps: usize,
         state: OperationState,
     }
+    let mut entry_of = BTreeMap::new();
+    for entry in log.entries().iter().filter(|entry| entry.len() > 1) {
+        entry_of.extend(entry.iter().map(|version| (version.id, entry[0].id)));
+    }
     let versions = log.versions.iter().map(|version| VersionJson {
         version: version.id,
+        entry: entry_of.get(&version.id).copied(),
         world: version.world(),
         map: version.map(),
         time: local_time(version.time, &log.zone),

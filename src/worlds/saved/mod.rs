@@ -191,6 +191,14 @@ impl SavedWorld {
         self.folder().database.reading = reading.clone();
     }
 
+    /// Takes an adapter's file out before it has loaded. Gives whether there was such a file.
+    pub(crate) fn unload(&mut self, file: &str) -> bool {
+        let host = &mut self.scripts.runtime;
+        host.reset();
+        let index = host.setup.adapters.iter().position(|script| script.name == file);
+        index.map(|index| host.setup.adapters.remove(index)).is_some()
+    }
+
     /// Lets adapters write to a copy of the world that is never committed, and starts from the real one again.
     pub(crate) fn reset_scratch(&mut self) {
         self.scripts.runtime.reset();
