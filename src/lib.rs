@@ -72,7 +72,8 @@ pub use changes::plan::{
 };
 pub use changes::search::TextMatch;
 pub use error::{
-    AdapterError, AdapterFault, AgentFault, Error, Issue, Refused, Result, SnapshotError, StoreError, WorldError,
+    AdapterError, AdapterFault, AgentFault, BackupError, Error, Issue, Refused, Result, SnapshotError, StoreError,
+    WorldError,
 };
 pub use jiff;
 pub use model::filter::Filter;

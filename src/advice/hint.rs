@@ -86,6 +86,8 @@ pub enum Hint {
     ListIds,
     /// Store a file as a Version before tagging it.
     ImportFirst,
+    /// Name one backup, or import them all by their own times.
+    NameOneBackup,
     /// Find out which Versions are damaged.
     VerifyStore,
     /// Put a backup of the store back, or give up what is damaged.
@@ -164,6 +166,9 @@ impl Hint {
             Self::ListTags => format!("{} shows the tags.", line.quote("log")),
             Self::ListIds => format!("An id looks like `permaprops:12`; {} lists them.", line.quote("show latest")),
             Self::ImportFirst => format!("Store it first: {}.", line.quote("import FILE --tag NAME")),
+            Self::NameOneBackup => {
+                format!("Name one of them. {} stores them all, each by its file's time.", line.quote("import PATH..."))
+            }
             Self::VerifyStore => {
                 format!("{} names the Versions affected. The others can be used by number.", line.quote("verify"))
             }

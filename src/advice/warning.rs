@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::{CommandLine, Loss};
 use crate::model::spelling::{count, some_of};
@@ -214,6 +215,43 @@ pub enum Warning {
     NoMapYet,
     /// This settings file makes DarkRP keep its data in MySQL.
     DarkRpUsesMySql(PathBuf),
+
+    /// The clock shows an earlier time than it did for a stored Version.
+    #[non_exhaustive]
+    ClockWentBack {
+        /// That Version.
+        version: VersionId,
+        /// How much earlier.
+        by: Duration,
+    },
+    /// This Version was stored while the clock was behind, and what a time names depends on it.
+    TimeInDoubt(VersionId),
+    /// One backup of a folder or a zip could not be read, for this reason.
+    BackupPassedOver(String),
+    /// This backup's date is yet to come.
+    BackupFromFuture(PathBuf),
+    /// These backups differ, and yet have nearly the same time.
+    BackupsOfOneTime(Vec<PathBuf>),
+    /// A backup that stands for a Version has objects, but none on the selected map.
+    #[non_exhaustive]
+    BackupOfOtherMaps {
+        /// The backup.
+        backup: PathBuf,
+        /// The selected map.
+        map: String,
+        /// The maps that it has objects on.
+        others: Vec<String>,
+    },
+    /// An adapter failed on a backup with this message, and so does not cover it.
+    AdapterLeftOut(String),
+    /// A warning that is about a backup, and not about the world.
+    #[non_exhaustive]
+    InBackup {
+        /// The backup.
+        backup: PathBuf,
+        /// What there is to say of it.
+        warning: Box<Warning>,
+    },
 }
 
 impl Warning {
@@ -398,8 +436,39 @@ impl Warning {
                 "{} sets EnableMySQL, so DarkRP keeps its doors and spawns in MySQL; those in sv.db are not the game's",
                 file.display()
             ),
+
+            Self::ClockWentBack { version, by } => format!(
+                "the clock has gone back: it is {} behind the time of Version {version}. \
+                 Versions keep their order, but check the clock",
+                roughly(*by)
+            ),
+            Self::TimeInDoubt(version) => format!(
+                "Version {version} was stored after the clock had gone back, so it may be from before or after that time"
+            ),
+            Self::BackupPassedOver(cause) => format!("passed over: {cause}"),
+            Self::BackupFromFuture(backup) => {
+                format!("the date of {} is yet to come, so either it or the clock is wrong", backup.display())
+            }
+            Self::BackupsOfOneTime(backups) => format!(
+                "{} differ, but were written within a minute, as when copying loses the times. {} dates one",
+                some_of(&backups.iter().map(|backup| backup.display().to_string()).collect::<Vec<_>>()),
+                line.quote("import PATH --at TIME")
+            ),
+            Self::BackupOfOtherMaps { backup, map, others } => {
+                format!("{} has no objects on {map}; --map chooses among {}", backup.display(), some_of(others))
+            }
+            Self::AdapterLeftOut(cause) => format!("not covered: {cause}"),
+            Self::InBackup { backup, warning } => format!("{}: {}", backup.display(), warning.words(line)),
         }
     }
+}
+
+/// In its largest unit, and at least a second.
+fn roughly(duration: Duration) -> String {
+    let seconds = duration.as_secs().max(1) as usize;
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    let (length, unit) = units.into_iter().find(|(length, _)| seconds >= *length).unwrap_or((1, "second"));
+    count(seconds / length, unit)
 }
 
 impl fmt::Display for Warning {

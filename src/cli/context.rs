@@ -120,7 +120,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// The system's time and zone. `MAPLEDGER_NOW` stands in for the time, in tests and to date an imported backup.
+/// The system's time and zone. `MAPLEDGER_NOW` stands in for the time.
 struct UserClock {
     fixed_time: Option<Timestamp>,
 }

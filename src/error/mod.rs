@@ -1,6 +1,7 @@
 //! What can go wrong, grouped by who is at fault. Every error has a stable `kind` and a next step.
 
 mod adapter;
+mod backup;
 mod filter;
 mod snapshot;
 mod store;
@@ -10,6 +11,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use adapter::{AdapterError, AdapterFault};
+pub use backup::BackupError;
 pub use store::StoreError;
 pub use world::{AgentFault, WorldError};
 
@@ -37,6 +39,9 @@ pub enum Error {
     /// The world could not be reached, read or written.
     #[error(transparent)]
     World(#[from] WorldError),
+    /// A game's own backup cannot be read.
+    #[error(transparent)]
+    Backup(#[from] BackupError),
     /// Going on would have meant guessing. Nothing was changed.
     #[error(transparent)]
     Refused(#[from] Refused),
@@ -96,6 +101,7 @@ impl Error {
             Self::Store(error) => error.kind(),
             Self::Adapter(error) => error.fault.kind(),
             Self::World(error) => error.kind(),
+            Self::Backup(error) => error.kind(),
             Self::Refused(error) => error.kind(),
             Self::Incomplete { cause, .. } => cause.kind(),
             Self::Project { .. } => "invalid_project",
@@ -116,6 +122,7 @@ impl Error {
             Self::Store(error) => error.hints(),
             Self::Adapter(error) => error.next_steps.clone(),
             Self::World(error) => error.hints(),
+            Self::Backup(error) => error.hints(),
             Self::Refused(error) => error.hints(),
             // The next command rolls this operation back, so an undo would take back the one before it.
             Self::Incomplete { cause, .. } if cause.is_interrupted_commit() => {

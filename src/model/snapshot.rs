@@ -98,6 +98,17 @@ impl Snapshot {
         self.keeping_adapters(|adapter| !adapters.iter().any(|unwanted| unwanted == adapter))
     }
 
+    /// One snapshot from two that have no adapter in common.
+    pub(crate) fn joined(self, part: Self) -> Self {
+        let records = Records::of(self.records.packed().chain(part.records.packed()));
+        let session = joint_session(&self.header, &part.header);
+        let mut header = Header { session, sliced: self.header.sliced || part.header.sliced, ..self.header };
+        header.adapters.extend(part.header.adapters);
+        header.resources.extend(part.header.resources);
+        header.kernel.extend(part.header.kernel);
+        Self { header, records }
+    }
+
     fn keeping_adapters(&self, keep: impl Fn(&str) -> bool) -> Self {
         let wanted = |id: &str| keep(id::adapter(id));
         let mut subset = self.keeping(|record| wanted(record.id));
@@ -106,6 +117,18 @@ impl Snapshot {
         subset.header.kernel.retain(|id, _| wanted(id));
         subset
     }
+}
+
+/// A header has one session, which must not vouch for ids that are from another.
+fn joint_session(own: &Header, part: &Header) -> Option<String> {
+    if !part.has_session_ids() || own.session == part.session {
+        return own.session.clone();
+    }
+    if !own.has_session_ids() {
+        return part.session.clone();
+    }
+    // No world is in this session, so the ids of both sides go unmatched.
+    Some(format!("{}+{}", own.session.as_deref().unwrap_or_default(), part.session.as_deref().unwrap_or_default()))
 }
 
 impl Header {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -148,6 +148,11 @@ impl WorldConfig {
             Some(Maps::List(maps)) => maps,
             None => &[],
         }
+    }
+
+    /// What `ctx.sql` opens, in the world's folder.
+    pub fn database_name(&self) -> &Path {
+        self.database.as_deref().unwrap_or("sv.db".as_ref())
     }
 
     /// The map as this world spells it, if it is one of its own.

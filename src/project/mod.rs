@@ -1,6 +1,7 @@
 //! A project: `mapledger.toml`, the history beside it, and the worlds that it names.
 
 mod areas_setting;
+mod backup;
 mod config;
 mod darkrp;
 mod init;
@@ -11,6 +12,7 @@ mod survey;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use backup::{Backup, BackupReader, is_beside_database, is_database_or_zip};
 pub(crate) use config::{Maps, WorldConfig};
 pub(crate) use init::init;
 pub(crate) use open::{Hooks, lua_files};

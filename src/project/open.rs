@@ -87,7 +87,20 @@ impl Project {
 
     /// The world's saved data, with no fixture yet.
     pub fn saved_world(&self, world: &WorldConfig, map: &str, hooks: &Hooks) -> Result<SavedWorld> {
-        let mut saved = self.bare_world(world, map).limits(self.limits).on_read(hooks.on_read.clone());
+        let mut saved = self.with_adapters(self.bare_world(world, map), world, hooks)?;
+        if let Some(session) = &world.session {
+            saved = saved.session(session);
+        }
+        saved.scripts.caveats = darkrp::caveats(&self.world_folder(world));
+        if let Some(warning) = areas_setting::wrong_file(world, &self.world_folder(world)) {
+            saved.scripts.caveats.insert(areas_setting::ADAPTER.to_owned(), warning);
+        }
+        Ok(saved)
+    }
+
+    /// Has a folder read as the world's own would be.
+    pub(super) fn with_adapters(&self, bare: SavedWorld, world: &WorldConfig, hooks: &Hooks) -> Result<SavedWorld> {
+        let mut saved = bare.limits(self.limits).on_read(hooks.on_read.clone());
         for script in self.adapters(world)? {
             saved = saved.adapter(script);
         }
@@ -97,14 +110,7 @@ impl Project {
         if let Some(database) = &world.database {
             saved = saved.database(database);
         }
-        if let Some(session) = &world.session {
-            saved = saved.session(session);
-        }
         saved.scripts.secret.clone_from(&world.secret);
-        saved.scripts.caveats = darkrp::caveats(&self.world_folder(world));
-        if let Some(warning) = areas_setting::wrong_file(world, &self.world_folder(world)) {
-            saved.scripts.caveats.insert(areas_setting::ADAPTER.to_owned(), warning);
-        }
         saved.scripts.progress = Some(hooks.progress.clone());
         saved.scripts.runtime.setup.printer = Some(hooks.printer.clone());
         saved.scripts.runtime.setup.is_short_lived = hooks.is_short_lived;

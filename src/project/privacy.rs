@@ -31,7 +31,7 @@ impl Project {
         for world in &self.worlds {
             let folder = self.world_folder(world);
             guard.narrow(Readers::of(&folder));
-            guard.protect(&folder.join(world.database.as_deref().unwrap_or("sv.db".as_ref())));
+            guard.protect(&folder.join(world.database_name()));
             if world.game == Game::Luanti {
                 guard.protect(&folder.join("map.sqlite"));
                 guard.protect(&folder.join("areas.dat"));

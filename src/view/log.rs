@@ -145,7 +145,7 @@ fn notes(text: &mut Text, entry: &Entry<'_>) {
     }
     text.add(FAINT, origin_note(first.origin));
     let skipped = entry.union(|version| &version.skipped);
-    if first.origin == Origin::Capture && !skipped.is_empty() {
+    if matches!(first.origin, Origin::Capture | Origin::Import) && !skipped.is_empty() {
         text.add(FAINT, format_args!("  (without {})", skipped.join(", ")));
     }
     if first.sliced {

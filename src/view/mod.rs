@@ -4,6 +4,7 @@ pub(crate) mod adapters;
 pub(crate) mod advice;
 pub(crate) mod find;
 pub(crate) mod html;
+pub(crate) mod import;
 pub(crate) mod log;
 pub(crate) mod maps;
 pub(crate) mod objects;

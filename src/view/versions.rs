@@ -4,7 +4,7 @@ use super::objects::describe;
 use super::styles::{ADDED, BOLD, CHANGED, FAINT, REMOVED};
 use super::{Text, local_time};
 use crate::model::spelling::count;
-use crate::workspace::{Capture, DeltaSaved, History, Imported, SnapshotSaved};
+use crate::workspace::{Capture, DeltaSaved, History, SnapshotSaved};
 use crate::{Counts, Event, EventKind, Origin, Version};
 
 pub(crate) fn capture(text: &mut Text, capture: &Capture) {
@@ -29,15 +29,6 @@ pub(crate) fn capture(text: &mut Text, capture: &Capture) {
     if !capture.left_out.is_empty() {
         text.line(format_args!("Not captured: {}. --all-maps covers them.", capture.left_out.join(", ")));
     }
-}
-
-pub(crate) fn imported(text: &mut Text, Imported { version }: &Imported) {
-    text.line(format_args!(
-        "Stored Version {} of {}: {}.",
-        version.id,
-        version.place,
-        count(version.objects, "object")
-    ));
 }
 
 pub(crate) fn snapshot_saved(text: &mut Text, saved: &SnapshotSaved) {

@@ -1,16 +1,18 @@
 //! What one request has open: the store, its worlds, and the warnings so far.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::maps::MapTurn;
 use super::misses::misspelt_map;
-use super::{Resolved, Selection, VersionName, Workspace};
+use super::{Selection, Workspace};
 use crate::advice::{Hint, Warning};
 use crate::error::{Error, Result};
 use crate::model::{Header, Place, Secrets, same_map};
 use crate::ops::close_journal;
-use crate::project::{Hooks, Project, StateGuard, WorldConfig};
-use crate::storage::store::Store;
+use crate::project::{Backup, Hooks, Project, StateGuard, WorldConfig};
+use crate::storage::store::{Store, Version};
 use crate::worlds::World;
 use crate::worlds::live::LiveWorld;
 use crate::worlds::saved::SavedWorld;
@@ -22,10 +24,12 @@ pub(super) struct Call<'w> {
     pub hooks: Hooks,
     /// The place that a running game has named, which is then what `latest` means.
     pub live_place: Option<Place>,
-    /// In a request on all maps, what its names mean on the map in hand.
-    pub pinned: Vec<(VersionName, Resolved)>,
+    /// In a request on all maps, the map in hand and what the request's names mean there.
+    pub turn: Option<MapTurn>,
     /// Whether it only tries adapters out, and stores and writes nothing.
     pub is_trial: bool,
+    /// The backups that have been read in place of a Version, by their paths.
+    pub backups: BTreeMap<PathBuf, Backup>,
     store: Option<Store>,
     guard: SharedGuard,
 }
@@ -110,8 +114,9 @@ impl<'w> Call<'w> {
             warnings: Vec::new(),
             hooks,
             live_place: None,
-            pinned: Vec::new(),
+            turn: None,
             is_trial: false,
+            backups: BTreeMap::new(),
             store: None,
             guard,
         }
@@ -134,6 +139,12 @@ impl<'w> Call<'w> {
     /// From now on, keeps the history as private as the worlds and whatever is read of them.
     pub fn guard_state(&self) -> Result<()> {
         *self.guard.lock() = Some(self.project()?.guard_state());
+        Ok(())
+    }
+
+    pub fn warn_of_clock(&mut self) -> Result<()> {
+        let warning = self.store()?.clock_warning()?;
+        self.warnings.extend(warning);
         Ok(())
     }
 
@@ -188,11 +199,18 @@ impl<'w> Call<'w> {
         } else if configured.is_some() && !self.selection.is_live(world) {
             configured
         } else {
-            // A running game names its own map, so the newest Version is the best guide.
-            let newest = self.store()?.log(1, |version| version.place.world == world.name)?.versions;
-            newest.into_iter().next().map(|version| version.place.map).or(configured)
+            // A running game names its own map, so the newest Version is the best guide. A backup is of all maps.
+            match self.newest_map(world, |version| version.dated.is_none())?.or(configured) {
+                None => self.newest_map(world, |version| version.objects > 0)?,
+                map => map,
+            }
         };
         Ok(Place { world: world.name.clone(), map: map.unwrap_or_default() })
+    }
+
+    fn newest_map(&mut self, world: &WorldConfig, wanted: impl Fn(&Version) -> bool) -> Result<Option<String>> {
+        let newest = self.store()?.log(1, |version| version.place.world == world.name && wanted(version))?.versions;
+        Ok(newest.into_iter().next().map(|version| version.place.map))
     }
 
     /// The selected map, or else this one if the world has it.

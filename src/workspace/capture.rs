@@ -127,7 +127,7 @@ impl Workspace {
                 check_tag(tag)?;
             }
             let world = call.world()?;
-            call.store()?;
+            call.warn_of_clock()?;
             let maps = call.maps_to_capture()?;
             let is_list = maps.len() > 1 || matches!(world.map, Some(Maps::List(_))) && !maps.is_empty();
 

@@ -1,4 +1,4 @@
-//! Snapshots and deltas as files that leave the project or come into it.
+//! Snapshots and deltas as files that leave the project.
 
 use std::fmt;
 use std::fs::File;
@@ -13,11 +13,10 @@ use crate::advice::Warning;
 use crate::changes::delta::Delta;
 use crate::error::{Error, IoContext, Result};
 use crate::model::Snapshot;
-use crate::project::Project;
+use crate::project::{Project, is_database_or_zip};
 use crate::storage::durable;
 use crate::storage::format::text;
 use crate::storage::readers::Readers;
-use crate::storage::store::{Details, Origin, Version};
 use crate::worlds::saved::STATE_FOLDER;
 use crate::worlds::script::require_adapters;
 
@@ -30,6 +29,7 @@ type WriteContent = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()>>;
 pub struct Export {
     objects: usize,
     write: WriteContent,
+    inputs: Vec<PathBuf>,
     readers: Readers,
 }
 
@@ -42,26 +42,6 @@ pub struct SnapshotSaved {
     pub file: PathBuf,
     /// How many objects it has.
     pub objects: usize,
-}
-
-/// A snapshot file to store.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct ImportRequest {
-    /// The file.
-    pub file: PathBuf,
-    /// What this Version is. The default names the file.
-    pub message: Option<String>,
-    /// A name for it. An existing tag moves.
-    pub tag: Option<String>,
-}
-
-/// What an import stored.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Imported {
-    /// The new Version.
-    pub version: Version,
 }
 
 /// Two Versions to make a delta of.
@@ -130,33 +110,21 @@ impl Workspace {
             // A whole Version is written without holding all of its records at once.
             Resolved::Stored(version) if query.selects_all() && version.lenders.is_empty() => Ok(Export {
                 objects: version.objects,
+                inputs: Vec::new(),
                 readers: self.readers_of(&[]),
                 write: Box::new(call.store()?.exporter(*version)?),
             }),
             source => {
                 let snapshot = call.extract(&source, query)?;
-                let readers = self.readers_of(&files_among(&[&source]));
-                Ok(Export { objects: snapshot.records.len(), readers, write: Box::new(move |out| snapshot.write(out)) })
+                let inputs = files_among(&[&source]);
+                let readers = self.readers_of(&inputs);
+                Ok(Export {
+                    objects: snapshot.records.len(),
+                    inputs,
+                    readers,
+                    write: Box::new(move |out| snapshot.write(out)),
+                })
             }
-        })
-    }
-
-    /// Stores a snapshot file as a Version. One that names no world is listed under the selected one.
-    pub fn import(&self, selection: &Selection, request: &ImportRequest) -> Result<Answer<Imported>> {
-        self.answer(selection, |call| {
-            call.store()?;
-            let world = call.world()?.name.clone();
-            // It is not validated here, so that even a broken world's export comes back whole. A restore validates.
-            let snapshot = Snapshot::read_file(&request.file)?;
-            let default_message = request.file.file_name().map(|name| format!("from {}", name.display()));
-            let details = Details {
-                origin: Origin::Import,
-                message: request.message.clone().or(default_message),
-                tag: request.tag.clone(),
-                world: Some(world),
-                ..Details::default()
-            };
-            Ok(Imported { version: call.store()?.add(&snapshot, &details)?.version })
         })
     }
 
@@ -208,20 +176,15 @@ impl Workspace {
         sources: &[&Resolved],
         fill: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<()> {
-        save_file(path, self.readers_of(&files_among(sources)), fill)
+        let inputs = files_among(sources);
+        spare_backups(path, &inputs)?;
+        save_file(path, self.readers_of(&inputs), fill)
     }
 
     /// Who may read both the store, if there is one, and these files.
     fn readers_of(&self, files: &[PathBuf]) -> Readers {
         let of_store = self.project().map_or(Readers::Everyone, Project::store_readers);
         files.iter().map(|file| Readers::of(file)).fold(of_store, Readers::and)
-    }
-}
-
-impl ImportRequest {
-    /// Stores this file, with no tag.
-    pub fn new(file: impl Into<PathBuf>) -> Self {
-        Self { file: file.into(), message: None, tag: None }
     }
 }
 
@@ -247,6 +210,7 @@ impl Export {
 
     /// Writes the file, as [`Workspace::save_file`] does.
     pub fn save(self, file: &Path) -> Result<SnapshotSaved> {
+        spare_backups(file, &self.inputs)?;
         let objects = self.objects;
         save_file(file, self.readers, |out| self.write(out))?;
         Ok(SnapshotSaved { file: file.to_owned(), objects })
@@ -308,7 +272,7 @@ fn is_precious(file: &Path) -> bool {
     let has_precious_ending =
         file.extension().is_some_and(|ending| PRECIOUS_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)));
     let has_content = file.metadata().is_ok_and(|found| found.len() > 0);
-    (has_precious_ending && has_content) || file.iter().any(|part| part == STATE_FOLDER)
+    (has_precious_ending && has_content) || is_database_or_zip(file) || file.iter().any(|part| part == STATE_FOLDER)
 }
 
 fn files_among(sources: &[&Resolved]) -> Vec<PathBuf> {
@@ -319,6 +283,11 @@ fn files_among(sources: &[&Resolved]) -> Vec<PathBuf> {
         }
     }
     files
+}
+
+/// A snapshot file may be replaced by what is made of it, as by a part of itself. A backup may not.
+fn spare_backups(output: &Path, inputs: &[PathBuf]) -> Result<()> {
+    spare_inputs(output, inputs).or_else(|refusal| Snapshot::read_file(output).map(drop).map_err(|_| refusal))
 }
 
 fn spare_inputs(output: &Path, inputs: &[PathBuf]) -> Result<()> {

@@ -1,12 +1,14 @@
 //! Which maps a world has, which of them a request covers, and what its names mean on each.
 
+use std::path::{Path, PathBuf};
+
 use super::call::{Call, OpenWorld};
 use super::{MapScope, Query, Resolved, VersionName};
 use crate::advice::{Hint, Warning};
 use crate::error::{Error, Result};
 use crate::model::filter::Filter;
 use crate::model::{Place, VersionId, same_map};
-use crate::project::WorldConfig;
+use crate::project::{Backup, WorldConfig};
 use crate::storage::store::{Name, Version};
 use crate::worlds::World;
 use crate::worlds::live::Game;
@@ -135,36 +137,40 @@ impl Call<'_> {
         others: impl Iterator<Item = &'n VersionName>,
         new_maps: NewMaps,
     ) -> Result<Option<Spread>> {
-        let world = self.world()?.name.clone();
-        let places: Vec<Place> =
-            self.known_maps()?.into_iter().map(|map| Place { world: world.clone(), map }).collect();
-        let firsts = self.store()?.places()?;
-        let mut turns: Vec<MapTurn> =
-            places.iter().map(|place| MapTurn { map: place.map.clone(), names: Vec::new() }).collect();
-
         let names = sides.iter().map(|&name| (name, new_maps)).chain(others.map(|name| (name, NewMaps::LeaveOut)));
+        let names: Vec<(&VersionName, NewMaps)> = names.collect();
+        let mut maps = self.known_maps()?;
+        let mut backups = Vec::new();
+        for &(name, _) in &names {
+            if let Some(path) = self.file_named(name) {
+                let Some(backup) = self.backup_at(&path)? else { return Ok(None) };
+                // A map that has lost everything may be known from nowhere else.
+                add_maps(&mut maps, backup.maps_with_objects());
+                backups.push((name, path, backup));
+            }
+        }
+
+        let mut turns: Vec<MapTurn> = maps.iter().map(|map| MapTurn { map: map.clone(), names: Vec::new() }).collect();
         for (name, new_maps) in names {
-            let Some(versions) = self.resolve_across(name, &places)? else { return Ok(None) };
-            let newest = versions.iter().map(Version::id).max().unwrap_or(VersionId(0));
-            let is_new = |map: &str| {
-                let place = Place { world: world.clone(), map: map.to_owned() };
-                !firsts.iter().any(|(known, first)| *known == place && *first <= newest)
+            let meanings = match backups.iter().find(|(of, ..)| *of == name) {
+                Some((_, path, backup)) => maps.iter().map(|map| Some(meaning_of_backup(path, backup, map))).collect(),
+                None => self.meanings_of_stored(name, &maps)?,
             };
             turns.retain_mut(|turn| {
-                let resolved = match versions.iter().find(|version| same_map(version.map(), &turn.map)) {
-                    Some(version) => Resolved::Stored(Box::new(version.clone())),
-                    None if new_maps == NewMaps::TakeAsEmpty && is_new(&turn.map) => Resolved::Uncaptured,
+                let position = maps.iter().position(|map| *map == turn.map).expect("each turn is of one of the maps");
+                match &meanings[position] {
                     None => return false,
-                };
-                turn.names.push((name.clone(), resolved));
+                    Some(Resolved::Uncaptured) if new_maps == NewMaps::LeaveOut => return false,
+                    Some(resolved) => turn.names.push((name.clone(), resolved.clone())),
+                }
                 true
             });
         }
         // Names that meet on no map are for the request on one map to refuse.
-        if !turns.iter().any(|turn| turn.names.iter().all(|(_, resolved)| matches!(resolved, Resolved::Stored(_)))) {
+        if turns.iter().all(|turn| turn.names.iter().any(|(_, resolved)| matches!(resolved, Resolved::Uncaptured))) {
             return Ok(None);
         }
-        let mut left_out: Vec<String> = places.into_iter().map(|place| place.map).collect();
+        let mut left_out = maps;
         left_out.retain(|map| !turns.iter().any(|turn| turn.map == *map));
         if !left_out.is_empty() {
             self.warn_once([Warning::MapsWithoutVersion(left_out.clone())]);
@@ -185,17 +191,34 @@ impl Call<'_> {
         Ok(filter.unwrap_or_else(|| query.filter.clone().among([""; 0])))
     }
 
-    /// `None` if the name is of a file.
-    fn resolve_across(&mut self, name: &VersionName, places: &[Place]) -> Result<Option<Vec<Version>>> {
+    /// The path that a name stands for, unless it is of stored Versions.
+    fn file_named(&mut self, name: &VersionName) -> Option<PathBuf> {
+        // What is to be said of a stored name on the selected map does not hold for all maps.
+        let given = self.warnings.len();
+        let resolved = self.resolve(name);
+        self.warnings.truncate(given);
+        if let Ok(Resolved::File(path)) = resolved { Some(path) } else { None }
+    }
+
+    /// What the name of stored Versions means on each of `maps`, if anything.
+    fn meanings_of_stored(&mut self, name: &VersionName, maps: &[String]) -> Result<Vec<Option<Resolved>>> {
         let (VersionName::Stored(typed) | VersionName::StoredOrFile { name: typed, .. }) = name else {
-            return Ok(None);
+            return Ok(vec![None; maps.len()]);
         };
-        let parsed = Name::parse(typed, &*self.workspace.settings.clock);
-        match parsed.and_then(|parsed| self.store()?.resolve_across(&parsed, places)) {
-            Ok(versions) => Ok(Some(versions)),
-            Err(_) if matches!(self.resolve(name), Ok(Resolved::File(_))) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let world = &self.world()?.name;
+        let places: Vec<Place> = maps.iter().map(|map| Place { world: world.clone(), map: map.clone() }).collect();
+        let name = Name::parse(typed, &*self.workspace.settings.clock)?;
+        let versions = self.store()?.resolve_across(&name, &places)?;
+        self.warn_once(versions.iter().find_map(|version| version.time_in_doubt).map(Warning::TimeInDoubt));
+
+        let firsts = self.store()?.places()?;
+        let newest = versions.iter().map(Version::id).max().unwrap_or(VersionId(0));
+        let meaning = |place: &Place| match versions.iter().find(|version| same_map(version.map(), &place.map)) {
+            Some(version) => Some(Resolved::Stored(Box::new(version.clone()))),
+            None if firsts.iter().any(|(known, first)| known == place && *first <= newest) => None,
+            None => Some(Resolved::Uncaptured),
+        };
+        Ok(places.iter().map(meaning).collect())
     }
 
     /// Runs `work` for each map, with the request's names meaning what they mean there.
@@ -206,17 +229,21 @@ impl Call<'_> {
     ) -> Result<Vec<T>> {
         let maps = turns.len();
         let mut results = Vec::new();
-        for MapTurn { map, names } in turns {
-            self.pinned = names;
+        for turn in turns {
+            let map = self.turn.insert(turn).map.clone();
             let given = std::mem::take(&mut self.warnings);
             let result = work(self, &map);
             let new = std::mem::replace(&mut self.warnings, given);
             self.warn_once(new);
             results.push(result.map_err(|error| on_map(error, &map, maps))?);
         }
-        self.pinned.clear();
+        self.turn = None;
         Ok(results)
     }
+}
+
+fn meaning_of_backup(path: &Path, backup: &Backup, map: &str) -> Resolved {
+    if backup.snapshot_of(map).is_some() { Resolved::File(path.to_owned()) } else { Resolved::Uncaptured }
 }
 
 /// Says on which map an adapter failed, if there are several.

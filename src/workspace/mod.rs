@@ -5,11 +5,13 @@
 //! commands, and `json` gives their results the form that `--json` prints.
 
 mod adapters;
+mod backups;
 mod call;
 mod capture;
 mod compare;
 mod files;
 mod find;
+mod import;
 mod json;
 mod keep_going;
 mod listing;
@@ -32,11 +34,9 @@ use std::sync::OnceLock;
 pub use adapters::{AdapterList, CheckReport, CheckRequest, NewAdapter};
 pub use capture::{Capture, CaptureRequest, MapCapture, Vanished};
 pub use compare::{Comparison, Comparisons, DiffRequest};
-pub use files::{
-    DeltaExport, DeltaRequest, DeltaSaved, Export, ImportRequest, Imported, PatchRequest, Patched, SnapshotSaved,
-    read_ids,
-};
+pub use files::{DeltaExport, DeltaRequest, DeltaSaved, Export, PatchRequest, Patched, SnapshotSaved, read_ids};
 pub use find::{FindRequest, Found, FoundObject, Stay, WayBack};
+pub use import::{ImportPreview, ImportRequest, Imported, ImportedVersion, PreviewedVersion};
 pub use keep_going::FailedAdapter;
 pub use listing::{History, Shown, VersionLog};
 pub use names::{Query, Resolved, VersionName, VersionRange};

@@ -20,7 +20,7 @@ use crate::storage::store::{Lenders, Name, Origin, Version};
 pub enum VersionName {
     /// A number, a tag, `latest`, `latest~2`, `@2h` or `@2026-12-24T18:00`.
     Stored(String),
-    /// A snapshot file.
+    /// A snapshot file, or a game's own backup: a database, a folder or a zip.
     File(PathBuf),
     /// A word that may be either. A stored Version comes before a file of the same name.
     StoredOrFile {
@@ -50,7 +50,7 @@ impl From<VersionId> for VersionName {
 pub enum Resolved {
     /// A Version in the store.
     Stored(Box<Version>),
-    /// A snapshot file.
+    /// A snapshot file, or a game's own backup.
     File(PathBuf),
     /// In a comparison of all maps, a map from before its first Version. It has no objects.
     Uncaptured,
@@ -136,7 +136,7 @@ impl Workspace {
 
 impl Call<'_> {
     pub fn resolve(&mut self, name: &VersionName) -> Result<Resolved> {
-        if let Some((_, pinned)) = self.pinned.iter().find(|(pinned, _)| pinned == name) {
+        if let Some((_, pinned)) = self.turn.iter().flat_map(|turn| &turn.names).find(|(pinned, _)| pinned == name) {
             return Ok(pinned.clone());
         }
         match name {
@@ -153,23 +153,26 @@ impl Call<'_> {
         self.store()?;
         let place = self.place()?;
         let name = Name::parse(name, &*self.workspace.settings.clock)?;
-        Ok(Resolved::Stored(Box::new(self.store()?.resolve(&name, Some(&place))?)))
+        let version = self.store()?.resolve(&name, Some(&place))?;
+        self.warn_once(version.time_in_doubt.map(Warning::TimeInDoubt));
+        Ok(Resolved::Stored(Box::new(version)))
     }
 
     /// Whether a word that names no stored Version is better taken for a file.
     fn is_file_meant(&self, name: &str, file: &Path, error: &Error) -> bool {
         let could_be_tag = Name::parse(name, &*self.workspace.settings.clock).is_ok_and(|name| name.is_tag());
-        if could_be_tag && file.exists() && !file.is_dir() {
+        if could_be_tag && file.exists() {
             return true;
         }
         // Of a missing `a.jsonl`, "no such file" says more than "no such tag".
-        name.ends_with(".jsonl") && matches!(error, Error::Project { .. } | Error::Store(StoreError::NotFound { .. }))
+        let has_file_ending = [".jsonl", ".db", ".dat", ".zip"].iter().any(|ending| name.ends_with(ending));
+        has_file_ending && matches!(error, Error::Project { .. } | Error::Store(StoreError::NotFound { .. }))
     }
 
     pub fn load(&mut self, resolved: &Resolved) -> Result<Snapshot> {
         match resolved {
             Resolved::Stored(version) => self.store()?.snapshot(version),
-            Resolved::File(path) => Snapshot::read_file(path),
+            Resolved::File(path) => self.snapshot_at(path),
             Resolved::Uncaptured => Err(Error::usage("that map had no Version yet", Hint::ListVersions)),
         }
     }

@@ -124,7 +124,7 @@ impl Workspace {
     /// Works out a prune of every world and map, unless the selection names one. Nothing is dropped yet.
     pub fn propose_prune(&self, selection: &Selection, request: &PruneRequest) -> Result<Answer<Prune>> {
         self.answer(selection, |call| {
-            call.store()?;
+            call.warn_of_clock()?;
             call.world()?;
             let has_rule = request.keep_last.or(request.keep_daily).or(request.keep_weekly).is_some();
             let retention = Retention {

@@ -10,11 +10,14 @@ mod adapt;
 mod adapter_api;
 mod all_maps;
 mod areas;
+mod backup_forms;
+mod backups;
 mod bad_adapters;
 mod bindings;
 mod blobs;
 mod busy_database;
 mod check;
+mod clock;
 mod compatibility;
 #[cfg(target_os = "linux")]
 mod crashes;

@@ -87,7 +87,7 @@ commands! {
     Migrate: migrate,
     /// Write a Version as a snapshot file
     Export: export,
-    /// Store a snapshot file as a Version
+    /// Store a game's own backups, or snapshot files, as Versions
     Import: import,
     /// Create and apply exact differences, as files
     #[command(subcommand)]

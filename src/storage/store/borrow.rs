@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::catalog::Catalog;
 use super::{Origin, Store, Version};
 use crate::error::Result;
-use crate::model::{Header, Records, Snapshot, VersionId};
+use crate::model::{Snapshot, VersionId};
 
 /// By adapter.
 pub(crate) type Lenders = BTreeMap<String, VersionId>;
@@ -69,10 +69,11 @@ impl Store {
         Ok(lenders)
     }
 
-    /// Version `id`, if it is an intact capture of the same place as `other`.
+    /// Version `id`, if it is an intact capture of the same place as `other`. One backup also lends to another.
     fn capture_like(&self, catalog: &Catalog, id: VersionId, other: &Version) -> Result<Option<Version>> {
         let version = self.intact_version(catalog, id)?;
-        Ok(version.filter(|version| version.origin == Origin::Capture && version.place == other.place))
+        let lends = |version: &Version| version.origin == Origin::Capture || version.dated.and(other.dated).is_some();
+        Ok(version.filter(|version| lends(version) && version.place == other.place))
     }
 
     /// Adds to a snapshot the adapters that it borrows.
@@ -84,31 +85,8 @@ impl Store {
     ) -> Result<Snapshot> {
         for (adapter, &lender) in lenders {
             let part = self.own_snapshot(catalog, lender)?.of_adapters(std::slice::from_ref(adapter));
-            snapshot = joined(snapshot, part);
+            snapshot = snapshot.joined(part);
         }
         Ok(snapshot)
     }
-}
-
-/// One snapshot from two that have no adapter in common.
-fn joined(own: Snapshot, part: Snapshot) -> Snapshot {
-    let records = Records::of(own.records.packed().chain(part.records.packed()));
-    let session = joint_session(&own.header, &part.header);
-    let mut header = Header { session, sliced: own.header.sliced || part.header.sliced, ..own.header };
-    header.adapters.extend(part.header.adapters);
-    header.resources.extend(part.header.resources);
-    header.kernel.extend(part.header.kernel);
-    Snapshot { header, records }
-}
-
-/// A header has one session, which must not vouch for ids that are from another.
-fn joint_session(own: &Header, part: &Header) -> Option<String> {
-    if !part.has_session_ids() || own.session == part.session {
-        return own.session.clone();
-    }
-    if !own.has_session_ids() {
-        return part.session.clone();
-    }
-    // No world is in this session, so the ids of both sides go unmatched.
-    Some(format!("{}+{}", own.session.as_deref().unwrap_or_default(), part.session.as_deref().unwrap_or_default()))
 }

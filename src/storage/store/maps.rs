@@ -183,7 +183,7 @@ fn has_place(versions: &[Version], place: &Place) -> bool {
 
 fn add_place(places: &mut Vec<(Place, VersionId)>, version: &Version) {
     // A snapshot file may be of a map that the server has never had.
-    let is_of_server = version.origin != Origin::Import;
+    let is_of_server = version.origin != Origin::Import || version.dated.is_some();
     if is_of_server && version.objects > 0 && !places.iter().any(|(place, _)| *place == version.place) {
         places.push((version.place.clone(), version.id));
     }

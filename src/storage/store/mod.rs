@@ -12,6 +12,7 @@
 //!   `repeats` leaves out those with no news, `borrow` fills in skipped adapters, and `counts` says how each differs.
 //!   `declines` notices a wipe, and `losses` follows it up. `find` searches them all, in one `walk`.
 //!   `maps` says which Versions of a world's maps belong together.
+//!   `imports` lists backups by their dates, and `times` says what a time means if the clock has gone back.
 //! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps bindings and drift
 //!   baselines. Both put their bulk in `attachments`.
 //!
@@ -32,6 +33,7 @@ mod file;
 mod find;
 mod handles;
 mod history;
+mod imports;
 mod integers;
 mod load;
 mod losses;
@@ -51,6 +53,7 @@ mod save;
 mod table;
 #[cfg(test)]
 mod tests;
+mod times;
 mod tracking;
 mod verify;
 mod version;
@@ -67,7 +70,8 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use borrow::Lenders;
 pub use history::{Event, EventKind};
-pub(crate) use names::{Name, check_tag};
+pub(crate) use imports::{ImportDate, NewImport};
+pub(crate) use names::{Name, check_tag, parse_time};
 pub(crate) use operations::{NewOperation, OperationMark, OperationResult, Trace, UndoRecord};
 pub use operations::{Operation, OperationKind, OperationState};
 pub(crate) use order::Moment;

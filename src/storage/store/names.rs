@@ -6,7 +6,7 @@ use jiff::{Span, Timestamp};
 
 use super::catalog::Catalog;
 use super::save::short_hash;
-use super::{Origin, Store, Version};
+use super::{Origin, Store, Version, damaged, times};
 use crate::advice::Hint;
 use crate::error::{Error, Result, StoreError};
 use crate::model::spelling::{count, nearest};
@@ -26,7 +26,7 @@ pub(super) enum NameKind {
     Tag,
     /// So many captures before the newest.
     Latest(usize),
-    /// The newest capture that is no later than this.
+    /// The newest capture or backup that is no later than this.
     At(Timestamp),
 }
 
@@ -63,7 +63,7 @@ impl Name {
 }
 
 /// A time with an offset, a local time in `zone`, or a span back from `now`.
-fn parse_time(text: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+pub(crate) fn parse_time(text: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     if let Ok(time) = text.parse::<Timestamp>() {
         return Some(time);
     }
@@ -129,14 +129,29 @@ impl Store {
     }
 
     fn resolve_time(&self, catalog: &Catalog, name: &Name, place: Option<&Place>, time: Timestamp) -> Result<Version> {
-        for id in catalog.versions_since_loss() {
-            let version = self.version_in(catalog, id)?;
-            if is_capture_in(&version, place) && version.time <= time {
-                return self.with_lenders(catalog, version);
+        let mut versions = Vec::new();
+        // Each damaged row, with how many of `versions` come before it.
+        let mut unreadable = Vec::new();
+        for id in catalog.versions_since_loss().collect::<Vec<_>>().into_iter().rev() {
+            match self.intact_version(catalog, id)? {
+                Some(version) if is_in(&version, place) => versions.push(version),
+                Some(_) => {}
+                None => unreadable.push((versions.len(), id)),
             }
         }
-        let too_old = format!("{} has no capture that old.", describe(place));
-        Err(name.not_found(catalog, vec![too_old.into(), Hint::ListTimes]))
+        let now = self.now();
+        let position = times::position_at(&versions, time, now);
+        // A damaged row between that Version and the next later one may be the very capture that is meant.
+        let in_doubt = position.map_or(0, |position| position + 1)..=times::until(&versions, time, now).len();
+        if let Some(&(_, id)) = unreadable.iter().rfind(|(before, _)| in_doubt.contains(before)) {
+            return Err(damaged(id).into());
+        }
+        let Some(position) = position else {
+            let too_old = format!("{} has no capture or backup that old.", describe(place));
+            return Err(name.not_found(catalog, vec![too_old.into(), Hint::ListTimes]));
+        };
+        let time_in_doubt = times::in_doubt(&versions, position, time, now);
+        self.with_lenders(catalog, Version { time_in_doubt, ..versions.swap_remove(position) })
     }
 
     pub(crate) fn version(&self, id: VersionId) -> Result<Version> {
@@ -184,6 +199,7 @@ fn describe(place: Option<&Place>) -> String {
 fn unknown_tag_hint(catalog: &Catalog, typed: &str) -> String {
     match nearest(typed, catalog.tags.keys().map(String::as_str).chain(["latest"])) {
         Some(tag) => format!("Did you mean `{tag}`?"),
-        None => "Name a Version by number, tag, latest, latest~2, @2h, or the path of a snapshot file.".to_owned(),
+        None => "Name a Version by number, tag, latest, latest~2, @2h, or the path of a snapshot file or a backup."
+            .to_owned(),
     }
 }

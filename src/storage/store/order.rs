@@ -65,9 +65,10 @@ impl Store {
     pub(super) fn read_after(&self, catalog: &Catalog, place: &Place, moment: &Moment) -> Result<Vec<Version>> {
         let mut later = Vec::new();
         for id in catalog.versions().filter(|&id| id > moment.last_version) {
-            // One with no turn, such as a safety Version, dates from when it was stored.
+            // One with no turn, such as a safety Version, dates from when it was stored. A backup is from before.
             if let Some(version) = self.intact_version(catalog, id)?
                 && version.place == *place
+                && version.dated.is_none()
                 && version.turn.is_none_or(|turn| turn > moment.turn)
             {
                 later.push(version);

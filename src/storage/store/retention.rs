@@ -40,8 +40,11 @@ impl Retention {
         let mut kept = BTreeSet::new();
         for versions in [versions, &captures] {
             kept.extend(versions.iter().rev().take(self.last.max(1)).map(|version| version.id));
-            kept.extend(self.newest_of_each(versions, self.daily, |date| date));
-            kept.extend(self.newest_of_each(versions, self.weekly, week));
+            // Either side of a clock's step back may be the wrong one, so neither uses up the days of the other.
+            for versions in [versions, &without_steps_back(versions)] {
+                kept.extend(self.newest_of_each(versions, self.daily, |date| date));
+                kept.extend(self.newest_of_each(versions, self.weekly, week));
+            }
         }
         kept
     }
@@ -65,4 +68,15 @@ impl Retention {
         }
         newest
     }
+}
+
+/// Leaves out each Version whose time is earlier than that of one before it.
+fn without_steps_back(versions: &[Candidate]) -> Vec<Candidate> {
+    let mut ascending: Vec<Candidate> = Vec::new();
+    for version in versions {
+        if ascending.last().is_none_or(|last| last.time <= version.time) {
+            ascending.push(*version);
+        }
+    }
+    ascending
 }

@@ -122,7 +122,13 @@ impl Store {
     }
 
     /// Puts a tag on a Version. It stays on Versions of the world's other maps, so that one tag can cover them all.
-    fn move_tag(&self, catalog: &mut Catalog, tag: &str, version: &Version, details: &Details) -> Result<()> {
+    pub(super) fn move_tag(
+        &self,
+        catalog: &mut Catalog,
+        tag: &str,
+        version: &Version,
+        details: &Details,
+    ) -> Result<()> {
         // Had the two been stored in order, the newer reading would have taken the tag from this one.
         let has_tag = |later: &Version| later.tags.iter().any(|found| found == tag);
         if self.later_versions(catalog, &version.place, details)?.iter().any(has_tag) {
@@ -193,6 +199,7 @@ impl Store {
             tags: details.tag.iter().cloned().collect(),
             may_borrow: false,
             lenders: Lenders::new(),
+            time_in_doubt: None,
             place,
             time,
             origin: details.origin,
@@ -209,6 +216,7 @@ impl Store {
             read_before: later.iter().map(Version::rank).min(),
             declines,
             together: Runs::default(),
+            dated: None,
             hash,
             block: encoded.slotted.block,
         };
@@ -242,6 +250,10 @@ impl Store {
         let base = if whole.is_some() { whole } else { newest(|_| true)? };
         let counted_against = self.counted_against(catalog, origin, is_earlier)?;
         let previous_capture = match origin {
+            // The first capture after a wipe has only the backups to go by.
+            Origin::Capture if counted_against.is_none() => {
+                self.newest_intact(catalog, |version| is_earlier(version) && version.is_on_timeline())?
+            }
             Origin::Capture => counted_against.clone(),
             // A run of subsets carries on the full capture's declines, and so does not warn of one loss again and again.
             Origin::Subset => newest(|origin| matches!(origin, Origin::Capture | Origin::Subset))?,
@@ -255,7 +267,7 @@ impl Store {
     }
 
     /// `None` also if its blocks are damaged, so that saving still works.
-    fn load_if_any(&self, version: Option<Version>) -> Result<Option<LoadedVersion>> {
+    pub(super) fn load_if_any(&self, version: Option<Version>) -> Result<Option<LoadedVersion>> {
         version.map_or(Ok(None), |version| self.load_as_base(version))
     }
 
@@ -278,7 +290,7 @@ pub(super) fn put_version(file: &StoreFile, version: &Version, new_block: Option
     file.put(StoreTable::Versions, version.id.0, &json)
 }
 
-fn place_of(snapshot: &Snapshot, details: &Details) -> Place {
+pub(super) fn place_of(snapshot: &Snapshot, details: &Details) -> Place {
     let mut place = snapshot.header.place();
     if snapshot.header.world.is_none()
         && let Some(world) = &details.world

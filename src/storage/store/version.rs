@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Lenders;
 use super::declines::Declines;
+use super::imports::Dated;
 use super::runs::Runs;
 use crate::model::{Place, VersionId};
 
@@ -23,7 +24,7 @@ pub enum Origin {
     Subset,
     /// The world as it was just before an operation wrote to it.
     Safety,
-    /// A snapshot file.
+    /// A snapshot file, or a game's own backup.
     Import,
 }
 
@@ -67,6 +68,9 @@ pub struct Version {
     /// Not in the row: where the adapters that it lacks are then taken from.
     #[serde(skip)]
     pub(crate) lenders: Lenders,
+    /// Not in the row: if it was named by a time, a Version whose doubtful time bears on that.
+    #[serde(skip)]
+    pub(crate) time_in_doubt: Option<VersionId>,
     #[serde(flatten)]
     pub(crate) place: Place,
     #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]
@@ -88,7 +92,7 @@ pub struct Version {
     pub(crate) sliced: bool,
     #[serde(default, rename = "fixture", skip_serializing_if = "Not::not")]
     pub(crate) over_fixture: bool,
-    /// The adapters that could not run, since they need the running game or failed.
+    /// The adapters that could not run: they need the running game, they failed, or a backup lacks their data.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) skipped: Vec<String>,
     /// Orders it among the captures that were under way together.
@@ -103,6 +107,9 @@ pub struct Version {
     /// For one of several maps that were stored at once, each map's Version. A map that had not changed has an older one.
     #[serde(default, skip_serializing_if = "Runs::is_empty")]
     pub(super) together: Runs,
+    /// Set for an import whose time says when the world was like this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) dated: Option<Dated>,
     /// The first half of the content hash.
     pub(super) hash: String,
     /// The last block of the chain that gives its snapshot.
@@ -140,7 +147,7 @@ impl Version {
         &self.place.map
     }
 
-    /// When its reading began, or when it was imported.
+    /// When its reading began, or a backup's date, or when a snapshot file with no date was imported.
     pub fn time(&self) -> SystemTime {
         self.time.try_into().unwrap_or(SystemTime::UNIX_EPOCH)
     }
@@ -180,7 +187,7 @@ impl Version {
         self.message.as_deref()
     }
 
-    /// The adapters that its capture skipped, since they need the running game or failed.
+    /// The adapters that it does not cover: they need the running game, they failed, or a backup lacks their data.
     pub fn skipped(&self) -> &[String] {
         &self.skipped
     }

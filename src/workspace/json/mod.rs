@@ -5,6 +5,7 @@
 mod diff;
 mod error;
 mod find;
+mod import;
 mod maps;
 mod plan;
 mod results;

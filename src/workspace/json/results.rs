@@ -12,9 +12,7 @@ use crate::model::{AdapterStamp, Records, Scope, Snapshot, VersionId, same_map};
 use crate::project::Survey;
 use crate::storage::format::{Number, Transform, Values};
 use crate::storage::store::{Counts, Event, EventKind, Lenders, OperationKind, OperationState, Origin};
-use crate::workspace::{
-    AdapterList, Capture, History, Imported, MapCapture, Patched, Prune, Shown, Vanished, VersionLog,
-};
+use crate::workspace::{AdapterList, Capture, History, MapCapture, Patched, Prune, Shown, Vanished, VersionLog};
 
 /// Implements `Serialize` for each type through the function that gives its shape.
 macro_rules! serialize_as {
@@ -31,7 +29,6 @@ serialize_as! {
     AdapterList => adapter_list,
     Capture => capture,
     History => history,
-    Imported => imported,
     MapCapture => map_capture,
     Patched => patched,
     Prune => prune,
@@ -132,16 +129,6 @@ fn map_capture(capture: &MapCapture) -> impl Serialize {
         skipped: &capture.skipped,
         vanished: &capture.vanished,
     }
-}
-
-fn imported(Imported { version }: &Imported) -> impl Serialize {
-    #[derive(Serialize)]
-    struct Json<'a> {
-        version: VersionId,
-        objects: usize,
-        map: &'a str,
-    }
-    Json { version: version.id, objects: version.objects, map: version.map() }
 }
 
 fn shown(shown: &Shown) -> impl Serialize {

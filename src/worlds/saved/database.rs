@@ -62,6 +62,11 @@ impl DatabaseReading {
         self.excerpt().renewals()
     }
 
+    /// The names in the `map` column of each table that has been read, up to `limit` from each.
+    pub fn maps(&self, limit: usize) -> Vec<String> {
+        self.excerpt().maps(limit)
+    }
+
     fn excerpt(&self) -> MutexGuard<'_, Excerpt> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -110,7 +115,7 @@ pub(super) fn open(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection
     Ok(connection)
 }
 
-pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
+pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
@@ -164,6 +169,15 @@ impl Database {
 
     pub fn is_missing_or_damaged(&self) -> bool {
         matches!(self.defect, Some(Defect::Missing | Defect::Empty | Defect::Damaged(_)))
+    }
+
+    /// Whether the file is missing, or is sound and has none of the tables that queries have named.
+    pub fn lacks_queried_tables(&self) -> bool {
+        match self.defect {
+            Some(Defect::Missing) => true,
+            Some(_) => false,
+            None => self.reading.excerpt().game_tables().next().is_none(),
+        }
     }
 
     pub fn is_damaged(&self) -> bool {

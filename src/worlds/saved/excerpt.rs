@@ -91,6 +91,22 @@ impl Excerpt {
         self.renewals
     }
 
+    /// The tables that are here, less SQLite's own.
+    pub fn game_tables(&self) -> impl Iterator<Item = &BString> {
+        self.tables.iter().filter(|table| !table.starts_with(b"sqlite_"))
+    }
+
+    pub fn maps(&self, limit: usize) -> Vec<String> {
+        let Some(database) = &self.database else { return Vec::new() };
+        let maps_in = |table: &BString| -> rusqlite::Result<Vec<String>> {
+            let table = table.to_string().replace('"', "\"\"");
+            let query = format!("SELECT DISTINCT map FROM \"{table}\" WHERE typeof(map) = 'text' LIMIT {limit}");
+            Ok(database.prepare(&query)?.query_map([], |row| row.get(0))?.flatten().collect())
+        };
+        // A table may have no such column. If it is damaged, the adapter that reads it says so.
+        self.game_tables().flat_map(maps_in).flatten().collect()
+    }
+
     /// Whether a table that is here, or one of its indexes, fails SQLite's integrity check.
     pub fn has_damaged_table(&self) -> rusqlite::Result<bool> {
         let Some(database) = &self.database else { return Ok(false) };

@@ -8,7 +8,7 @@ use super::database::{Database, DatabaseMode, QueryFailure};
 use super::files::{FileChanges, StagedFiles, confine};
 use super::journal::JournalFolder;
 use super::suspicion::LastRead;
-use super::{OnRead, STATE_FOLDER};
+use super::{OnRead, STATE_FOLDER, Sources};
 use crate::advice::Loss;
 use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result};
@@ -23,6 +23,8 @@ pub(super) struct WorldFolder {
     /// Whether adapters have read a file or the database since this was last cleared.
     pub was_read: bool,
     pub on_read: Option<OnRead>,
+    /// What adapters have asked for, if that is being noted.
+    pub sources: Option<Sources>,
     last_read: LastRead,
     /// Whether the running adapter has failed by calling `error` or `assert`.
     has_raised_deliberately: bool,
@@ -40,6 +42,7 @@ impl WorldFolder {
             memory_limit: Limits::default().memory,
             was_read: false,
             on_read: None,
+            sources: None,
             last_read: LastRead::default(),
             has_raised_deliberately: false,
             files: StagedFiles::default(),
@@ -132,6 +135,12 @@ impl WorldFolder {
         }
     }
 
+    fn note_source(&mut self, path: &Path, is_found: bool) {
+        if let Some(sources) = &mut self.sources {
+            sources.note(path, is_found);
+        }
+    }
+
     /// The state folder relative to the root, if the project lies inside the world.
     fn state_in_world(&self) -> Option<PathBuf> {
         let root = dunce::canonicalize(&self.root).ok()?;
@@ -160,6 +169,7 @@ impl Disk for WorldFolder {
         let remember = self.is_writable();
         let content = self.files.read(&self.root, &resolved, remember).when("read", &full);
         let content = content.map_err(|error| self.fail(error))?;
+        self.note_source(&resolved, content.is_some());
         self.last_read = if content.is_some() { LastRead::File(full) } else { LastRead::Unusable };
         Ok(content)
     }
@@ -171,7 +181,9 @@ impl Disk for WorldFolder {
             return Err(DiskError::Raise(format!("{path} is not a folder")));
         }
         let names = self.files.list(&self.root, &resolved).when("list", &full).map_err(|error| self.fail(error))?;
-        if names.is_empty() && !full.exists() {
+        let is_missing = names.is_empty() && !full.exists();
+        self.note_source(&resolved, !is_missing);
+        if is_missing {
             self.last_read = LastRead::Unusable;
         }
         Ok(names.into_iter().filter(|name| name != STATE_FOLDER).collect())
@@ -193,6 +205,9 @@ impl Disk for WorldFolder {
         self.was_read = true;
         self.announce(&self.database.name);
         let rows = self.database.query(&self.root, query, stop, self.memory_limit);
+        if let Some(sources) = &mut self.sources {
+            sources.note(&self.database.name, !self.database.lacks_queried_tables());
+        }
         self.last_read =
             if self.database.is_missing_or_damaged() { LastRead::Unusable } else { LastRead::Unremarkable };
         rows.map_err(|failure| match failure {

@@ -17,6 +17,7 @@ mod maps;
 mod mentions;
 mod pages;
 mod salvage;
+mod sources;
 mod sql;
 mod suspicion;
 mod swap;
@@ -27,10 +28,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use database::DatabaseReading;
 #[cfg(feature = "cli")]
 pub(crate) use database::world_error as database_error;
+pub(crate) use database::{DatabaseReading, beside};
 pub(crate) use excerpt::read_tables;
+pub(crate) use pages::close_database;
+pub(crate) use sources::Sources;
 
 use crate::advice::Loss;
 use crate::error::Result;
@@ -171,12 +174,12 @@ impl SavedWorld {
         self
     }
 
-    /// Keeps the journal in `state_folder`, and lets an operation begin only if `precondition` passes.
     pub(crate) fn on_read(self, on_read: OnRead) -> Self {
         self.folder().on_read = Some(on_read);
         self
     }
 
+    /// Keeps the journal in `state_folder`, and lets an operation begin only if `precondition` passes.
     pub(crate) fn in_project(
         self,
         state_folder: PathBuf,

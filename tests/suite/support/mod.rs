@@ -1,5 +1,7 @@
 //! Worlds to test on.
 
+pub mod backups;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

@@ -15,11 +15,9 @@ pub(super) const LOCK_BYTES: usize = 1 << 30;
 #[cfg(unix)]
 pub(super) fn open_database(path: &Path) -> io::Result<Arc<File>> {
     use std::os::unix::fs::MetadataExt;
-    use std::sync::{Mutex, PoisonError};
-    static OPEN_FILES: Mutex<Vec<Arc<File>>> = Mutex::new(Vec::new());
 
     let wanted = regular_file(path)?;
-    let mut open_files = OPEN_FILES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut open_files = open_files();
     open_files.retain(|file| file.metadata().is_ok_and(|found| found.nlink() > 0));
     for file in open_files.iter() {
         let found = file.metadata()?;
@@ -31,6 +29,24 @@ pub(super) fn open_database(path: &Path) -> io::Result<Arc<File>> {
     open_files.push(file.clone());
     Ok(file)
 }
+
+#[cfg(unix)]
+fn open_files() -> std::sync::MutexGuard<'static, Vec<Arc<File>>> {
+    static OPEN_FILES: std::sync::Mutex<Vec<Arc<File>>> = std::sync::Mutex::new(Vec::new());
+    OPEN_FILES.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Closes a database that was read, and on which this process has no lock, such as a backup.
+#[cfg(unix)]
+pub(crate) fn close_database(path: &Path) {
+    use std::os::unix::fs::MetadataExt;
+    let Ok(closed) = fs::metadata(path) else { return };
+    open_files()
+        .retain(|file| file.metadata().is_ok_and(|open| open.dev() != closed.dev() || open.ino() != closed.ino()));
+}
+
+#[cfg(not(unix))]
+pub(crate) fn close_database(_: &Path) {}
 
 #[cfg(not(unix))]
 pub(super) fn open_database(path: &Path) -> io::Result<Arc<File>> {

@@ -23,6 +23,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+pub(crate) use file::close_database;
 pub(super) use held::HeldPages;
 pub(super) use image::{Image, PrivateDatabase};
 pub(super) use schema::{Entry, Schema};
