@@ -408,6 +408,8 @@ return {
   id = "luanti_areas",
   scope = "persistent",
   version = 1,
+  -- A new area gets the lowest free id.
+  reuses_ids = true,
 
   ready = function(ctx)
     local mod = rawget(_G, "areas")

@@ -294,6 +294,8 @@ return {
   id = "permaprops",
   scope = "persistent",
   version = 1,
+  -- A new row gets the highest id plus one, so that of the newest prop comes back once it is deleted.
+  reuses_ids = true,
 
   capture = function(ctx)
     if not has_table(ctx) then return end

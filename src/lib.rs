@@ -66,6 +66,7 @@ mod testing;
 pub use advice::{CommandLine, Hint, Loss, Progress, Warning};
 pub use changes::delta::Delta;
 pub use changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched, UnmatchedReason, diff};
+pub use changes::merge::{Conflict, Side};
 pub use changes::plan::{
     Destination, Op, Outcome, Placed, Placement, Plan, Refusal, RefusalReason, Report, RestoreOptions, Step,
     StepResult, UpAxis,

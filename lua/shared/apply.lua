@@ -7,10 +7,11 @@ local context = require("shared.context")
 ---@class mapledger.Applier
 ---@field adapter mapledger.Adapter
 ---@field ctx mapledger.Context
----@field present table<string, string> Recorded localId to the world's.
+---@field present table<string, string|false> Recorded localId to the world's. False if only a stranger has it.
+---@field unborn table<string, boolean> The recorded ids of the objects that are yet to be created.
 ---@field renamed table<string, string> The id that an object had when the plan was made, to the one an update gave it.
 ---@field planned table<string, boolean>
----@field resolved table<string, boolean> The bound ids that the running callback asked for.
+---@field resolved table<string, boolean> The ids that the running callback asked for, and that have or may get another.
 ---@field overran? boolean Whether it hit a limit, which its other steps would only hit again.
 ---@field last integer The index of its last step.
 
@@ -19,15 +20,18 @@ local function new_applier(platform, request, adapter)
   local ctx = context.new(platform, request, adapter.id, true)
   local self = {
     adapter = adapter, ctx = ctx, present = request.present[adapter.id] or {}, resolved = {}, last = 0,
-    planned = request.reserved and request.reserved[adapter.id] or {}, renamed = {},
+    planned = request.reserved and request.reserved[adapter.id] or {}, renamed = {}, unborn = {},
   }
   local as_text = ctx.resolve
   ctx.recover = request.recover[adapter.id] == true
   function ctx.planned(id) return self.planned[as_text(id)] == true end
   function ctx.resolve(id)
     id = as_text(id)
+    if self.present[id] == false then
+      error(("ctx.resolve: %s is gone, and another object has its id; restore it too"):format(id), 0)
+    end
     local present = self.present[id] or id
-    if present ~= id then self.resolved[id] = true end
+    if present ~= id or self.unborn[id] then self.resolved[id] = true end
     return present
   end
   return self
@@ -58,7 +62,7 @@ local function perform(platform, self, step)
   if type(returned) == "string" or type(returned) == "number" then
     id = context.local_id(returned) or error(("%s returned %q, which is no localId"):format(step.op, returned), 0)
   end
-  self.present[step.id] = id
+  self.present[step.id], self.unborn[step.id] = id, nil
   if current then self.renamed[current.localId] = id end
   return id
 end
@@ -72,6 +76,7 @@ return function(platform, request, adapters)
   for index, step in ipairs(steps) do
     local applier = appliers[step.adapter] or new_applier(platform, request, adapters[step.adapter])
     appliers[step.adapter], applier.last, applier.planned[step.id] = applier, index, true
+    if step.op == "create" then applier.unborn[step.id] = true end
     if step.record then applier.planned[step.record.localId] = true end
     platform.pause()
   end

@@ -79,7 +79,7 @@ local function blob(bytes)
   return { blob = bytes }
 end
 
----A context outside of `capture` and with no bindings. Capturing and applying each add their part.
+---A context outside of `capture` and of any plan. Capturing and applying each add their part.
 ---@param platform mapledger.Platform
 ---@param request mapledger.Request
 ---@param adapter string

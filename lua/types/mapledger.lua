@@ -96,6 +96,9 @@
 ---@field secret? string[] Keys whose values are restored, but masked in text and pages.
 ---@field live_only? boolean On saved data the adapter counts as not installed.
 ---@field angles? "components"|"orientation" With "orientation", two triples for one rotation are equal.
+---@field reuses_ids? boolean Whether the addon may give a deleted object's id to a new one.
+---@field identity? string[] Keys of the properties that never change for one object.
+---@field links? string[] Keys of the properties that hold the localId of another of its objects.
 ---@field types? table<string, table<string, mapledger.Rule>>
 ---@field resources? table<string, mapledger.Resource>
 ---@field ready? fun(ctx: mapledger.Context): boolean, string? False and a reason stop the capture.

@@ -31,7 +31,7 @@
 ---@field conditions? mapledger.Conditions provoke.
 ---@field timers? boolean provoke.
 ---@field steps? mapledger.Step[] apply.
----@field present? table<string, table<string, string>> apply: by adapter, recorded localId to the world's.
+---@field present? table<string, table<string, string|false>> apply: by adapter, recorded localId to the world's.
 ---@field reserved? table<string, table<string, true>> apply: by adapter, the ids that other maps' steps need.
 ---@field recover? table<string, boolean> apply, adapt: the adapters that were taken as empty.
 ---@field adapter? string upgrade, place, adapt.

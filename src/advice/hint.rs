@@ -30,6 +30,8 @@ pub enum Hint {
         /// Stands for exactly the drift that was shown.
         token: String,
     },
+    /// Say which side of a merge wins.
+    PreferSide,
     /// Migrate the objects, since they are of another map.
     Migrate,
     /// Deploy the Version, since it is of another world.
@@ -124,6 +126,9 @@ impl Hint {
             Self::Confirm => "Answer y at the prompt, or pass --yes.".into(),
             Self::SkipRefused => "--skip-refused applies the rest.".into(),
             Self::AcknowledgeDrift { token } => format!("To overwrite the drift, add --ack-drift {token}."),
+            Self::PreferSide => {
+                "To decide, add --prefer version or --prefer world, with filters to do it in parts.".into()
+            }
             Self::Migrate => "To place objects on another map, use `mapledger migrate`.".into(),
             Self::DeployTo { from, to } => {
                 format!("To make another world match it, use {}.", line.quote_deploy(from, to))

@@ -119,6 +119,8 @@ pub enum Warning {
     },
     /// A migration would put objects where others are. Each entry names such a pair.
     Overlaps(Vec<String>),
+    /// A restore that keeps added objects would overwrite these, which may be new ones under reused ids.
+    MayBeNewWork(Vec<String>),
     /// These objects changed, although no step names them.
     SideEffects(Vec<String>),
     /// An adapter wrote TEXT into this column, which holds BLOBs.
@@ -342,6 +344,12 @@ impl Warning {
                     some_of(pairs)
                 )
             }
+            Self::MayBeNewWork(ids) => format!(
+                "this overwrites {} that may be new work under a reused id: {}. \
+                 --keep-both leaves such an object, and restores the old one beside it",
+                count(ids.len(), "object"),
+                some_of(ids)
+            ),
             Self::SideEffects(ids) => {
                 format!("{} that no step names changed too: {}", count(ids.len(), "object"), some_of(ids))
             }

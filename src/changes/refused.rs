@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use crate::advice::Hint;
+use crate::changes::merge::Conflict;
 use crate::changes::plan::Refusal;
 use crate::model::spelling::count;
 
@@ -31,6 +32,9 @@ pub enum Refused {
         /// A key that drifted on most objects, which points to a faulty adapter.
         common_path: Option<String>,
     },
+    /// Both sides of a merge have changed these, and nobody said which side wins.
+    #[error("the merge has {}", count(.0.len(), "conflict"))]
+    Conflicts(Vec<Conflict>),
     /// Saved data cannot be written while its server runs.
     #[error("the server is running, and would overwrite or ignore changes to its saved data")]
     ServerRunning,
@@ -56,6 +60,7 @@ impl Refused {
             Self::CrossWorld(..) => "cross_world",
             Self::StalePlan(_) => "stale_plan",
             Self::Drift { .. } => "drift",
+            Self::Conflicts(_) => "conflict",
             Self::ServerRunning => "server_running",
             Self::DatabaseOpen { .. } => "database_open",
             Self::NotConfirmed => "not_confirmed",
@@ -78,6 +83,7 @@ impl Refused {
                 hints.extend(common_path.clone().map(|path| Hint::CheckAdapter { path }));
                 hints
             }
+            Self::Conflicts(_) => vec![Hint::NothingChanged, Hint::PreferSide],
             Self::ServerRunning => vec![Hint::StopServer],
             Self::DatabaseOpen { .. } => vec![Hint::NothingChanged, "Stop that program, and try again.".into()],
             Self::NotConfirmed => vec![Hint::NothingChanged, Hint::Confirm],

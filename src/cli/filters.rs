@@ -41,6 +41,9 @@ pub(super) struct PlanFlags {
     /// Plan no removals
     #[arg(long)]
     keep_added: bool,
+    /// Take each selected object that differs for another under a reused id, and restore the old one beside it
+    #[arg(long, conflicts_with = "rebuild")]
+    keep_both: bool,
     /// Remove and create every selected object, changed or not
     #[arg(long)]
     rebuild: bool,
@@ -131,7 +134,12 @@ impl Filters {
 impl PlanFlags {
     /// The flags as they were typed, for a command that must plan in the same way.
     pub fn arguments(&self) -> Vec<&'static str> {
-        let flags = [("--keep-added", self.keep_added), ("--rebuild", self.rebuild), ("--recover", self.recover)];
+        let flags = [
+            ("--keep-added", self.keep_added),
+            ("--keep-both", self.keep_both),
+            ("--rebuild", self.rebuild),
+            ("--recover", self.recover),
+        ];
         flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).collect()
     }
 
@@ -140,6 +148,7 @@ impl PlanFlags {
             version,
             query,
             keep_added: self.keep_added,
+            keep_both: self.keep_both,
             rebuild: self.rebuild,
             kernel: self.kernel.clone(),
             recover: self.recover,

@@ -38,7 +38,7 @@ impl Consent {
             workspace.propose(selection, request)?
         };
         let proposal = proposed.value;
-        let asks = !self.yes && out.can_ask();
+        let asks = !self.yes && out.can_ask() && proposal.conflicts().is_empty();
         if out.is_json && asks {
             out.remark(|text| view::plan::proposal(text, &proposal));
         } else {

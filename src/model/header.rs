@@ -47,12 +47,30 @@ pub struct AdapterStamp {
     /// The keys whose values are masked in text and pages.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub secret: BTreeSet<String>,
+    /// Whether its addon gives the id of a deleted object to a new one.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub reuses_ids: bool,
+    /// The keys of the properties that never change for one object.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub identity: BTreeSet<String>,
+    /// The keys of the properties that hold the local ids of its other objects.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub links: BTreeSet<String>,
 }
 
 impl AdapterStamp {
     /// An adapter with no version that looks everywhere.
     pub fn new(scope: Scope) -> Self {
-        Self { scope, version: None, cover: None, orientation: false, secret: BTreeSet::new() }
+        Self {
+            scope,
+            version: None,
+            cover: None,
+            orientation: false,
+            secret: BTreeSet::new(),
+            reuses_ids: false,
+            identity: BTreeSet::new(),
+            links: BTreeSet::new(),
+        }
     }
 
     /// An adapter that declares no version is at its first.

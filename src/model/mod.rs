@@ -9,6 +9,7 @@ pub(crate) mod filter;
 mod header;
 pub(crate) mod id;
 mod issue;
+pub(crate) mod links;
 pub(crate) mod packed;
 mod path;
 mod place;

@@ -22,6 +22,18 @@ impl<'a> KeyPath<'a> {
         }
     }
 
+    /// Its names below the root, with dots between them and without list indexes, as an adapter declares a key.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Root(_) => String::new(),
+            Self::Index(parent, _) => parent.key(),
+            Self::Name(parent, name) => match parent.key() {
+                above if above.is_empty() => name.as_bstr().to_string(),
+                above => format!("{above}.{}", name.as_bstr()),
+            },
+        }
+    }
+
     /// Its root and first key, for a path too long to show.
     pub fn shortened(&self) -> Self {
         match self {

@@ -160,6 +160,20 @@ impl Records {
         (bound(':')..bound(';')).map(|index| self.at(index))
     }
 
+    /// The records of one adapter whose ids `later` lacks.
+    pub(crate) fn missing_from<'a>(
+        &'a self,
+        later: &'a Self,
+        adapter: &str,
+    ) -> impl Iterator<Item = RecordRef<'a>> + use<'a> {
+        let mut later = later.of_adapter(adapter).peekable();
+        self.of_adapter(adapter).filter(move |old| {
+            // Both sides are sorted by id, so one pass over each is enough.
+            while later.next_if(|new| new.id < old.id).is_some() {}
+            later.next_if(|new| new.id == old.id).is_none()
+        })
+    }
+
     /// The indexes of the records in the order in which they were pushed, such as that of a file's lines.
     pub(crate) fn arrival_order(&self) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.len()).collect();

@@ -132,6 +132,11 @@ fn joint_session(own: &Header, part: &Header) -> Option<String> {
 }
 
 impl Header {
+    /// Whether the snapshot would hold this object if it had been there, so that its lack shows that it was not.
+    pub(crate) fn would_hold(&self, object: RecordRef<'_>) -> bool {
+        !self.partial && self.adapters.get(object.adapter()).is_some_and(|stamp| stamp.covers(object.pos()))
+    }
+
     /// Why this snapshot cannot hold something with this id, if it cannot.
     pub(crate) fn flaw_in(&self, id: &str) -> Option<&'static str> {
         if self.adapters.contains_key(id::adapter(id)) { None } else { Some("belongs to no adapter in the header") }

@@ -37,6 +37,10 @@ impl Approval {
                 return Err(drift.refusal());
             }
         }
+        let conflicts: Vec<_> = plans.maps.iter().flat_map(Planned::conflicts).cloned().collect();
+        if !conflicts.is_empty() {
+            return Err(Refused::Conflicts(conflicts));
+        }
         let refused: Vec<_> = plans.maps.iter().flat_map(|planned| &planned.plan.refused).cloned().collect();
         if !refused.is_empty() && !self.skip_refused {
             return Err(Refused::Objects(refused));

@@ -122,8 +122,8 @@ impl Attempt<'_> {
         let keeps_files = self.world.journal().is_some_and(|journal| puts_files_back || journal.has_rebuilt_source());
         let changed: Vec<&Part> = self.parts.iter().filter(|part| part.changes_map()).collect();
         let new: Vec<NewOperation<'_>> = changed.iter().map(|part| part.new_operation()).collect();
-        self.store.open_operation(&new, self.is_joint, |index, safety| {
-            let mut result = changed[index].record(safety, OperationState::Void);
+        self.store.open_operation(&new, self.is_joint, |index| {
+            let mut result = changed[index].record(OperationState::Void);
             result.trace.kept_files = keeps_files;
             result
         })
@@ -158,9 +158,9 @@ impl Attempt<'_> {
         let unknown = StepResult { outcome: Outcome::Unknown, ..StepResult::default() };
         let all_unknown = vec![unknown; part.results.len()];
         let at_worst = Effects { planned: &part.planned, results: &all_unknown, after: None };
-        let opened = self.store.open_operation(&[part.new_operation()], false, |_, safety| {
-            at_worst.to_store(safety, OperationState::Partial)
-        })?;
+        let opened = self
+            .store
+            .open_operation(&[part.new_operation()], false, |_| at_worst.to_store(OperationState::Partial))?;
         let operation = &opened[0];
 
         let written = part.write(self.world);
@@ -176,7 +176,7 @@ impl Attempt<'_> {
             Err(error) if wrote_nothing(part, &reported, error) => OperationState::Void,
             Err(_) => OperationState::Partial,
         };
-        let logged = self.store.close_operation(operation, &part.record(operation.safety, state));
+        let logged = self.store.close_operation(operation, &part.record(state));
         if state != OperationState::Void {
             part.safety = Some(operation.safety);
         }

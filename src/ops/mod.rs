@@ -1,19 +1,23 @@
 //! What is done with a world and a store together.
 //!
-//! `read` captures and compares. `propose` turns a restore, a deploy, a migration or a saved plan into a `proposal`,
-//! and `undo` does so for an undo. `carry_out` is the one path by which any proposal reaches a world, given an
-//! `approval`. It takes each map's `part` through the stages, and writes several `together`. `effects` is what is kept
-//! of a part. `standalone` offers these to programs that have no project, and `check` tests adapters.
+//! `read` captures and compares, and `identify` finds a snapshot's objects in a world. `propose` turns what the admin
+//! wants into a `proposal`, with `restore`, `deploy` and `undo` for those. `carry_out` is the one path by which any
+//! proposal reaches a world, given an `approval`. It takes each map's `part` through the stages, and writes several
+//! `together`. `effects` is what is kept of a part. `standalone` offers these to programs that have no project, and
+//! `check` tests adapters.
 
 mod adapt;
 mod approval;
 mod carry_out;
 pub(crate) mod check;
+mod deploy;
 mod effects;
+mod identify;
 mod part;
 mod proposal;
 mod propose;
 mod read;
+mod restore;
 mod standalone;
 mod together;
 mod undo;

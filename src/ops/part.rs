@@ -2,7 +2,7 @@
 
 use super::Planned;
 use super::effects::Effects;
-use crate::changes::plan::{Outcome, Reading, StepResult, verify};
+use crate::changes::plan::{Outcome, Reading, Step, StepResult, verify};
 use crate::error::{Issue, Result, WorldError};
 use crate::model::VersionId;
 use crate::storage::store::{NewOperation, OperationResult, OperationState, Store};
@@ -37,10 +37,32 @@ impl Part {
 
     /// Reads the map again, and checks it against each step.
     pub fn verify(&mut self, world: &mut dyn World) -> Result<()> {
-        let after = self.planned.read_again(world)?;
+        let mut after = self.planned.read_again(world)?;
+        if self.relink(world, &after)? {
+            after = self.planned.read_again(world)?;
+        }
         let issues = verify(&self.planned.plan, &mut self.results, &self.planned.world.snapshot, &after);
         self.after = Some(after);
         require_none(issues)
+    }
+
+    /// Writes those objects again whose links do not yet hold their targets' ids. Gives whether there were any.
+    fn relink(&mut self, world: &mut dyn World, after: &Reading) -> Result<bool> {
+        let plan = &self.planned.plan;
+        let (indexes, steps): (Vec<usize>, Vec<Step>) = plan.relinks(&self.results, after).into_iter().unzip();
+        if steps.is_empty() {
+            return Ok(false);
+        }
+        let Written { results, error } = world.write(&Batch::new(&steps, &plan.aliases_after(&self.results)));
+        for (index, relinked) in indexes.into_iter().zip(results) {
+            let result = &mut self.results[index];
+            result.resolved.extend(relinked.resolved);
+            result.present = relinked.present.or(result.present.take());
+            if relinked.outcome != Outcome::Applied {
+                (result.outcome, result.error) = (Outcome::Failed, relinked.error);
+            }
+        }
+        error.map_or(Ok(true), Err)
     }
 
     /// Notes what has changed with no step to name it, and fails if anything was lost that way.
@@ -66,8 +88,8 @@ impl Part {
     }
 
     /// What the store keeps of it.
-    pub fn record(&self, safety: VersionId, state: OperationState) -> OperationResult {
-        let mut result = self.effects().to_store(safety, state);
+    pub fn record(&self, state: OperationState) -> OperationResult {
+        let mut result = self.effects().to_store(state);
         result.trace.touched.extend(self.side_effects.iter().cloned());
         result
     }
@@ -75,13 +97,11 @@ impl Part {
     /// An empty plan is no operation, but a deploy or an undo that finds nothing to do has still seen the map.
     pub fn record_unchanged(&self, store: &mut Store) -> Result<()> {
         let planned = &self.planned;
-        if planned.drift().is_none() && planned.reversal().is_none() {
+        if planned.deployment().is_none() && planned.reversal().is_none() {
             return Ok(());
         }
-        let place = planned.place();
-        let since = planned.reversal().map_or(VersionId(0), |reversal| reversal.undone.safety);
         let effects = Effects { planned, results: &[], after: Some(&planned.world.snapshot) };
-        store.revise_tracking(place, planned.read_at, &store.tracking(place)?, &effects.tracking(since))
+        store.revise_tracking(planned.place(), planned.read_at, &effects.tracking())
     }
 
     /// After a commit that failed or was never tried, only a step's own failure still holds.

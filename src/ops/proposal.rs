@@ -1,13 +1,14 @@
 //! A plan together with all that it was made from.
 
-use super::propose::adapted_baseline;
-use super::read::{Coverage, current_tracking, read};
+use super::deploy::{Deployment, adapted_baseline};
+use super::read::{Coverage, read};
 use crate::changes::diff::Diff;
+use crate::changes::identity::Identities;
+use crate::changes::merge::Conflict;
 use crate::changes::plan::{Drift, Plan, Reading};
 use crate::error::{Refused, Result};
-use crate::model::filter::Filter;
-use crate::model::{Place, Snapshot};
-use crate::storage::store::{Operation, OperationKind, OperationMark, Store, Tracking};
+use crate::model::Place;
+use crate::storage::store::{Baselines, Operation, OperationKind, OperationMark, Store};
 use crate::worlds::World;
 
 /// What an operation would do, as the admin is shown it.
@@ -38,8 +39,8 @@ pub(crate) struct Planned {
     /// Such as "restore of Version 7".
     pub description: String,
     pub(super) purpose: Purpose,
-    /// The place's bindings and baseline, before this operation adds to them.
-    pub(super) tracking: Tracking,
+    /// What deploys have left in the place, before this operation adds to it.
+    pub(super) baselines: Baselines,
     pub(super) coverage: Coverage,
     /// Whether a damaged source is replaced by what could be saved of it, even if no object differs.
     pub(super) mends_source: bool,
@@ -54,19 +55,14 @@ pub(super) enum Purpose {
     Undo(Box<Reversal>),
 }
 
-pub(super) struct Deployment {
-    pub drift: Drift,
-    /// The Version and the filter, with which the drift is measured again.
-    pub target: Snapshot,
-    pub filter: Filter,
-}
-
 pub(super) struct Reversal {
     pub undone: Operation,
     /// How the objects differ from what that operation left.
     pub changed_since: Diff,
     /// Whether the files that it kept are put back too.
     pub puts_files_back: bool,
+    /// What was known before that operation, if all of it is undone.
+    pub identities_before: Option<Identities>,
 }
 
 impl Planned {
@@ -78,10 +74,19 @@ impl Planned {
         !self.plan.steps.is_empty() || self.mends_source || self.files_kept_by().is_some()
     }
 
-    /// For a deploy.
+    /// For a deploy that is no merge.
     pub fn drift(&self) -> Option<&Drift> {
+        self.deployment().filter(|deployment| !deployment.is_merge).map(|deployment| &deployment.drift)
+    }
+
+    /// Those of a merge that nobody has decided.
+    pub fn conflicts(&self) -> &[Conflict] {
+        self.deployment().map_or(&[], |deployment| &deployment.conflicts)
+    }
+
+    pub(super) fn deployment(&self) -> Option<&Deployment> {
         match &self.purpose {
-            Purpose::Deploy(deployment) => Some(&deployment.drift),
+            Purpose::Deploy(deployment) => Some(deployment),
             _ => None,
         }
     }
@@ -135,16 +140,19 @@ impl Planned {
         }
 
         let now = &self.world.snapshot;
-        self.tracking = current_tracking(store, now)?;
-        self.plan.require_unbound(&self.tracking.bindings, now)?;
-        if let Purpose::Deploy(deployment) = &mut self.purpose {
-            let baseline = adapted_baseline(world, &self.tracking, now)?;
-            let drift = Drift::measure(baseline.as_ref(), &deployment.target, now, &self.plan, &deployment.filter)?;
-            if drift.token != deployment.drift.token && !drift.diff.is_empty() {
-                return Err(drift.refusal().into());
-            }
-            deployment.drift = drift;
+        self.plan.require_still_absent(&store.identities_now(now, None)?, now)?;
+        let planned_from = std::mem::replace(&mut self.baselines, store.baselines(&now.header.place())?);
+        let Purpose::Deploy(deployment) = &mut self.purpose else { return Ok(()) };
+        if deployment.is_merge && self.baselines.merge != planned_from.merge {
+            return Err(Refused::StalePlan("another deploy has come between".to_owned()).into());
         }
+        let baseline = adapted_baseline(world, &self.baselines, now)?;
+        let drift =
+            Drift::measure(baseline.as_ref(), &deployment.ancestry.version, now, &self.plan, &deployment.filter)?;
+        if !deployment.is_merge && drift.token != deployment.drift.token && !drift.diff.is_empty() {
+            return Err(drift.refusal().into());
+        }
+        deployment.drift = drift;
         Ok(())
     }
 }

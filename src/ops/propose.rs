@@ -1,26 +1,26 @@
 //! From what the admin wants to a plan.
 
-use super::adapt::{Adapted, adapt_differing, adapt_unplaced};
-use super::proposal::{Deployment, Planned, Purpose};
-use super::read::{Coverage, Upgraded, close_journal, read, tracking_for, upgrade};
+use super::adapt::{Adapted, adapt_unplaced};
+use super::identify::Recorded;
+use super::proposal::{Planned, Purpose};
+use super::read::{Coverage, Upgraded, close_journal, identities_for, read, upgrade};
+use super::restore::{propose_deploy, propose_restore};
 use super::undo::propose_undo;
 use crate::advice::Warning;
-use crate::changes::diff::{Aliases, require_same_map};
-use crate::changes::plan::{
-    Destination, Drift, Placed, Placement, Plan, RestoreOptions, Source, UpAxis, plan_migration, plan_restore,
-};
-use crate::error::{Refused, Result};
+use crate::changes::identity::Source;
+use crate::changes::plan::{Destination, Placed, Placement, Plan, RestoreOptions, UpAxis, plan_migration};
+use crate::error::Result;
 use crate::model::filter::Filter;
 use crate::model::registry::{Registry, validate};
-use crate::model::{Header, Place, Record, RecordBuf, Records, Snapshot, VersionId, id};
-use crate::storage::store::{Lenders, Store, Tracking, Version};
+use crate::model::{Place, Record, RecordBuf, Records, Snapshot, VersionId, id};
+use crate::storage::store::{Lenders, Store, Version};
 use crate::worlds::World;
 
 /// A snapshot to bring into a world.
 #[derive(Debug, Clone)]
 pub(crate) struct Target {
     pub snapshot: Snapshot,
-    /// The rank of the Version as which it was taken, which says what bindings apply to it.
+    /// The rank of the Version as which it was taken, which says who its objects are.
     pub taken_as: Option<VersionId>,
     /// The same for each adapter that it borrows from an earlier Version.
     pub borrowed: Lenders,
@@ -28,6 +28,8 @@ pub(crate) struct Target {
     pub own_world: Option<String>,
     /// Such as "Version 7".
     pub name: String,
+    /// Set if only what changed between it and this other snapshot is to be taken back.
+    pub reverting: Option<Box<Target>>,
 }
 
 impl Target {
@@ -42,6 +44,7 @@ impl Target {
             borrowed: Lenders::new(),
             own_world: snapshot.header.world.clone(),
             name,
+            reverting: None,
         })
     }
 
@@ -56,7 +59,7 @@ impl Target {
     }
 
     /// The filter's adapters of it, upgraded and valid.
-    fn prepare(&self, world: &mut dyn World, filter: &Filter) -> Result<Upgraded> {
+    pub(super) fn prepare(&self, world: &mut dyn World, filter: &Filter) -> Result<Upgraded> {
         let upgraded = upgrade(world, &self.snapshot, filter)?;
         validate(&upgraded.snapshot, &world.adapters()?)?;
         Ok(upgraded)
@@ -95,8 +98,8 @@ impl Intent {
 pub(crate) fn propose(world: &mut dyn World, store: &mut Store, intent: Intent) -> Result<Planned> {
     close_journal(world, store)?;
     let mut planned = match intent {
-        Intent::Restore(target, options) => propose_match(world, store, &target, options, Match::Restore),
-        Intent::Deploy(target, options) => propose_match(world, store, &target, options, Match::Deploy),
+        Intent::Restore(target, options) => propose_restore(world, store, &target, options),
+        Intent::Deploy(target, options) => propose_deploy(world, store, &target, options),
         Intent::Migrate(target, migration) => propose_migration(world, store, &target, &migration),
         Intent::Apply(plan) => propose_saved_plan(world, store, plan),
         Intent::Undo(place, filter) => propose_undo(world, store, &place, filter),
@@ -116,84 +119,13 @@ pub(crate) fn propose(world: &mut dyn World, store: &mut Store, intent: Intent) 
     Ok(planned)
 }
 
-/// The two ways to make a world match a snapshot of its map.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Match {
-    /// With its own past.
-    Restore,
-    /// With another world's, which must not overwrite its own changes unseen.
-    Deploy,
-}
-
-fn propose_match(
-    world: &mut dyn World,
-    store: &mut Store,
-    target: &Target,
-    options: RestoreOptions,
-    way: Match,
-) -> Result<Planned> {
-    let Upgraded { snapshot, warnings } = target.prepare(world, &options.filter)?;
-    let coverage = Coverage { recover: options.recover, ..Coverage::of(&options.filter) };
-    let read_at = store.operation_mark()?;
-    let now = read(world, &coverage)?;
-    let place = now.snapshot.header.place();
-    require_same_map(&snapshot.header.map, &place.map)?;
-    if way == Match::Restore
-        && let Some(own_world) = &target.own_world
-        && *own_world != place.world
-    {
-        return Err(Refused::CrossWorld(own_world.clone(), place.world).into());
-    }
-
-    let tracking = tracking_for(store, &now.snapshot, read_at, &coverage)?;
-    let source = target.source(&now.snapshot);
-    let aliases = tracking.bindings.aliases(&source, &snapshot, &now.snapshot);
-    let Adapted { snapshot, unfit } = adapt_differing(world, snapshot, &now.snapshot, &aliases)?;
-    let filter = options.filter.whole(snapshot.records.packed().chain(now.snapshot.records.packed()));
-    let options = RestoreOptions { filter, unfit, ..options };
-    let mut plan = plan_restore(&snapshot, source, &now, aliases, &options)?;
-    for warning in warnings {
-        plan.warn(warning);
-    }
-    if snapshot.header.sliced && !plan.steps.is_empty() {
-        plan.warn(Warning::Sliced(target.name.clone()));
-    }
-
-    let (purpose, verb) = match way {
-        Match::Restore => (Purpose::Restore, "restore"),
-        Match::Deploy => {
-            let baseline = adapted_baseline(world, &tracking, &now.snapshot)?;
-            let drift = Drift::measure(baseline.as_ref(), &snapshot, &now.snapshot, &plan, &options.filter)?;
-            (Purpose::Deploy(Box::new(Deployment { drift, target: snapshot, filter: options.filter })), "deploy")
-        }
-    };
-    Ok(Planned {
-        plan,
-        world: now,
-        read_at,
-        description: format!("{verb} of {}", target.name),
-        purpose,
-        tracking,
-        coverage,
-        mends_source: false,
-    })
-}
-
-/// What earlier deploys left, as the world would now hold it. A change of the game's own terms is no drift.
-pub(super) fn adapted_baseline(world: &mut dyn World, tracking: &Tracking, now: &Snapshot) -> Result<Option<Snapshot>> {
-    let Some(baseline) = tracking.baseline.clone() else { return Ok(None) };
-    // A baseline is stored with no adapters' stamps, without which nothing would be compared.
-    let header = Header { resources: baseline.header.resources, ..now.header.clone() };
-    Ok(Some(adapt_differing(world, Snapshot { header, ..baseline }, now, &Aliases::default())?.snapshot))
-}
-
 fn propose_saved_plan(world: &mut dyn World, store: &mut Store, mut plan: Plan) -> Result<Planned> {
     let coverage = Coverage { adapters: plan.made_for.read.clone(), recover: plan.made_for.recover };
     let read_at = store.operation_mark()?;
     let now = read(world, &coverage)?;
     plan.refresh(&now)?;
-    let tracking = tracking_for(store, &now.snapshot, read_at, &coverage)?;
-    plan.require_unbound(&tracking.bindings, &now.snapshot)?;
+    plan.require_still_absent(&identities_for(store, &now.snapshot, read_at, &coverage)?, &now.snapshot)?;
+    let baselines = store.baselines(&plan.made_for.place)?;
     let description = "apply of a saved plan".to_owned();
     Ok(Planned {
         plan,
@@ -201,7 +133,7 @@ fn propose_saved_plan(world: &mut dyn World, store: &mut Store, mut plan: Plan) 
         read_at,
         description,
         purpose: Purpose::Apply,
-        tracking,
+        baselines,
         coverage,
         mends_source: false,
     })
@@ -222,9 +154,12 @@ fn propose_migration(
     let now = read(world, &coverage)?;
 
     let source = Source { placement: Some(placement.key()), ..target.source(&now.snapshot) };
-    let tracking = tracking_for(store, &now.snapshot, read_at, &coverage)?;
-    let aliases = tracking.bindings.aliases(&source, &selected, &now.snapshot);
-    let adapted = adapt_unplaced(world, selected, &aliases)?;
+    let identities = identities_for(store, &now.snapshot, read_at, &coverage)?;
+    let baselines = store.baselines(&now.snapshot.header.place())?;
+    let recorded = Recorded::new(selected, source, store, &identities, &now.snapshot)?;
+    let aliases = recorded.aliases(&identities, &now.snapshot);
+    let source = recorded.planned_source();
+    let adapted = adapt_unplaced(world, recorded.snapshot, &aliases)?;
     let placed = place_all(world, &now.registry, &adapted, &placement)?;
     let mut plan = plan_migration(&adapted.snapshot.records, placed, source, &now, aliases);
     for warning in warnings {
@@ -237,7 +172,7 @@ fn propose_migration(
         read_at,
         description,
         purpose: Purpose::Migrate,
-        tracking,
+        baselines,
         coverage,
         mends_source: false,
     })

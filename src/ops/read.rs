@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use super::Target;
 use super::adapt::adapt_differing;
+use super::identify::Recorded;
 use crate::advice::Warning;
 use crate::changes::diff::{Diff, diff_selected};
+use crate::changes::identity::Identities;
 use crate::changes::plan::Reading;
 use crate::error::{AdapterError, AdapterFault, Result};
 use crate::model::filter::Filter;
 use crate::model::registry::validate;
 use crate::model::{Place, Records, RecordsBuilder, Snapshot, UNREADABLE, id};
-use crate::storage::store::{Details, NewVersion, OperationMark, Origin, Saved, Store, Tracking};
+use crate::storage::store::{Details, NewVersion, OperationMark, Origin, Saved, Store};
 use crate::worlds::World;
 use crate::worlds::script::require_adapters;
 
@@ -46,32 +48,14 @@ pub(crate) fn close_journal(world: &mut dyn World, store: &mut Store) -> Result<
     }
 }
 
-/// The place's tracking, less the bindings whose objects are gone from `world`.
-pub(super) fn current_tracking(store: &Store, world: &Snapshot) -> Result<Tracking> {
-    let mut tracking = store.tracking(&world.header.place())?;
-    tracking.bindings.end_gone(world);
-    Ok(tracking)
-}
-
-/// As [`current_tracking`], and the store forgets those bindings too, unless an operation came after `read_at`.
-fn update_tracking(store: &mut Store, world: &Snapshot, read_at: OperationMark) -> Result<Tracking> {
-    let place = world.header.place();
-    let stored = store.tracking(&place)?;
-    let mut tracking = stored.clone();
-    tracking.bindings.end_gone(world);
-    // Looking at a world must work with a store that cannot be written. The next look ends them instead.
-    drop(store.revise_tracking(&place, read_at, &stored, &tracking));
-    Ok(tracking)
-}
-
-/// The tracking to plan with. Objects that a damaged source hides are not gone, so a recovery ends no binding.
-pub(super) fn tracking_for(
+/// Who is who in a reading to plan with. Objects that a damaged source hides are not gone, so a recovery stores no end.
+pub(super) fn identities_for(
     store: &mut Store,
-    world: &Snapshot,
+    now: &Snapshot,
     read_at: OperationMark,
     coverage: &Coverage,
-) -> Result<Tracking> {
-    if coverage.recover { current_tracking(store, world) } else { update_tracking(store, world, read_at) }
+) -> Result<Identities> {
+    store.identities_now(now, Some(read_at).filter(|_| !coverage.recover))
 }
 
 /// A valid snapshot that is yet to be stored.
@@ -111,14 +95,7 @@ pub(crate) fn store_capture(store: &mut Store, maps: &[Taken], details: &Details
             details: Details { origin: map.origin, skipped: map.skipped.clone(), ..details.clone() },
         })
         .collect();
-    let saved = store.add_all(&versions)?;
-    if let Some(moment) = details.moment {
-        for map in maps {
-            // Damaged bindings are no reason to fail a capture that is already stored.
-            drop(update_tracking(store, &map.snapshot, moment.operations));
-        }
-    }
-    Ok(saved)
+    store.add_all(&versions)
 }
 
 /// A world against a Version.
@@ -133,9 +110,10 @@ pub(crate) fn status(world: &mut dyn World, store: &mut Store, target: &Target, 
     let mut recorded = upgrade(world, &target.snapshot, filter)?;
     let read_at = store.operation_mark()?;
     let now = world.read(filter.adapters())?;
-    let bindings = update_tracking(store, &now, read_at)?.bindings;
-    let aliases = bindings.aliases(&target.source(&now), &recorded.snapshot, &now);
-    recorded.snapshot = adapt_differing(world, recorded.snapshot, &now, &aliases)?.snapshot;
+    let identities = store.identities_now(&now, Some(read_at))?;
+    let identified = Recorded::new(recorded.snapshot, target.source(&now), store, &identities, &now)?;
+    let aliases = identified.aliases(&identities, &now);
+    recorded.snapshot = adapt_differing(world, identified.snapshot, &now, &aliases)?.snapshot;
     let filter = &filter.clone().whole(recorded.snapshot.records.packed().chain(now.records.packed()));
     let diff = diff_selected(&recorded.snapshot, &now, filter, &aliases)?;
     Ok(Status { recorded, world: now, diff })

@@ -1,56 +1,62 @@
 //! The plan of an undo: a restore of the last operation's safety Version, narrowed to what that operation touched.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::adapt::{Adapted, adapt_differing};
+use super::identify::Recorded;
 use super::proposal::{Planned, Purpose, Reversal};
-use super::read::{Coverage, Upgraded, read, upgrade};
+use super::read::{Coverage, Upgraded, identities_for, read, upgrade};
 use crate::advice::Warning;
 use crate::changes::diff::{Aliases, Comparer, Diff, diff_selected};
-use crate::changes::plan::{RestoreOptions, Source, plan_restore};
+use crate::changes::identity::{Identities, Source};
+use crate::changes::plan::{RestoreOptions, plan_restore};
 use crate::error::{Result, StoreError};
 use crate::model::filter::Filter;
-use crate::model::{Header, Place, RecordRef, Snapshot};
-use crate::storage::store::{OperationKind, OperationState, Store, UndoRecord};
+use crate::model::{Header, Place, RecordRef, Records, Snapshot, id};
+use crate::storage::store::{OperationKind, OperationState, Store, Trace, UndoRecord};
 use crate::worlds::World;
 
 pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Place, filter: Filter) -> Result<Planned> {
     let read_at = store.operation_mark()?;
     let undone = store.last_operation(place)?.ok_or(StoreError::NothingToUndo)?;
-    let UndoRecord { trace, left, tracking_before } = store.undo_record(&undone)?;
+    let UndoRecord { trace, left, baselines_before, identities_before, identities_after } =
+        store.undo_record(&undone)?;
     let safety = store.snapshot(&store.version(undone.safety)?)?;
     let Upgraded { snapshot: safety, warnings } = upgrade(world, &safety, &filter)?;
     let is_whole = !filter.is_partial() && filter.adapters().is_empty();
     let coverage = Coverage { adapters: safety.header.adapters.keys().cloned().collect(), recover: trace.kept_files };
     let now = read(world, &coverage)?;
 
+    let identities = identities_for(store, &now.snapshot, read_at, &coverage)?;
+    let spared = newcomers(&trace, &identities_after, &identities, &now.snapshot);
+
     let mut touched = trace.touched;
     let unconfirmed = left.records.packed().filter(|record| trace.unconfirmed.contains(record.id));
     touched.extend(look_alikes(unconfirmed, &safety, &now.snapshot));
     let filter = filter.whole(safety.records.packed().chain(now.snapshot.records.packed())).within(touched);
-    let mut aliases = Aliases::default();
-    for (old, new) in &trace.renamed {
-        if now.snapshot.records.contains(new) {
-            aliases.bind(old, new);
-        }
-    }
+    let source = Source::new(place.clone(), Some(undone.safety));
+    let safety = Recorded::new(safety, source, store, &identities, &now.snapshot)?;
+    let aliases = safety.aliases(&identities, &now.snapshot);
+    let source = safety.planned_source();
     // Of an operation that did not finish, it is not known what it left.
     let changed_since = match undone.state {
-        OperationState::Done => changes_since(world, left, &now.snapshot, &filter)?,
+        OperationState::Done => changes_since(world, left, &now.snapshot, &filter, &spared)?,
         _ => Diff::default(),
     };
 
-    let Adapted { snapshot: safety, unfit } = adapt_differing(world, safety, &now.snapshot, &aliases)?;
+    let Adapted { snapshot: safety, unfit } = adapt_differing(world, safety.snapshot, &now.snapshot, &aliases)?;
     let kernel = if is_whole { trace.kernel } else { Vec::new() };
     let options = RestoreOptions {
         filter,
         kernel,
         replace: trace.replaced,
         unfit,
+        spared,
         unvalidated: true,
         ..RestoreOptions::default()
     };
-    let source = Source::new(place.clone(), Some(undone.safety));
     let mut plan = plan_restore(&safety, source, &now, aliases, &options)?;
     for warning in warnings {
         plan.warn(warning);
@@ -60,16 +66,35 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
         plan.warn(Warning::PutsFilesBack);
     }
 
-    let tracking = if is_whole { tracking_before } else { store.tracking(place)? };
+    let baselines = if is_whole { baselines_before } else { store.baselines(place)? };
+    let identities_before = is_whole.then_some(identities_before);
     let description = match undone.kind {
         OperationKind::Undo => format!("undo of an undo, back to Version {}", undone.safety),
         _ => format!("undo of the {}", undone.description),
     };
-    let purpose = Purpose::Undo(Box::new(Reversal { undone, changed_since, puts_files_back }));
-    Ok(Planned { plan, world: now, read_at, description, purpose, tracking, coverage, mends_source: false })
+    let purpose = Purpose::Undo(Box::new(Reversal { undone, changed_since, puts_files_back, identities_before }));
+    Ok(Planned { plan, world: now, read_at, description, purpose, baselines, coverage, mends_source: false })
 }
 
-fn changes_since(world: &mut dyn World, left: Snapshot, now: &Snapshot, filter: &Filter) -> Result<Diff> {
+/// The objects that have come since an operation, under ids that it touched. They are not its doing, and stay.
+fn newcomers(trace: &Trace, then: &Identities, identities: &Identities, now: &Snapshot) -> BTreeSet<String> {
+    let [then, present] = [then, identities].map(|identities| identities.lives.present());
+    let is_newcomer = |id: &&String| {
+        let is_reused = now.header.adapters.get(id::adapter(id)).is_some_and(|stamp| stamp.reuses_ids);
+        is_reused && now.records.contains(id) && then.life_of(id) != present.life_of(id) && !present.is_placed(id)
+    };
+    trace.touched.iter().filter(is_newcomer).cloned().collect()
+}
+
+fn changes_since(
+    world: &mut dyn World,
+    left: Snapshot,
+    now: &Snapshot,
+    filter: &Filter,
+    spared: &BTreeSet<String>,
+) -> Result<Diff> {
+    let records = Records::of(now.records.packed().filter(|object| !spared.contains(object.id)));
+    let now = &Snapshot { header: now.header.clone(), records };
     // What an operation left is stored with no adapters' stamps, without which nothing would be compared.
     let header = Header { resources: left.header.resources, ..now.header.clone() };
     let left = adapt_differing(world, Snapshot { header, ..left }, now, &Aliases::default())?.snapshot;

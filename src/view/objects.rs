@@ -10,6 +10,7 @@ use jiff::tz::TimeZone;
 use super::styles::{ADDED, BOLD, CHANGED, FAINT, NOTE, PLAIN, REFUSED, REMOVED};
 use super::{Text, local_time};
 use crate::changes::diff::{Diff, FieldChange, UnmatchedReason, value_changes};
+use crate::changes::merge::Conflict;
 use crate::model::spelling::count;
 use crate::model::tolerance::distance;
 use crate::model::{Key, RecordRef, Secrets, Snapshot, Table, Value};
@@ -40,14 +41,36 @@ pub(super) fn describe(kind: &str, pos: Option<[f64; 3]>) -> String {
 
 /// A field's name and its two values, as people read them.
 pub(super) fn field_parts(id: &str, field: &FieldChange, secrets: &Secrets) -> [String; 3] {
-    let show = |value: &Option<Value>| match value {
-        Some(Value::Vector(triple) | Value::Angle(triple)) if field.path.starts_with("transform.") => point(*triple),
-        Some(value) => secrets.mask(id, &field.path, value).to_string(),
+    let show = |value| field_value(id, &field.path, Option::as_ref(value), secrets);
+    [field_name(&field.path).to_owned(), show(&field.before), show(&field.after)]
+}
+
+fn field_name(path: &str) -> &str {
+    let name = ["properties.", "transform."].iter().find_map(|prefix| path.strip_prefix(prefix)).unwrap_or(path);
+    if name.is_empty() { "value" } else { name }
+}
+
+fn field_value(id: &str, path: &str, value: Option<&Value>, secrets: &Secrets) -> String {
+    match value {
+        Some(Value::Vector(triple) | Value::Angle(triple)) if path.starts_with("transform.") => point(*triple),
+        Some(value) => secrets.mask(id, path, value).to_string(),
         None => "nil".to_owned(),
-    };
-    let name =
-        ["properties.", "transform."].iter().find_map(|prefix| field.path.strip_prefix(prefix)).unwrap_or(&field.path);
-    [if name.is_empty() { "value" } else { name }.to_owned(), show(&field.before), show(&field.after)]
+    }
+}
+
+pub(super) fn conflict(text: &mut Text, conflict: &Conflict) {
+    let Conflict { id, path, .. } = conflict;
+    let [base, version, world] = [&conflict.base, &conflict.version, &conflict.world].map(|value| match value {
+        None if path == "type" => "absent".to_owned(),
+        _ => field_value(id, path, value.as_ref(), &text.secrets),
+    });
+    let [version, world] = text.around_difference(version, world);
+    let base = text.shorten(base, VALUE_LENGTH);
+    text.object(REFUSED, '!', id, None).plain("  ");
+    if path != "type" {
+        text.plain(format_args!("{}: ", field_name(path)));
+    }
+    text.plain(format_args!("was {base}; the Version has {version}, the world {world}"));
 }
 
 impl Text {
@@ -107,7 +130,7 @@ pub(crate) fn changes(text: &mut Text, diff: &Diff) {
             text.add(FAINT, format_args!("  (now {present})"));
         }
         if change.replacement {
-            text.add(REFUSED, "  replaced");
+            text.add(REFUSED, if change.reused { "  another object under a reused id" } else { "  replaced" });
         }
         text.fields(&change.id, &change.fields);
     });

@@ -42,6 +42,11 @@ fn map_proposal(text: &mut Text, proposal: &MapProposal) {
         objects::changes(text, drift);
         text.line(format_args!("{} Its token is {token}", objects::counts(drift))).end();
     }
+    if !proposal.conflicts().is_empty() {
+        text.add(WARNING, "Conflicts: both sides have changed these").end();
+        text.list(proposal.conflicts(), objects::conflict);
+        text.end();
+    }
     if let Some(changed_since) = proposal.changed_since().filter(|diff| !diff.is_empty()) {
         text.add(WARNING, "These have changed since, and the undo overwrites that:").end();
         objects::changes(text, changed_since);
@@ -59,8 +64,11 @@ fn map_proposal(text: &mut Text, proposal: &MapProposal) {
             plan.steps.iter().filter(|step| step.op == op).partition(|step| step.irreversible);
         text.list(lost.into_iter().chain(others), step);
     }
-    if plan.steps.is_empty() && plan.refused.is_empty() && proposal.has_work() {
+    let is_empty = plan.steps.is_empty() && plan.refused.is_empty();
+    if is_empty && proposal.has_work() {
         text.plain("No object differs, but files are replaced.");
+    } else if is_empty && !proposal.conflicts().is_empty() {
+        text.plain("Nothing to do besides the conflicts.");
     } else {
         text.plain(counts(plan));
     }

@@ -1,7 +1,7 @@
 //! Versions as they are stored, followed and written out, as text.
 
 use super::objects::describe;
-use super::styles::{ADDED, BOLD, CHANGED, FAINT, REMOVED};
+use super::styles::{ADDED, BOLD, CHANGED, FAINT, NOTE, REMOVED};
 use super::{Text, local_time};
 use crate::model::spelling::count;
 use crate::workspace::{Capture, DeltaSaved, History, SnapshotSaved};
@@ -65,7 +65,15 @@ fn history_of_place(text: &mut Text, history: &History, events: &[Event]) {
     text.line(format_args!("  on {}", last.version.place));
 
     let width = last.version.id.to_string().len();
+    let lives = events.iter().map(|event| event.life).max().unwrap_or(1);
     for event in events {
+        if lives > 1 && event.kind == EventKind::Added {
+            text.add(NOTE, format_args!("Object {} of the {lives} that have had this id", event.life));
+            if let Some(label) = event.record.as_ref().and_then(|record| record.label.as_ref()) {
+                text.plain(format_args!("  {label}"));
+            }
+            text.end();
+        }
         text.add(BOLD, format_args!("{:>width$}", event.version.id));
         text.add(FAINT, format_args!("  {}  ", local_time(event.version.time, &history.zone)));
         match event.kind {

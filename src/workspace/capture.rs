@@ -170,8 +170,8 @@ impl Workspace {
 impl Call<'_> {
     /// Reads, and says when.
     ///
-    /// If an operation was logged meanwhile, a map may have been read before it or after it, and which bindings apply
-    /// to the Version depends on that. So it reads again. The last reading counts as before, which ends no binding.
+    /// If an operation was logged meanwhile, a map may have been read before it or after it, and who is who in
+    /// the Version depends on that. So it reads again. The last reading counts as before, which ends no life.
     fn read_between_operations(&mut self, read: impl Fn(&mut Self) -> Result<Readings>) -> Result<(Moment, Readings)> {
         let mut attempt = 1;
         loop {

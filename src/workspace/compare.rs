@@ -225,6 +225,9 @@ impl Call<'_> {
     ) -> Result<Compared> {
         let filter = filter.whole(before.records.packed().chain(after.records.packed()));
         let mut diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
+        if let (Resolved::Stored(earlier), Some(Resolved::Stored(later))) = (&earlier, &later) {
+            self.store()?.mark_reused(&mut diff, [earlier, later])?;
+        }
         let unread = later.iter().flat_map(|later| read_only_once(&earlier, later));
         diff.not_compared.extend(unread.filter(|adapter| filter.runs_adapter(adapter)));
         let secrets = self.secrets(&[&before.header, &after.header]);

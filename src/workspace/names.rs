@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::call::{Call, OpenWorld};
-use super::{Answer, Selection, Workspace};
+use super::{Answer, RestoreRequest, Selection, Workspace};
 use crate::advice::{Hint, Warning};
 use crate::changes::diff::{Disappearance, diff};
 use crate::changes::plan::{Op, Plan};
@@ -54,6 +54,16 @@ pub enum Resolved {
     File(PathBuf),
     /// In a comparison of all maps, a map from before its first Version. It has no objects.
     Uncaptured,
+}
+
+impl Resolved {
+    fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Stored(one), Self::Stored(other)) => one.id == other.id,
+            (Self::File(one), Self::File(other)) => one == other,
+            _ => false,
+        }
+    }
 }
 
 impl fmt::Display for Resolved {
@@ -200,7 +210,19 @@ impl Call<'_> {
             _ => store.identify(&snapshot)?.as_ref().map(Version::rank),
         };
         let own_world = snapshot.header.world.clone().filter(|world| project.world(Some(world)).is_ok());
-        Ok(Target { snapshot, taken_as, borrowed, own_world, name: resolved.to_string() })
+        Ok(Target { snapshot, taken_as, borrowed, own_world, name: resolved.to_string(), reverting: None })
+    }
+
+    /// For a restore of one end of the only range that it selects by, the other end.
+    pub fn change_to_take_back(&mut self, restored: &Resolved, request: &RestoreRequest) -> Result<Option<Target>> {
+        let [range] = request.query.changed_in.as_slice() else { return Ok(None) };
+        if request.rebuild || request.keep_both {
+            return Ok(None);
+        }
+        match [self.resolve(&range.earlier)?, self.resolve(&range.later)?] {
+            [end, other] | [other, end] if end.is_same_as(restored) => Ok(Some(self.target(&other)?)),
+            _ => Ok(None),
+        }
     }
 
     /// Finds a Version and opens the selected world. On saved data the Version chooses among the world's maps.
@@ -233,7 +255,7 @@ impl Call<'_> {
         })?;
         if lenders != version.lenders {
             version.lenders = lenders;
-            *target = self.target(resolved)?;
+            *target = Target { reverting: target.reverting.take(), ..self.target(resolved)? };
         }
         Ok(())
     }

@@ -73,8 +73,9 @@ impl Call<'_> {
         map: String,
         request: &RestoreRequest,
         resolved: Resolved,
-        target: Target,
+        mut target: Target,
     ) -> Result<MapIntent> {
+        target.reverting = self.change_to_take_back(&resolved, request)?.map(Box::new);
         let source = Some(ProposalSource { resolved, snapshot: target.snapshot.clone() });
         let options = request.options(self.filter(&request.query)?);
         Ok(MapIntent { map, intent: Intent::Restore(target, options), source })
@@ -86,7 +87,7 @@ impl Call<'_> {
         let target = self.target(&resolved)?;
         let opened = self.open(world, self.map_or(Some(&target.snapshot.header.map)))?;
         let source = Some(ProposalSource { resolved, snapshot: target.snapshot.clone() });
-        let options = request.restore.options(self.filter(&request.restore.query)?);
+        let options = request.options(self.filter(&request.restore.query)?);
         Ok(Prepared::of_one_map(opened, Intent::Deploy(target, options), source))
     }
 
@@ -191,7 +192,8 @@ impl Call<'_> {
         let may_widen = self.selection.scope != MapScope::One
             && self.selection.map.is_none()
             && !self.selection.is_live(self.world()?);
-        if !self.reaches_all_maps()? && !(may_widen && last.joint.is_some()) {
+        let is_undone_whole = self.reaches_all_maps()? || (may_widen && last.joint.is_some());
+        if !is_undone_whole {
             return Ok(Vec::new());
         }
         let rows = written.iter().rev().filter(|row| row.commit_number() == last.commit_number());

@@ -7,6 +7,7 @@ use super::call::OpenWorld;
 use super::{Answer, Request, Resolved, Selection, Workspace};
 use crate::advice::Warning;
 use crate::changes::diff::Diff;
+use crate::changes::merge::Conflict;
 use crate::changes::plan::{Plan, Report};
 use crate::error::Result;
 use crate::model::{Place, Secrets, Snapshot};
@@ -174,6 +175,11 @@ impl Proposal {
         self.maps[0].drift_token()
     }
 
+    /// What both sides of a merge have changed, unless the request prefers a side. No approval covers these.
+    pub fn conflicts(&self) -> &[Conflict] {
+        self.maps[0].conflicts()
+    }
+
     /// For an undo, what has changed since the operation, and would be overwritten.
     pub fn changed_since(&self) -> Option<&Diff> {
         self.maps[0].changed_since()
@@ -235,6 +241,11 @@ impl MapProposal {
     /// What an [`Approval`] must name to overwrite the drift. `None` if there is none.
     pub fn drift_token(&self) -> Option<&str> {
         self.planned.drift().filter(|drift| !drift.diff.is_empty()).map(|drift| drift.token.as_str())
+    }
+
+    /// What both sides of a merge have changed, unless the request prefers a side. No approval covers these.
+    pub fn conflicts(&self) -> &[Conflict] {
+        self.planned.conflicts()
     }
 
     /// For an undo, what has changed since the operation, and would be overwritten.

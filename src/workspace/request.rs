@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Query, VersionName};
+use crate::changes::merge::Side;
 use crate::changes::plan::{Destination, Plan, RestoreOptions};
 use crate::error::Result;
 use crate::model::filter::Filter;
@@ -34,6 +35,8 @@ pub struct RestoreRequest {
     pub query: Query,
     /// Whether to leave the objects that only the world has.
     pub keep_added: bool,
+    /// Whether to take each selected object that differs for another than the world's, and restore it beside that.
+    pub keep_both: bool,
     /// Whether to remove and create every selected object, changed or not.
     pub rebuild: bool,
     /// Kernel state to restore too, such as `sim:tick`.
@@ -50,6 +53,10 @@ pub struct DeployRequest {
     pub restore: RestoreRequest,
     /// The world to deploy to.
     pub to: String,
+    /// Whether to bring only what changed since the last deploy, and so keep that world's own changes.
+    pub merge: bool,
+    /// Who wins where both sides of a merge have changed one field. With none, that is a conflict.
+    pub prefer: Option<Side>,
 }
 
 /// Where to place copies of a Version's objects.
@@ -97,6 +104,7 @@ impl RestoreRequest {
             version: version.into(),
             query: Query::default(),
             keep_added: false,
+            keep_both: false,
             rebuild: false,
             kernel: Vec::new(),
             recover: false,
@@ -110,18 +118,30 @@ impl RestoreRequest {
 
     /// Makes it a deploy to another world.
     pub fn deploy_to(self, world: impl Into<String>) -> DeployRequest {
-        DeployRequest { restore: self, to: world.into() }
+        DeployRequest { restore: self, to: world.into(), merge: false, prefer: None }
     }
 
     pub(super) fn options(&self, filter: Filter) -> RestoreOptions {
         RestoreOptions {
             filter,
             keep_added: self.keep_added,
+            keep_both: self.keep_both,
             rebuild: self.rebuild,
             kernel: self.kernel.clone(),
             recover: self.recover,
             ..RestoreOptions::default()
         }
+    }
+}
+
+impl DeployRequest {
+    /// Makes it a merge.
+    pub fn merge(self, prefer: Option<Side>) -> Self {
+        Self { merge: true, prefer, ..self }
+    }
+
+    pub(super) fn options(&self, filter: Filter) -> RestoreOptions {
+        RestoreOptions { merge: self.merge, prefer: self.prefer, ..self.restore.options(filter) }
     }
 }
 

@@ -85,7 +85,7 @@ impl<'a> Batch<'a> {
         let creations =
             self.steps.iter().filter(|step| step.op == Op::Create).map(|step| (step.id.as_str(), step.world_id()));
         // A creation under the recorded id needs an entry only to override an alias.
-        let new_ids = creations.filter(|(recorded, id)| recorded != id || self.aliases.bound(recorded).is_some());
+        let new_ids = creations.filter(|(recorded, id)| recorded != id || self.aliases.present(recorded) != Some(id));
         self.aliases.iter().chain(new_ids)
     }
 

@@ -114,7 +114,8 @@ fn an_agent_of_the_first_release_works_or_asks_to_be_installed_again() {
 #[test]
 fn props_whose_entities_are_gone_are_counted_and_a_rebuild_spawns_them() {
     let (project, mut server) = captured("standin.add_permaprops()");
-    assert_eq!(notices(&project, "status"), "");
+    let only_other_map = "Warning: left out 1 other map: gm_other. --all-maps --offline covers them\n";
+    assert_eq!(notices(&project, "status"), only_other_map);
     // An empty server does not complete a removal.
     server.lua("standin.one('crate'):Remove() standin.one('sign'):Remove()");
     for command in ["status", "capture", "restore 1 --yes"] {
@@ -124,7 +125,7 @@ fn props_whose_entities_are_gone_are_counted_and_a_rebuild_spawns_them() {
     }
     project.ok("restore 1 --rebuild --yes");
     assert_eq!(server.lua("standin.permaprops()"), json!(["1 crate 10", "2 fence 20", "3 sign 30"]));
-    assert_eq!(notices(&project, "status"), "");
+    assert_eq!(notices(&project, "status"), only_other_map);
 }
 
 #[test]

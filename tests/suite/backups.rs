@@ -217,3 +217,31 @@ fn a_dry_run_shows_the_dates_and_warns_of_those_that_copying_has_lost() {
     assert_has(run.stderr, "backups/b.db differ, but were written within a minute");
     assert_eq!(project.version_numbers(), [1]);
 }
+
+#[test]
+fn one_backup_brings_back_every_map_by_its_path_its_date_or_its_number() {
+    for name in ["old.db", "@2021-07-22", "1"] {
+        let project = wiped("'permaprops'");
+        project.props("old.db", &[(1, "town"), (2, "forest"), (3, "forest")]);
+        project.date("old.db", "2021-07-21");
+        if name != "old.db" {
+            project.ok("import old.db");
+        }
+        assert_eq!(steps(&project.json(&format!("restore {name} --all-maps --yes"))).len(), 3, "{name}");
+        assert_eq!(project.site("main", "forest").json("capture")["objects"], 2);
+        project.ok(&format!("status {name} --all-maps --exit-code"));
+    }
+}
+
+#[test]
+fn the_log_shows_the_maps_of_one_backup_as_one_entry() {
+    let project = wiped("'permaprops'");
+    for (file, day, last) in [("backups/b.db", "2021-07-21", 2), ("backups/a.db", "2021-07-20", 3)] {
+        project.props(file, &[(1, "town"), (last, "forest")]);
+        project.date(file, day);
+        project.ok(&format!("import {file}"));
+    }
+    let log = project.ok("log");
+    assert_eq!(log.lines().filter(|line| line.contains("2 maps")).count(), 2, "{log}");
+    assert_eq!(project.json("diff 3 1 --all-maps")["maps"].as_array().unwrap().len(), 2);
+}

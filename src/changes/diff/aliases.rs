@@ -2,14 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Which recorded objects have another id in the world.
+use crate::model::id;
+use crate::model::links::Keys;
+
+/// Which recorded objects have another id in the world, or have lost theirs to a stranger.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Aliases {
     /// By recorded id.
     present: BTreeMap<String, String>,
     /// The values of `present`, to look them up by.
     claimed: BTreeSet<String>,
-    /// For a recorded object, the bound ids that it asked `ctx.resolve` for and so may keep in its properties.
+    /// The recorded objects that are absent, and whose id another object holds.
+    estranged: BTreeSet<String>,
+    /// By adapter, the keys that are known to hold ids.
+    links: BTreeMap<String, Keys>,
+    /// For a recorded object, the bound ids that it asked `ctx.resolve` for, and may keep under keys yet unknown.
     references: BTreeMap<String, BTreeSet<String>>,
     /// Whether an equal id proves nothing, as between two maps.
     only_bound: bool,
@@ -20,10 +27,39 @@ impl Aliases {
         Self { only_bound: true, ..Self::default() }
     }
 
+    pub fn is_only_bound(&self) -> bool {
+        self.only_bound
+    }
+
+    /// Whether every id stands for itself.
+    pub fn is_empty(&self) -> bool {
+        self.present.is_empty() && self.estranged.is_empty()
+    }
+
     /// Says that `recorded` is now `present`, unless either id is already bound.
     pub fn bind(&mut self, recorded: &str, present: &str) {
         if !self.present.contains_key(recorded) && self.claimed.insert(present.to_owned()) {
             self.present.insert(recorded.to_owned(), present.to_owned());
+            self.estranged.remove(recorded);
+        }
+    }
+
+    pub fn unbind(&mut self, recorded: &str) {
+        if let Some(present) = self.present.remove(recorded) {
+            self.claimed.remove(&present);
+        }
+    }
+
+    /// Says that the world's object with this id is not the recorded one, unless that is bound.
+    pub fn estrange(&mut self, recorded: &str) {
+        if !self.present.contains_key(recorded) {
+            self.estranged.insert(recorded.to_owned());
+        }
+    }
+
+    pub fn add_links(&mut self, adapter: &str, keys: impl IntoIterator<Item = String>) {
+        for key in keys {
+            self.links.entry(adapter.to_owned()).or_default().insert(key);
         }
     }
 
@@ -36,6 +72,20 @@ impl Aliases {
         self.present.iter().map(|(recorded, present)| (recorded.as_str(), present.as_str()))
     }
 
+    pub fn estranged(&self) -> impl Iterator<Item = &str> {
+        self.estranged.iter().map(String::as_str)
+    }
+
+    pub fn links(&self) -> &BTreeMap<String, Keys> {
+        &self.links
+    }
+
+    /// The keys in which the object with this id may hold others' ids.
+    pub fn links_of(&self, id: &str) -> &Keys {
+        static NONE: Keys = Keys::new();
+        self.links.get(id::adapter(id)).unwrap_or(&NONE)
+    }
+
     /// The present id of a recorded object, if it is bound to one.
     pub fn bound(&self, recorded: &str) -> Option<&str> {
         self.present.get(recorded).map(String::as_str)
@@ -46,19 +96,21 @@ impl Aliases {
         self.claimed.contains(present)
     }
 
-    /// Where to look for a recorded object. `None` if a bound object has taken its id, so that it is absent.
+    pub fn is_estranged(&self, recorded: &str) -> bool {
+        self.estranged.contains(recorded)
+    }
+
+    /// Where to look for a recorded object. `None` if another object has taken its id, so that it is absent.
     pub fn present<'a>(&'a self, recorded: &'a str) -> Option<&'a str> {
         match self.bound(recorded) {
             Some(present) => Some(present),
-            None if self.only_bound || self.is_claimed(recorded) => None,
+            None if self.only_bound || self.is_claimed(recorded) || self.is_estranged(recorded) => None,
             None => Some(recorded),
         }
     }
 
-    /// The recorded and present ids that an object may keep in its properties.
-    /// Notes that the object `referrer` asked `ctx.resolve` for `recorded`.
-    pub fn references_of(&self, referrer: &str) -> impl Iterator<Item = (&str, &str)> {
-        let recorded = self.references.get(referrer).into_iter().flatten();
-        recorded.filter_map(|recorded| Some((recorded.as_str(), self.bound(recorded)?)))
+    /// Whether the object `referrer` asked `ctx.resolve` for `recorded`.
+    pub fn is_referred(&self, referrer: &str, recorded: &str) -> bool {
+        self.references.get(referrer).is_some_and(|asked| asked.contains(recorded))
     }
 }

@@ -3,9 +3,10 @@
 use super::Change;
 use super::aliases::Aliases;
 use super::pairs::Pair;
+use super::rules::IdRules;
 use crate::model::packed::{Packed, View, pack};
 use crate::model::tolerance::{same_angle, same_number, same_orientation, same_position};
-use crate::model::{Header, KeyPath, RecordRef, UNREADABLE, Value, id};
+use crate::model::{Header, KeyPath, RecordRef, UNREADABLE, Value, links};
 
 /// One field that differs. `None` is absent.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +30,19 @@ impl FieldChange {
     }
 }
 
+impl Change {
+    fn new(old: RecordRef<'_>, new: RecordRef<'_>, fields: Vec<FieldChange>) -> Self {
+        Self {
+            id: old.id.to_owned(),
+            present: if old.id == new.id { None } else { Some(new.id.to_owned()) },
+            label: new.label(),
+            replacement: is_replacement(old, new),
+            reused: false,
+            fields,
+        }
+    }
+}
+
 /// Compares the objects of two snapshots, under their adapters' rules and the aliases between them.
 #[derive(Clone, Copy)]
 pub(crate) struct Comparer<'a> {
@@ -45,7 +59,22 @@ impl<'a> Comparer<'a> {
     /// The quick test that decides most objects: equal bytes.
     #[inline]
     pub fn is_identical(&self, pair: Pair<'_>) -> bool {
-        matches!(pair, Pair::Both(old, new) if old.body == new.body && self.same_parent(old, new))
+        matches!(pair, Pair::Both(old, new) if old.body == new.body && self.same_parent(old, new) && !self.has_moved_link(old))
+    }
+
+    fn rules(&self) -> IdRules<'a> {
+        IdRules::new(self.before, self.after)
+    }
+
+    /// Whether a declared link holds an id that no longer stands for its target.
+    #[inline]
+    fn has_moved_link(&self, old: RecordRef<'_>) -> bool {
+        !self.aliases.is_empty()
+            && links::targets(old, self.rules().links(old.id)).iter().any(|target| self.has_moved(target))
+    }
+
+    fn has_moved(&self, recorded: &str) -> bool {
+        self.aliases.is_estranged(recorded) || self.aliases.bound(recorded).is_some_and(|present| present != recorded)
     }
 
     #[inline]
@@ -62,13 +91,18 @@ impl<'a> Comparer<'a> {
         if fields.is_empty() {
             return None;
         }
-        Some(Change {
-            id: old.id.to_owned(),
-            present: if old.id == new.id { None } else { Some(new.id.to_owned()) },
-            label: new.label(),
-            replacement: is_replacement(old, new),
-            fields,
-        })
+        let mut change = Change::new(old, new, fields);
+        if self.rules().tells_apart(old, new) {
+            change.mark_reused();
+        }
+        Some(change)
+    }
+
+    /// The change of an id that has gone from one object to another.
+    pub fn reuse(&self, old: RecordRef<'_>, new: RecordRef<'_>) -> Change {
+        let mut change = Change::new(old, new, self.fields(old, new));
+        change.mark_reused();
+        change
     }
 
     pub fn fields(&self, old: RecordRef<'_>, new: RecordRef<'_>) -> Vec<FieldChange> {
@@ -87,9 +121,10 @@ impl<'a> Comparer<'a> {
         if !same_leaf(before.ang, after.ang) && !self.is_one_orientation(old.adapter(), before.ang, after.ang) {
             changes.push(FieldChange::new("transform.ang", before.ang, after.ang));
         }
-        if before.tables != after.tables {
-            walk(&KeyPath::Root("properties"), before.properties(), after.properties(), &mut |path, before, after| {
-                if !self.is_resolved_id(old.id, before, after) {
+        let reach = if self.has_moved_link(old) { Reach::All } else { Reach::Unequal };
+        if before.tables != after.tables || reach == Reach::All {
+            walk(&PROPERTIES, before.properties(), after.properties(), reach, &mut |path, before, after| {
+                if !self.same_property(old, path, before, after) {
                     changes.push(FieldChange::new(path.to_string(), before, after));
                 }
             });
@@ -104,18 +139,39 @@ impl<'a> Comparer<'a> {
             && before.triple().zip(after.triple()).is_some_and(|(a, b)| same_orientation(a, b))
     }
 
-    /// Whether a property is a recorded id on one side and what `ctx.resolve` made of it on the other.
-    fn is_resolved_id(&self, referrer: &str, before: Packed<'_>, after: Packed<'_>) -> bool {
-        self.aliases
-            .references_of(referrer)
-            .any(|(recorded, present)| holds_id(before, recorded) && holds_id(after, present))
+    /// A link is the same if it points to the same object. Any other value is compared as a value.
+    fn same_property(&self, old: RecordRef<'_>, path: &KeyPath<'_>, before: Packed<'_>, after: Packed<'_>) -> bool {
+        let target = if self.aliases.is_empty() { None } else { links::target(old.adapter(), before) };
+        let Some(target) = target.filter(|target| self.has_moved(target)) else { return same_leaf(before, after) };
+        let is_followed = is_resolved(old, before, after, self.aliases);
+        let key = path.key();
+        if self.rules().links(old.id).any(|declared| *declared == key) {
+            return is_followed;
+        }
+        // A key that was only seen to hold an id may hold a plain value in another object.
+        let may_be_link = self.aliases.links_of(old.id).contains(&key) || self.aliases.is_referred(old.id, &target);
+        may_be_link && is_followed || same_leaf(before, after)
     }
 }
 
-/// Whether the value is the local part of `id`, as a string or as a number.
-fn holds_id(value: Packed<'_>, id: &str) -> bool {
-    let local = id::local(id);
-    value.text() == Some(local) || value.number().is_some_and(|number| local.parse() == Ok(number))
+const PROPERTIES: KeyPath<'static> = KeyPath::Root("properties");
+
+/// Whether a property of `old` is a bound id on one side, and what `ctx.resolve` makes of it on the other.
+fn is_resolved(old: RecordRef<'_>, before: Packed<'_>, after: Packed<'_>, aliases: &Aliases) -> bool {
+    let present = links::target(old.adapter(), before).and_then(|target| aliases.bound(&target));
+    present.is_some() && present == links::target(old.adapter(), after).as_deref()
+}
+
+/// The keys in which an object that was written from a record holds other ids than the record, for the same objects.
+pub(crate) fn link_keys(record: RecordRef<'_>, object: RecordRef<'_>, aliases: &Aliases) -> Vec<String> {
+    let mut keys = Vec::new();
+    let [recorded, written] = [record, object].map(|side| side.fields().properties());
+    walk(&PROPERTIES, recorded, written, Reach::Unequal, &mut |path, before, after| {
+        if is_resolved(record, before, after, aliases) {
+            keys.push(path.key());
+        }
+    });
+    keys
 }
 
 /// A change of type means another object, except from or to a damaged one.
@@ -130,10 +186,19 @@ pub(crate) fn same_value(before: Option<&Value>, after: Option<&Value>) -> bool 
 /// The leaves that differ between two values, with paths that start at `root`.
 pub(crate) fn value_changes(root: &str, before: Option<&Value>, after: Option<&Value>) -> Vec<FieldChange> {
     let mut changes = Vec::new();
-    walk(&KeyPath::Root(root), Packed(&pack(before)), Packed(&pack(after)), &mut |path, before, after| {
-        changes.push(FieldChange::new(path.to_string(), before, after));
+    let [before, after] = [before, after].map(pack);
+    walk(&KeyPath::Root(root), Packed(&before), Packed(&after), Reach::Unequal, &mut |path, before, after| {
+        if !same_leaf(before, after) {
+            changes.push(FieldChange::new(path.to_string(), before, after));
+        }
     });
     changes
+}
+
+pub(super) fn same_packed(before: Packed<'_>, after: Packed<'_>) -> bool {
+    let mut is_same = true;
+    walk(&PROPERTIES, before, after, Reach::Unequal, &mut |_, before, after| is_same &= same_leaf(before, after));
+    is_same
 }
 
 fn same_leaf(before: Packed<'_>, after: Packed<'_>) -> bool {
@@ -145,18 +210,27 @@ fn same_leaf(before: Packed<'_>, after: Packed<'_>) -> bool {
     }
 }
 
-/// Goes down through two values, and calls `found` for each leaf that differs by more than the tolerance.
+/// Which members of two tables a walk visits.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// Those whose bytes differ.
+    Unequal,
+    All,
+}
+
+/// Goes down through two values, and calls `visit` for their leaves.
 fn walk(
     path: &KeyPath<'_>,
     before: Packed<'_>,
     after: Packed<'_>,
-    found: &mut dyn FnMut(&KeyPath<'_>, Packed<'_>, Packed<'_>),
+    reach: Reach,
+    visit: &mut dyn FnMut(&KeyPath<'_>, Packed<'_>, Packed<'_>),
 ) {
     if let (View::Table(old), View::Table(new)) = (before.view(), after.view()) {
-        for (key, before, after) in old.join(new).filter(|(_, before, after)| before != after) {
-            walk(&path.child(key), before, after, found);
+        for (key, before, after) in old.join(new).filter(|(_, before, after)| reach == Reach::All || before != after) {
+            walk(&path.child(key), before, after, reach, visit);
         }
-    } else if !same_leaf(before, after) {
-        found(path, before, after);
+    } else {
+        visit(path, before, after);
     }
 }

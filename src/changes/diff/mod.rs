@@ -1,12 +1,13 @@
 //! What differs between two snapshots, keyed on id alone.
 //!
-//! `pairs` lines the records up by id, `identity` says where an id proves nothing, and `fields` compares two
-//! states of one object under the rules in `model::tolerance`.
+//! `pairs` lines the records up by id, `doubt` says where an id proves nothing, and `fields` compares two
+//! states of one object under `model::tolerance` and the adapters' `rules`.
 
 mod aliases;
+mod doubt;
 mod fields;
-mod identity;
 mod pairs;
+mod rules;
 mod summary;
 
 use std::collections::BTreeSet;
@@ -16,16 +17,17 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub(crate) use aliases::Aliases;
+pub use doubt::UnmatchedReason;
+pub(crate) use doubt::{adapter_doubt, require_same_map};
 pub use fields::FieldChange;
-pub(crate) use fields::{Comparer, is_replacement, same_value, value_changes};
-pub use identity::UnmatchedReason;
-pub(crate) use identity::{adapter_doubt, require_same_map};
+pub(crate) use fields::{Comparer, is_replacement, link_keys, same_value, value_changes};
 pub(crate) use pairs::{Pair, pairs, resource_pairs};
+pub(crate) use rules::IdRules;
 pub(crate) use summary::{Disappearance, Turnover, has_changed, mostly_lost};
 
 use crate::changes::Refused;
 use crate::model::filter::Filter;
-use crate::model::{Records, Snapshot, Value, id};
+use crate::model::{RecordRef, Records, Snapshot, Value, id};
 
 /// What differs between an earlier and a later snapshot. Each list is sorted by id.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -51,12 +53,14 @@ pub struct Diff {
 pub struct Change {
     /// Its id in the earlier snapshot.
     pub id: String,
-    /// Its id in the later one, where a binding makes that another.
+    /// Its id in the later one, where an operation has given it another.
     pub present: Option<String>,
     /// Its label in the later one.
     pub label: Option<BString>,
-    /// Whether its type changed, so that it may be another object.
+    /// Whether it is or may be another object: its type changed, or its id was reused.
     pub replacement: bool,
+    /// Whether it is known to be another object, which was given the earlier one's id.
+    pub reused: bool,
     /// What differs.
     pub fields: Vec<FieldChange>,
 }
@@ -102,6 +106,13 @@ impl Diff {
     }
 }
 
+impl Change {
+    pub(crate) fn mark_reused(&mut self) {
+        self.reused = true;
+        self.replacement = true;
+    }
+}
+
 /// Compares two snapshots of one map. Numbers within 0.01 are equal.
 ///
 /// ```
@@ -139,7 +150,7 @@ pub(crate) fn diff_selected(
             continue;
         }
         let is_beyond_doubt = all_matchable && matches!(pair, Pair::Both(..));
-        if !is_beyond_doubt && let Some(reason) = identity::doubt(earlier, later, pair) {
+        if !is_beyond_doubt && let Some(reason) = doubt::doubt(earlier, later, pair) {
             unmatched.push(Unmatched { id: pair.id().to_owned(), reason });
             continue;
         }
@@ -149,7 +160,12 @@ pub(crate) fn diff_selected(
             Pair::Both(old, new) => in_both.push((old, new)),
         }
     }
-    let changed = in_both.par_iter().with_min_len(2048).filter_map(|&(old, new)| comparer.change(old, new)).collect();
+    let mut changed: Vec<Change> =
+        in_both.par_iter().with_min_len(2048).filter_map(|&(old, new)| comparer.change(old, new)).collect();
+    if !aliases.is_empty() {
+        changed.extend(take_reused(&mut removed, &mut added, comparer));
+        changed.sort_by(|a, b| a.id.cmp(&b.id));
+    }
 
     let mut resources = Vec::new();
     for (id, old, new) in resource_pairs(&earlier.resources, &later.resources) {
@@ -175,4 +191,20 @@ pub(crate) fn diff_selected(
         }
     }
     Ok(Diff { added: Records::of(added), removed: Records::of(removed), changed, unmatched, resources, not_compared })
+}
+
+/// Where one object went and another took its id, makes one change of the two. Both lists are sorted by id.
+fn take_reused<'a>(
+    removed: &mut Vec<RecordRef<'a>>,
+    added: &mut Vec<RecordRef<'a>>,
+    comparer: Comparer<'_>,
+) -> Vec<Change> {
+    let mut reused = Vec::new();
+    removed.retain(|&old| {
+        let Ok(index) = added.binary_search_by_key(&old.id, |new| new.id) else { return true };
+        reused.push(comparer.reuse(old, added[index]));
+        false
+    });
+    added.retain(|new| reused.binary_search_by_key(&new.id, |change: &Change| &change.id).is_err());
+    reused
 }

@@ -49,7 +49,7 @@ pub(crate) fn pairs<'a>(
         let old = earlier.next()?;
         let new = match aliases.bound(old.id) {
             Some(present) => after.find(present),
-            None if order.is_eq() => later.next(),
+            None if order.is_eq() && !aliases.is_estranged(old.id) => later.next(),
             None => None,
         };
         Some(new.map_or(Pair::Before(old), |new| Pair::Both(old, new)))

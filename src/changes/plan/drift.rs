@@ -50,6 +50,10 @@ impl Drift {
         Ok(Self { token: token(&diff, &world.header), diff, selected })
     }
 
+    pub fn selected(&self) -> &BTreeSet<String> {
+        &self.selected
+    }
+
     /// The error that stops a deploy until this drift is acknowledged.
     pub fn refusal(&self) -> Refused {
         let mut objects_by_path: BTreeMap<&str, usize> = BTreeMap::new();
@@ -83,9 +87,7 @@ fn selection(
     for pair in pairs(&baseline.records, &world.records, &Aliases::default()) {
         let (Pair::Before(object) | Pair::After(object) | Pair::Both(_, object)) = pair;
         let is_recorded = recorded_as.contains_key(object.id) || target.records.contains(object.id);
-        let looked =
-            || is_recorded || !target.header.partial && target.header.adapters[object.adapter()].covers(object.pos());
-        if is_deployed(object.id) && looked() && filter.selects(pair.sides()) {
+        if is_deployed(object.id) && (is_recorded || target.header.would_hold(object)) && filter.selects(pair.sides()) {
             selected.insert(object.id.to_owned());
         }
     }
@@ -129,14 +131,9 @@ fn token(diff: &Diff, header: &Header) -> String {
     format!("d{:.11}", blake3::hash(&bytes).to_hex().as_str())
 }
 
-/// The baseline after a deploy: what it selected or wrote as the world has it now, and the rest as before.
-pub(crate) fn next_baseline(
-    old: Option<&Snapshot>,
-    drift: &Drift,
-    written: &BTreeSet<String>,
-    world: &Snapshot,
-) -> Snapshot {
-    let is_renewed = |id: &str| drift.selected.contains(id) || written.contains(id);
+/// The baseline after a deploy: what is `renewed` as the world has it now, and the rest as before.
+pub(crate) fn next_baseline(old: Option<&Snapshot>, renewed: &BTreeSet<String>, world: &Snapshot) -> Snapshot {
+    let is_renewed = |id: &str| renewed.contains(id);
     let kept = old.into_iter().flat_map(|old| old.records.packed()).filter(|record| !is_renewed(record.id));
     let records = Records::of(kept.chain(world.records.packed().filter(|record| is_renewed(record.id))));
     let kept = old.into_iter().flat_map(|old| &old.header.resources).filter(|(id, _)| !is_renewed(id));

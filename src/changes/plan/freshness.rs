@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::tree::{OrderedSteps, order_steps};
-use super::{Bindings, Op, Plan, Reading, Step, StepData};
+use super::{Op, Plan, Reading, Step, StepData};
 use crate::changes::Refused;
 use crate::changes::diff::{Aliases, Comparer, same_value};
+use crate::changes::identity::{Cast, Identities, Roster};
 use crate::model::{Records, Scope, Snapshot};
 
 impl Plan {
@@ -42,19 +43,26 @@ impl Plan {
         Ok(())
     }
 
-    /// Fails if an object that the plan creates has since been restored under another id. [`Self::refresh`] looks only
-    /// under its own id, so without this check the plan would create it twice.
-    pub(crate) fn require_unbound(&self, bindings: &Bindings, world: &Snapshot) -> Result<(), Refused> {
+    /// Fails if an object that the plan creates has since come back. [`Self::refresh`] looks only under the id that
+    /// it is to get, so without this check the plan would create it twice.
+    pub(crate) fn require_still_absent(&mut self, identities: &Identities, world: &Snapshot) -> Result<(), Refused> {
         let creations = || self.steps.iter().filter(|step| step.op == Op::Create);
         let recorded: BTreeMap<&str, _> =
             creations().filter_map(|step| Some((step.id.as_str(), step.recorded()?))).collect();
         let created = Snapshot { header: world.header.clone(), records: Records::of(recorded.into_values()) };
-        let aliases = bindings.aliases(&self.source, &created, world);
+        // A plan file of format 1 does not say who its objects are.
+        if self.source.roster.is_none() {
+            let unnamed = Cast { snapshot: &created, roster: &Roster::default() };
+            self.source.roster = Some(identities.translate(&self.source, unnamed));
+        }
+        let roster = self.source.roster.as_ref().expect("it was just set");
+        let aliases = identities.aliases(&self.source, Cast { snapshot: &created, roster }, world);
+        let holders = identities.lives.present();
         for step in creations() {
-            if let Some(present) = aliases.bound(&step.id)
-                && Some(present) != step.replaces()
-            {
-                return Err(Refused::StalePlan(format!("{} is back, under another id", step.id)));
+            let is_itself = |id: &&str| world.records.contains(id) && holders.life_of(id) == roster.life_of(&step.id);
+            let present = aliases.bound(&step.id).or_else(|| aliases.present(&step.id).filter(is_itself));
+            if present.is_some() && present != step.replaces() {
+                return Err(Refused::StalePlan(format!("{} is back", step.id)));
             }
         }
         Ok(())

@@ -2,11 +2,11 @@
 
 use foldhash::HashSet;
 
-use super::free_ids::FreeIds;
 use super::placement::extent;
-use super::{Plan, Reading, Refusal, RefusalReason, RestoreOptions, Source, Step, StepData};
+use super::{Plan, Reading, Refusal, RefusalReason, RestoreOptions, Step, StepData};
 use crate::advice::Warning;
 use crate::changes::diff::Aliases;
+use crate::changes::identity::{FreeIds, Source};
 use crate::model::{Bounds, Record, RecordBuf, RecordRef, Records, UNREADABLE};
 
 /// A record in its new place, or why its adapter will not put it there.

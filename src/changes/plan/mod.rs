@@ -1,14 +1,14 @@
 //! The steps that would make a world match a snapshot, and what is refused. All of it is pure.
 //!
 //! `restore` and `migrate` decide what each object needs, `tree` orders the steps by their parents, `freshness` checks
-//! that a plan still fits the world, and `outcome` that it took effect. `bindings` keeps the ids that addons gave
-//! restored objects, and `drift` finds what has changed in a world since its last deploy.
+//! that a plan still fits the world, and `outcome` that it took effect. `links` keeps ids in properties on their
+//! targets, and `drift` finds what has changed in a world since its last deploy.
 
-mod bindings;
 mod drift;
-mod free_ids;
 mod freshness;
+mod links;
 mod migrate;
+mod options;
 mod outcome;
 mod placement;
 mod restore;
@@ -17,16 +17,15 @@ mod step;
 mod tests;
 mod tree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use bindings::{Bindings, Source};
 pub(crate) use drift::{Drift, next_baseline, renamed_baseline};
 pub use migrate::Placed;
 pub(crate) use migrate::plan_migration;
+pub use options::RestoreOptions;
 pub(crate) use outcome::verify;
 pub use outcome::{Outcome, Report, StepResult};
 pub use placement::{Destination, Placement, UpAxis};
-pub use restore::RestoreOptions;
 pub(crate) use restore::{PlanError, plan_restore};
 pub(crate) use step::StepData;
 pub use step::{Op, Refusal, RefusalReason, Step};
@@ -34,6 +33,7 @@ pub use step::{Op, Refusal, RefusalReason, Step};
 use self::tree::OrderedSteps;
 use crate::advice::Warning;
 use crate::changes::diff::Aliases;
+use crate::changes::identity::Source;
 use crate::model::filter::Filter;
 use crate::model::registry::{Registry, Resource};
 use crate::model::{Place, Snapshot, id};
@@ -95,6 +95,11 @@ impl Plan {
         self.typed_warnings.push(warning);
     }
 
+    pub(crate) fn refuse(&mut self, refusals: impl IntoIterator<Item = Refusal>) {
+        self.refused.extend(refusals);
+        self.refused.sort_by(|a, b| a.id.cmp(&b.id));
+    }
+
     /// Keeps only the steps that a filter selects.
     pub(crate) fn narrow(&mut self, filter: Filter) {
         let filter = filter.whole(self.steps.iter().flat_map(|step| [step.recorded(), step.expected()]).flatten());
@@ -102,21 +107,46 @@ impl Plan {
             Op::Set => filter.selects_resource(&step.id),
             _ => filter.selects([step.recorded(), step.expected()]),
         });
+        self.keep_replacements_whole();
     }
 
-    /// Refuses the steps that would leave a parent dangling or make a cycle, and puts the rest in order.
+    /// A creation that was to take the id of an object which now stays is left to ask for that id, and so is stale.
+    fn keep_replacements_whole(&mut self) {
+        let removals = self.steps.iter().filter(|step| step.op == Op::Remove);
+        let removed: BTreeSet<String> = removals.map(|step| step.world_id().to_owned()).collect();
+        for step in &mut self.steps {
+            if let StepData::Create { replaces, .. } = &mut step.data {
+                replaces.take_if(|id| !removed.contains(id));
+            }
+        }
+    }
+
+    /// Refuses the steps that would misplace a link or a parent, and puts the rest in order.
     fn assemble(
-        steps: Vec<Step>,
+        mut steps: Vec<Step>,
         mut refused: Vec<Refusal>,
         world: &Reading,
         aliases: Aliases,
-        source: Source,
+        mut source: Source,
         options: &RestoreOptions,
     ) -> Self {
         let RestoreOptions { unvalidated, recover, .. } = *options;
-        let OrderedSteps { steps, conflicts } =
-            tree::order_steps(steps, &world.snapshot.records, &aliases, unvalidated);
-        refused.extend(conflicts);
+        // An object that is refused for its parent may be another's link, and the other way round.
+        loop {
+            let known = refused.len();
+            refused.extend(links::refuse_strangers(&mut steps, &world.snapshot.header, &aliases));
+            let OrderedSteps { steps: ordered, conflicts } =
+                tree::order_steps(steps, &world.snapshot.records, &aliases, unvalidated);
+            steps = ordered;
+            refused.extend(conflicts);
+            if refused.len() == known {
+                break;
+            }
+        }
+        if let Some(roster) = &mut source.roster {
+            let written: BTreeSet<&str> = steps.iter().map(|step| step.id.as_str()).collect();
+            roster.retain(|id, _| written.contains(id));
+        }
         refused.sort_by(|a, b| a.id.cmp(&b.id));
         refused.dedup_by(|a, b| a.id == b.id && a.reason == b.reason);
         let mut adapters = BTreeMap::new();

@@ -33,7 +33,7 @@ pub struct StepResult {
     pub present: Option<String>,
     /// Why it failed.
     pub error: Option<String>,
-    /// The bound ids that its callback asked `ctx.resolve` for.
+    /// The ids that its callback asked `ctx.resolve` for, of objects that had another by then or were yet to be created.
     pub(crate) resolved: Vec<String>,
     /// Whether it failed before writing, because its object was no longer as planned.
     pub(crate) was_stale: bool,
@@ -85,6 +85,12 @@ impl Plan {
         }
         for (recorded, present) in self.aliases.iter() {
             aliases.bind(recorded, present);
+        }
+        for recorded in self.aliases.estranged() {
+            aliases.estrange(recorded);
+        }
+        for (adapter, keys) in self.aliases.links() {
+            aliases.add_links(adapter, keys.iter().cloned());
         }
         aliases
     }

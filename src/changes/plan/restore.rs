@@ -2,67 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::free_ids::FreeIds;
-use super::{Plan, Reading, Refusal, RefusalReason, Source, Step, StepData};
+use super::links::declared_targets;
+use super::{Op, Plan, Reading, Refusal, RefusalReason, RestoreOptions, Step, StepData};
 use crate::changes::Refused;
 use crate::changes::diff::{
     Aliases, Comparer, FieldChange, Pair, UnmatchedReason, adapter_doubt, is_replacement, pairs, require_same_map,
     value_changes,
 };
-use crate::model::filter::Filter;
+use crate::changes::identity::{FreeIds, Source};
 use crate::model::registry::Adapter;
 use crate::model::spelling::suggest;
 use crate::model::{RecordBuf, RecordRef, Snapshot, Value, id};
-
-/// What to restore, and how. The default restores every object and resource that differs, and no kernel state.
-#[derive(Debug, Clone, Default)]
-pub struct RestoreOptions {
-    pub(crate) filter: Filter,
-    pub(crate) keep_added: bool,
-    pub(crate) rebuild: bool,
-    pub(crate) kernel: Vec<String>,
-    pub(crate) skip_refused: bool,
-    /// Ids whose object is removed and created again although its type differs.
-    pub(crate) replace: BTreeSet<String>,
-    /// Why the world cannot hold a recorded object, by id.
-    pub(crate) unfit: BTreeMap<String, String>,
-    pub(crate) recover: bool,
-    /// Whether the snapshot's own faults, such as dangling parents, are put back too, as in an undo.
-    pub(crate) unvalidated: bool,
-}
-
-impl RestoreOptions {
-    /// Restores only what the filter selects.
-    pub fn filter(self, filter: Filter) -> Self {
-        Self { filter, ..self }
-    }
-
-    /// Leaves the objects that only the world has.
-    pub fn keep_added(self, keep_added: bool) -> Self {
-        Self { keep_added, ..self }
-    }
-
-    /// Removes and creates every selected object and sets every selected resource, changed or not.
-    pub fn rebuild(self, rebuild: bool) -> Self {
-        Self { rebuild, ..self }
-    }
-
-    /// Also restores this piece of kernel state, such as `sim:tick`.
-    pub fn kernel(mut self, id: impl Into<String>) -> Self {
-        self.kernel.push(id.into());
-        self
-    }
-
-    /// On saved data, takes an adapter whose source is missing or damaged as empty.
-    pub fn recover(self, recover: bool) -> Self {
-        Self { recover, ..self }
-    }
-
-    /// Applies the rest of a plan that refuses some objects.
-    pub fn skip_refused(self, skip_refused: bool) -> Self {
-        Self { skip_refused, ..self }
-    }
-}
 
 /// Why there is no plan at all.
 #[derive(Debug)]
@@ -88,7 +38,8 @@ struct Planner<'a> {
     comparer: Comparer<'a>,
     /// For each adapter of the target: the installed one, or why it is refused as a whole.
     adapters: BTreeMap<&'a str, Result<&'a Adapter, RefusedAdapter>>,
-    free_ids: FreeIds<'a>,
+    /// The selected objects that need no step of their own, as recorded and as they are.
+    in_place: Vec<(RecordRef<'a>, RecordRef<'a>)>,
     steps: Vec<Step>,
     refused: Vec<Refusal>,
 }
@@ -108,13 +59,15 @@ pub(crate) fn plan_restore(
         options,
         comparer: Comparer::new(&target.header, &now.header, &aliases),
         adapters: target.header.adapters.keys().map(|id| (id.as_str(), installed(target, world, id))).collect(),
-        free_ids: FreeIds::new(&target.records, &now.records),
+        in_place: Vec::new(),
         steps: Vec::new(),
         refused: Vec::new(),
     };
     for pair in pairs(&target.records, &now.records, &aliases).filter(|pair| options.filter.selects(pair.sides())) {
         planner.plan_object(pair);
     }
+    planner.choose_ids();
+    planner.plan_referrers();
     planner.plan_resources();
     planner.plan_kernel()?;
     let Planner { steps, refused, .. } = planner;
@@ -178,10 +131,8 @@ impl<'a> Planner<'a> {
 
     /// For an object that only the world has.
     fn plan_added(&mut self, adapter: &Adapter, object: RecordRef<'_>) -> Result<(), Refusal> {
-        let header = &self.target.header;
-        // The snapshot shows that the object was not there only if it is whole, and looked where the object is.
-        let was_absent = !header.partial && header.adapters[object.adapter()].covers(object.pos());
-        if was_absent && !self.options.keep_added {
+        let stays = self.options.keep_added || self.options.spared.contains(object.id);
+        if self.target.header.would_hold(object) && !stays {
             require_callback(adapter.can_remove, "remove", object)?;
             self.remove(adapter, object.id, object);
         }
@@ -189,7 +140,7 @@ impl<'a> Planner<'a> {
     }
 
     /// For an object that both have: `record` is the snapshot's, and `object` the world's.
-    fn plan_present(&mut self, adapter: &Adapter, record: RecordRef<'_>, object: RecordRef<'_>) -> Result<(), Refusal> {
+    fn plan_present(&mut self, adapter: &Adapter, record: RecordRef<'a>, object: RecordRef<'a>) -> Result<(), Refusal> {
         let replace = self.options.replace.contains(record.id);
         if !replace && record.body != object.body && is_replacement(record, object) {
             let detail = format!("it was a {} and is now a {}", record.kind(), object.kind());
@@ -200,7 +151,9 @@ impl<'a> Planner<'a> {
             require_callback(adapter.can_create, "create", record)?;
             self.remove(adapter, record.id, object);
             self.create(record, Some(object.id));
-        } else if !self.comparer.is_identical(Pair::Both(record, object)) {
+            return Ok(());
+        }
+        if !self.comparer.is_identical(Pair::Both(record, object)) {
             let fields = self.comparer.fields(record, object);
             let needs_exact = if self.options.unvalidated {
                 // An undo also puts back what counts as no change, such as `extra`, since the operation wrote over that too.
@@ -211,13 +164,21 @@ impl<'a> Planner<'a> {
             };
             if !fields.is_empty() || needs_exact {
                 require_callback(adapter.can_update, "update", record)?;
-                let fields = fields.into_iter().map(FieldChange::reversed).collect();
-                let target = RecordBuf { id: object.id.to_owned(), body: record.body.to_vec() };
-                let data = StepData::Update { expected: object.to_buf(), target };
-                self.steps.push(Step { fields, ..Step::new(record.id, data) });
+                self.update(record, object, fields);
+                return Ok(());
             }
         }
+        if adapter.can_update && !adapter.stamp.links.is_empty() {
+            self.in_place.push((record, object));
+        }
         Ok(())
+    }
+
+    fn update(&mut self, record: RecordRef<'_>, object: RecordRef<'_>, fields: Vec<FieldChange>) {
+        let fields = fields.into_iter().map(FieldChange::reversed).collect();
+        let target = RecordBuf { id: object.id.to_owned(), body: record.body.to_vec() };
+        let data = StepData::Update { expected: object.to_buf(), target };
+        self.steps.push(Step { fields, ..Step::new(record.id, data) });
     }
 
     fn remove(&mut self, adapter: &Adapter, id: &str, object: RecordRef<'_>) {
@@ -226,11 +187,57 @@ impl<'a> Planner<'a> {
     }
 
     fn create(&mut self, record: RecordRef<'_>, replaces: Option<&str>) {
-        // With its own id, the adapter would write over the bound object that holds it now.
-        let is_taken = replaces != Some(record.id) && self.world.snapshot.records.contains(record.id);
-        let id = if is_taken { self.free_ids.like(record.id) } else { record.id.to_owned() };
-        let target = RecordBuf { id, body: record.body.to_vec() };
-        self.steps.push(Step::new(record.id, StepData::Create { target, replaces: replaces.map(str::to_owned) }));
+        let data = StepData::Create { target: record.to_buf(), replaces: replaces.map(str::to_owned) };
+        self.steps.push(Step::new(record.id, data));
+    }
+
+    /// A creation whose own id is taken waits for it if the holder is being removed, and else gets a free one.
+    fn choose_ids(&mut self) {
+        let objects = &self.world.snapshot.records;
+        let vacated = self.vacated_ids();
+        let mut free_ids = FreeIds::new(&self.target.records, objects);
+        for step in &mut self.steps {
+            let StepData::Create { target, replaces } = &mut step.data else { continue };
+            if replaces.as_ref() == Some(&target.id) || !objects.contains(&target.id) {
+                continue;
+            }
+            if replaces.is_none() && vacated.contains(&target.id) {
+                *replaces = Some(target.id.clone());
+            } else {
+                target.id = free_ids.like(&target.id);
+            }
+        }
+    }
+
+    /// The ids that the plan frees before it creates anything, and that no rebuilt object needs again.
+    fn vacated_ids(&self) -> BTreeSet<String> {
+        let objects = &self.world.snapshot.records;
+        let removed: BTreeSet<&str> =
+            self.steps.iter().filter(|step| step.op == Op::Remove).map(Step::world_id).collect();
+        if removed.is_empty() {
+            return BTreeSet::new();
+        }
+        let mut held: BTreeSet<&str> = BTreeSet::new();
+        // A parent stays until an update has moved its child away.
+        for survivor in objects.packed().filter(|object| !removed.contains(object.id)) {
+            let mut next = survivor.parent();
+            while let Some(parent) = next.filter(|parent| held.insert(parent)) {
+                next = objects.find(parent).and_then(RecordRef::parent);
+            }
+        }
+        held.extend(self.steps.iter().filter_map(Step::replaces));
+        removed.difference(&held).map(|&id| id.to_owned()).collect()
+    }
+
+    /// A created object may be given any id, so those that link to it are written too.
+    fn plan_referrers(&mut self) {
+        let creations = self.steps.iter().filter(|step| step.op == Op::Create);
+        let created: BTreeSet<String> = creations.map(|step| step.id.clone()).collect();
+        for (record, object) in std::mem::take(&mut self.in_place) {
+            if declared_targets(record, &self.world.snapshot.header).iter().any(|target| created.contains(target)) {
+                self.update(record, object, Vec::new());
+            }
+        }
     }
 
     fn plan_resources(&mut self) {

@@ -57,7 +57,7 @@ pub(crate) enum StepData {
     },
     Create {
         target: RecordBuf,
-        /// A rebuild is a removal and a creation. This is the world's id of the object that its removal takes away.
+        /// The world's id of an object that must be removed first: the one that is rebuilt, or one that has its id.
         replaces: Option<String>,
     },
     Update {
@@ -112,7 +112,7 @@ impl Step {
         }
     }
 
-    /// For a creation that is half of a rebuild, the world's id of the object that the other half removes.
+    /// For a creation, the world's id of the object that must be removed first.
     pub(crate) fn replaces(&self) -> Option<&str> {
         match &self.data {
             StepData::Create { replaces, .. } => replaces.as_deref(),
@@ -158,6 +158,12 @@ pub enum RefusalReason {
     UnsupportedOperation,
     /// The step would leave a dangling parent or a cycle.
     ParentConflict,
+    /// The step would write a link to an object that is gone, and whose id another object has.
+    LinkConflict,
+    /// What is to be taken back has changed again since.
+    ChangedSince,
+    /// What is to be taken back is gone, and another object has its id.
+    AnotherObject,
 }
 
 impl RefusalReason {
@@ -171,6 +177,9 @@ impl RefusalReason {
             Self::UnsupportedScope => "unsupported_scope",
             Self::UnsupportedOperation => "unsupported_operation",
             Self::ParentConflict => "parent_conflict",
+            Self::LinkConflict => "link_conflict",
+            Self::ChangedSince => "changed_since",
+            Self::AnotherObject => "another_object",
         }
     }
 
@@ -183,6 +192,10 @@ impl RefusalReason {
             Self::UnsupportedScope => "Use the adapter that took this Version, or `migrate` copies.",
             Self::UnsupportedOperation => "Give the adapter what it lacks, or leave the object out with a filter.",
             Self::ParentConflict => "Select the parent and its children together.",
+            Self::LinkConflict => "Select the object and what it links to together.",
+            Self::ChangedSince | Self::AnotherObject => {
+                "To overwrite the later work too, restore the object by its id alone."
+            }
         }
     }
 }
@@ -212,7 +225,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub(super) fn new(id: &str, reason: RefusalReason, detail: impl Into<String>) -> Self {
+    pub(crate) fn new(id: &str, reason: RefusalReason, detail: impl Into<String>) -> Self {
         Self { id: id.to_owned(), reason, detail: detail.into(), label: None }
     }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::findings::{Explanation, FindingKind, Findings};
 use crate::changes::diff::{Aliases, diff};
-use crate::changes::plan::{Op, Outcome, Plan, Reading, RestoreOptions, Source, StepResult, plan_restore, verify};
+use crate::changes::identity::Source;
+use crate::changes::plan::{Op, Outcome, Plan, Reading, RestoreOptions, StepResult, plan_restore, verify};
 use crate::error::{AdapterError, Error, Issue, Result};
 use crate::model::Snapshot;
 use crate::worlds::saved::SavedWorld;

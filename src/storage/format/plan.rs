@@ -1,5 +1,6 @@
 //! Plan files. Each step holds the state that it expects and the one to reach, so applying needs no Version.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::Not;
 use std::path::Path;
@@ -9,8 +10,10 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use super::tree::{Json, Parsed};
 use super::{FORMAT, malformed, records, take_preamble, text, values, write_json};
 use crate::changes::diff::{Aliases, Comparer, FieldChange, value_changes};
-use crate::changes::plan::{Plan, PlannedFor, Refusal, Source, Step, StepData};
+use crate::changes::identity::Source;
+use crate::changes::plan::{Plan, PlannedFor, Refusal, Step, StepData};
 use crate::error::Result;
+use crate::model::links::Keys;
 use crate::model::{Header, MAX_DEPTH, RecordBuf, RecordRef, Value};
 
 #[derive(Serialize)]
@@ -30,6 +33,12 @@ struct PlanBody {
     made_for: PlannedFor,
     /// Each is a recorded id, and the id that the world has the object under.
     bindings: Vec<(String, String)>,
+    /// The recorded objects that are absent, and whose id another object holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    estranged: Vec<String>,
+    /// By adapter, the keys that hold ids.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    links: BTreeMap<String, Keys>,
     #[serde(default)]
     steps: Vec<StepEntry>,
     refused: Vec<Refusal>,
@@ -121,6 +130,8 @@ impl PlanBody {
             source: plan.source.clone(),
             made_for: plan.made_for.clone(),
             bindings: plan.aliases.iter().map(|(recorded, present)| (recorded.into(), present.into())).collect(),
+            estranged: plan.aliases.estranged().map(str::to_owned).collect(),
+            links: plan.aliases.links().clone(),
             steps: plan.steps.iter().map(StepEntry::new).collect(),
             refused: plan.refused.clone(),
             other_maps: Vec::new(),
@@ -145,10 +156,16 @@ fn parse_plans(json: Json<'_>) -> Parsed<Vec<Plan>> {
     Ok(plans)
 }
 
-fn parse_plan(PlanBody { source, made_for, bindings, steps, refused, .. }: PlanBody) -> Parsed<Plan> {
+fn parse_plan(PlanBody { source, made_for, bindings, estranged, links, steps, refused, .. }: PlanBody) -> Parsed<Plan> {
     let mut aliases = Aliases::default();
     for (recorded, present) in &bindings {
         aliases.bind(recorded, present);
+    }
+    for recorded in &estranged {
+        aliases.estrange(recorded);
+    }
+    for (adapter, keys) in links {
+        aliases.add_links(&adapter, keys);
     }
     let steps: Vec<Step> = steps.into_iter().map(|entry| entry.into_step(&aliases)).collect();
     for (step, number) in steps.iter().zip(1..) {

@@ -46,6 +46,32 @@ impl Store {
         Ok(chain.replay_all().and_then(|replay| replay.snapshot()))
     }
 
+    /// The attachment of a value: `old` if that holds the same, and none if the value is the default.
+    pub(super) fn reattach_json<T>(&self, catalog: &mut Catalog, old: Option<u64>, value: &T) -> Result<Option<u64>>
+    where
+        T: Serialize + DeserializeOwned + Default + PartialEq,
+    {
+        match old {
+            _ if *value == T::default() => Ok(None),
+            Some(number) if self.attached_json(number)?.as_ref() == Some(value) => Ok(old),
+            _ => self.attach_json(catalog, value).map(Some),
+        }
+    }
+
+    /// The attachment of a snapshot, if there is one: `old` if that holds the same.
+    pub(super) fn reattach_snapshot(
+        &self,
+        catalog: &mut Catalog,
+        old: Option<u64>,
+        snapshot: Option<&Snapshot>,
+    ) -> Result<Option<u64>> {
+        match (old, snapshot) {
+            (_, None) => Ok(None),
+            (Some(number), _) if self.attached_snapshot(number)?.as_ref() == snapshot => Ok(old),
+            (_, Some(snapshot)) => self.attach_snapshot(catalog, snapshot).map(Some),
+        }
+    }
+
     fn attach(&self, catalog: &mut Catalog, stored: &[u8]) -> Result<u64> {
         let number = catalog.new_attachment();
         self.file.put(StoreTable::Attachments, number, stored)?;

@@ -39,9 +39,12 @@ pub(super) struct Catalog {
     pub tags: BTreeMap<String, Vec<VersionId>>,
     /// Versions that were each the last before a mass disappearance.
     pub guarded: BTreeSet<VersionId>,
-    /// The attachment that holds each place's bindings and drift baseline.
+    /// The attachment that holds each place's tracking.
     #[serde(rename = "memories")]
     pub trackings: Vec<(Place, u64)>,
+    /// The attachments of trackings that no operation refers to, and that can go once they are replaced.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub loose: BTreeSet<u64>,
     /// Each place's newest reading that was not stored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unstored: Vec<UnstoredReading>,
@@ -118,6 +121,11 @@ impl Catalog {
     /// The last that was stored, which may have been pruned.
     pub fn last_version(&self) -> VersionId {
         VersionId(self.last_version)
+    }
+
+    /// The number that the next Version will get.
+    pub fn next_version(&self) -> VersionId {
+        VersionId(self.last_version + 1)
     }
 
     /// The Versions that are sure to have no newer one missing between them, newest first.

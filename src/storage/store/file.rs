@@ -236,6 +236,12 @@ impl StoreFile {
         Ok(())
     }
 
+    pub fn delete(&self, table: StoreTable, number: u64) -> Result<()> {
+        let statement = format!("DELETE FROM {} WHERE number = ?", table.name());
+        self.tolerate_damage(self.connection.execute(&statement, [number.cast_signed()]))?;
+        Ok(())
+    }
+
     /// Marks the file as broken if SQLite's structure is damaged anywhere.
     ///
     /// SQLite trusts a page's header when it writes, so one bad byte there could make it overwrite good rows.

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::block::{DecodedBlock, HEADER_ID, HEADER_SLOT, PatchBuffers, base_of};
-use super::{Origin, Store, Version, damaged};
-use crate::changes::diff::{FieldChange, UnmatchedReason, diff, value_changes};
+use super::{Origin, Store, Version, damaged, unless_damaged};
+use crate::changes::diff::{FieldChange, IdRules, UnmatchedReason, diff, value_changes};
+use crate::changes::identity::Lives;
 use crate::error::{Result, SnapshotError};
 use crate::model::tolerance::distance;
 use crate::model::{Header, Place, Record, RecordRef, Records, Snapshot};
@@ -37,6 +38,8 @@ pub struct Event {
     pub fields: Vec<FieldChange>,
     /// How far it moved, if it did.
     pub distance: Option<f64>,
+    /// Which of the objects that have had the id it is about, counted from 1.
+    pub life: usize,
 }
 
 /// The two rows that a history follows, as some block leaves them.
@@ -125,7 +128,7 @@ impl Store {
                 }
                 tried.push(place);
                 let of_place: Vec<&Version> = versions.iter().filter(|version| version.place == *place).collect();
-                let events = self.history_in(id, &of_place)?;
+                let events = self.history_in(id, place, &of_place)?;
                 if !events.is_empty() {
                     histories.push(events);
                 }
@@ -144,34 +147,52 @@ impl Store {
     }
 
     /// `versions` are those of one place, oldest first.
-    fn history_in(&self, id: &str, versions: &[&Version]) -> Result<Vec<Event>> {
+    fn history_in(&self, id: &str, place: &Place, versions: &[&Version]) -> Result<Vec<Event>> {
         let mut rows_after_block = HashMap::default();
-        let events = self.events_of(id, &main_line(versions), &mut rows_after_block)?;
+        let lives = unless_damaged(self.lives_in_versions(place))?.unwrap_or_default();
+        let events = self.events_of(id, &main_line(versions), &lives, &mut rows_after_block)?;
         if !events.is_empty() {
             return Ok(events);
         }
         // An object that came and went between two full captures has a history all the same.
-        self.events_of(id, versions, &mut rows_after_block)
+        self.events_of(id, versions, &lives, &mut rows_after_block)
     }
 
     fn events_of(
         &self,
         id: &str,
         versions: &[&Version],
+        lives: &Lives,
         rows_after_block: &mut HashMap<u64, FollowedRows>,
     ) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         // Each Version is compared with the last event's state, not with the Version before it, so that movements
         // within the tolerance add up and show in the end.
         let mut listed: Option<Snapshot> = None;
+        let mut roll = Roll::default();
         for &version in versions {
             let rows = self.follow_rows(version.block, id, rows_after_block)?;
             let now = version.complete_header(rows.and_then(|rows| rows.snapshot(id)).ok_or(damaged(version.id))?);
+            let life = roll.number(lives.life_at(id, version.rank()), &now, id);
+            let event = |kind, record, life| Event {
+                version: version.clone(),
+                kind,
+                record,
+                fields: Vec::new(),
+                distance: None,
+                life,
+            };
+            let last_life = events.last().map_or(1, |last: &Event| last.life);
+            if let Some(life) = life
+                && let Some(other) = listed.take_if(|_| life != last_life)
+            {
+                events.push(event(EventKind::Removed, other.records.get(id), last_life));
+            }
             let Some((kind, fields)) = what_happened(id, listed.as_ref(), &now)? else { continue };
             let old = listed.as_ref().and_then(|listed| listed.records.get(id));
             let new = now.records.get(id);
             let distance = distance_moved(old.as_ref(), new.as_ref(), &fields);
-            events.push(Event { version: version.clone(), kind, record: new.or(old), fields, distance });
+            events.push(Event { fields, distance, ..event(kind, new.or(old), life.unwrap_or(last_life)) });
             listed = if kind == EventKind::Removed { None } else { Some(now) };
         }
         Ok(events)
@@ -209,6 +230,25 @@ pub(super) fn main_line<'a>(versions: &[&'a Version]) -> Vec<&'a Version> {
     let (earlier, since) = versions.split_at(last_capture.unwrap_or(0));
     let lasting = earlier.iter().filter(|version| !matches!(version.origin, Origin::Safety | Origin::Subset));
     lasting.chain(since).copied().collect()
+}
+
+/// The objects that have had one id, each with its life and as it was first seen.
+#[derive(Default)]
+struct Roll<'a>(Vec<(&'a str, Snapshot)>);
+
+impl<'a> Roll<'a> {
+    /// The number of the object that `now` has under the id, if it has one.
+    fn number(&mut self, life: &'a str, now: &Snapshot, id: &str) -> Option<usize> {
+        let object = now.records.find(id)?;
+        let known = self.0.iter().position(|(known, then)| {
+            let rules = IdRules::new(&then.header, &now.header);
+            *known == life && then.records.find(id).is_some_and(|record| !rules.tells_apart(record, object))
+        });
+        if known.is_none() {
+            self.0.push((life, now.clone()));
+        }
+        Some(known.map_or(self.0.len(), |index| index + 1))
+    }
 }
 
 /// What happened to the object or resource since it was last listed, with the fields that differ. `None` if nothing did.

@@ -13,8 +13,8 @@
 //!   `declines` notices a wipe, and `losses` follows it up. `find` searches them all, in one `walk`.
 //!   `maps` says which Versions of a world's maps belong together.
 //!   `imports` lists backups by their dates, and `times` says what a time means if the clock has gone back.
-//! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps bindings and drift
-//!   baselines. Both put their bulk in `attachments`.
+//! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps who is who and
+//!   what deploys left. Both put their bulk in `attachments`. `sightings` adds each reading to the log of lives.
 //!
 //! Below the level of Versions, damage is `None` rather than an error: it is the caller that knows which Version is
 //! affected, and whether it can do without it.
@@ -50,6 +50,7 @@ mod rows;
 mod runs;
 mod salvage;
 mod save;
+mod sightings;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -78,7 +79,7 @@ pub(crate) use order::Moment;
 pub(crate) use prune::Pruning;
 pub(crate) use retention::Retention;
 pub(crate) use save::{Details, NewVersion, Saved};
-pub(crate) use tracking::Tracking;
+pub(crate) use tracking::{Baselines, TrackingUpdate};
 pub use verify::Verification;
 pub use version::{Counts, Origin, Version};
 

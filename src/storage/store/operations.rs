@@ -6,14 +6,15 @@
 //! An operation on all of a world's maps has a row for each map that it changes. They are logged in one transaction,
 //! and change their state in one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Catalog;
 use super::table::StoreTable;
-use super::{Details, Origin, Store, Tracking, damaged_part};
+use super::{Baselines, Details, Origin, Store, TrackingUpdate, damaged_part, unless_damaged};
+use crate::changes::identity::Identities;
 use crate::error::Result;
 use crate::model::{Place, Snapshot, VersionId};
 
@@ -78,7 +79,7 @@ pub struct Operation {
     trace: u64,
     /// The attachment with the touched objects as it left them.
     left: u64,
-    /// The attachment with the place's [`Tracking`] before it, and below after it.
+    /// The attachment with the place's tracking before it, and below after it.
     #[serde(rename = "memory_before")]
     tracking_before: Option<u64>,
     #[serde(rename = "memory_after")]
@@ -103,7 +104,9 @@ pub(crate) struct UndoRecord {
     pub trace: Trace,
     /// The touched objects as it left them.
     pub left: Snapshot,
-    pub tracking_before: Tracking,
+    pub baselines_before: Baselines,
+    pub identities_before: Identities,
+    pub identities_after: Identities,
 }
 
 /// What an operation touched, or may have touched.
@@ -113,8 +116,6 @@ pub(crate) struct Trace {
     pub touched: BTreeSet<String>,
     /// The ids of the kernel state that it set.
     pub kernel: Vec<String>,
-    /// Objects that it gave a new id.
-    pub renamed: BTreeMap<String, String>,
     /// Ids that it freed and an object of another type then took.
     pub replaced: BTreeSet<String>,
     /// Creations whose reply was lost, so that their id is not known.
@@ -129,18 +130,18 @@ pub(crate) struct OperationResult {
     pub trace: Trace,
     /// The touched objects as it left them, or as it meant to.
     pub left: Snapshot,
-    pub tracking: Tracking,
+    pub tracking: TrackingUpdate,
 }
 
 impl Store {
     /// Stores each map's safety Version and logs the operation for it, all or none.
     ///
-    /// `result` is told the map's index and its safety Version's number.
+    /// `result` is told the map's index.
     pub(crate) fn open_operation(
         &mut self,
         maps: &[NewOperation<'_>],
         is_joint: bool,
-        result: impl Fn(usize, VersionId) -> OperationResult,
+        result: impl Fn(usize) -> OperationResult,
     ) -> Result<Vec<Operation>> {
         self.write_confirmed(|store, catalog| {
             let joint = is_joint.then_some(catalog.last_operation + 1);
@@ -148,8 +149,7 @@ impl Store {
             let mut operations = Vec::new();
             for (index, new) in maps.iter().enumerate() {
                 let operation = Operation { joint, ..store.begin_row(catalog, new)? };
-                let result = result(index, operation.safety);
-                operations.push(store.put_result(catalog, operation, &result)?);
+                operations.push(store.put_result(catalog, operation, &result(index))?);
             }
             let safeties: Vec<VersionId> = operations.iter().map(|operation| operation.safety).collect();
             store.join(catalog, &safeties, last_before)?;
@@ -222,18 +222,38 @@ impl Store {
             state: result.state,
             trace: self.attach_json(catalog, &result.trace)?,
             left: self.attach_snapshot(catalog, &result.left)?,
-            tracking_after: self.attach_tracking(catalog, &operation.place, &result.tracking)?,
+            tracking_after: self.attach_update(
+                catalog,
+                operation.tracking_before,
+                &result.tracking,
+                operation.safety,
+            )?,
             ..operation
         };
         self.put_operation(catalog, &operation)?;
         Ok(operation)
     }
 
-    /// The place's tracking changes in the same transaction, so that bindings are all or nothing too.
+    /// The place's tracking changes in the same transaction, so that it is all or nothing too.
     fn put_operation(&self, catalog: &mut Catalog, operation: &Operation) -> Result<()> {
         let tracking =
             if operation.state == OperationState::Void { operation.tracking_before } else { operation.tracking_after };
         catalog.set_tracking(&operation.place, tracking);
+        self.put_row(operation)
+    }
+
+    /// Gives an operation other attachments for its trackings.
+    pub(super) fn replace_trackings_of(
+        &self,
+        operation: Operation,
+        mut new: impl FnMut(Option<u64>, &Place) -> Result<Option<u64>>,
+    ) -> Result<()> {
+        let tracking_before = new(operation.tracking_before, &operation.place)?;
+        let tracking_after = new(operation.tracking_after, &operation.place)?;
+        self.put_row(&Operation { tracking_before, tracking_after, ..operation })
+    }
+
+    fn put_row(&self, operation: &Operation) -> Result<()> {
         let json = serde_json::to_vec(operation).expect("an operation always serialises");
         self.file.put(StoreTable::Operations, operation.number, &json)
     }
@@ -308,7 +328,9 @@ impl Store {
             Ok(UndoRecord {
                 trace: self.attached_json(operation.trace)?.ok_or_else(damage)?,
                 left: self.attached_snapshot(operation.left)?.ok_or_else(damage)?,
-                tracking_before: self.attached_tracking(operation.tracking_before)?,
+                baselines_before: self.baselines_in(operation.tracking_before)?,
+                identities_before: self.identities_in(operation.tracking_before, &operation.place)?,
+                identities_after: self.identities_in(operation.tracking_after, &operation.place)?,
             })
         })
     }
@@ -324,7 +346,7 @@ impl Store {
         }
         for tracking in trackings {
             needed.insert(tracking);
-            needed.extend(self.baseline_attachment(tracking)?);
+            needed.extend(unless_damaged(self.rows_of_tracking(Some(tracking)))?.into_iter().flatten());
         }
         Ok(needed)
     }

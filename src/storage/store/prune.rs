@@ -153,7 +153,9 @@ impl Store {
         self.file.retain(StoreTable::Versions, |number| kept.versions.contains(&VersionId(number)))?;
         self.file.retain(StoreTable::Blocks, |number| number > kept.block_boundary)?;
         self.file.retain(StoreTable::Operations, |number| kept.operations.contains(&number))?;
-        self.file.retain(StoreTable::Attachments, |number| kept.attachments.contains(&number))?;
+        self.prune_lives(catalog)?;
+        let attachments = self.needed_attachments(catalog, &self.undoable(catalog)?)?;
+        self.file.retain(StoreTable::Attachments, |number| attachments.contains(&number))?;
         Ok(kept.versions)
     }
 
@@ -233,7 +235,7 @@ impl Store {
     /// Takes the damaged trackings and operations out of the catalog, so that the store verifies again.
     fn forget_damage(&self, catalog: &mut Catalog) -> Result<()> {
         catalog.lost_at = None;
-        catalog.trackings.retain(|(_, tracking)| self.attached_tracking(Some(*tracking)).is_ok());
+        catalog.trackings.retain(|(place, tracking)| self.is_tracking_sound(*tracking, place));
         let cannot_be_undone = self
             .undoable(catalog)?
             .into_iter()

@@ -166,9 +166,12 @@ impl Store {
     pub(super) fn add_version(&self, catalog: &mut Catalog, snapshot: &Snapshot, details: &Details) -> Result<Saved> {
         let place = place_of(snapshot, details);
         let later = self.later_versions(catalog, &place, details)?;
-        if details.if_changed
-            && let Some(version) = self.repeated_version(catalog, snapshot, details, &place, &later)?
-        {
+        let repeated =
+            if details.if_changed { self.repeated_version(catalog, snapshot, details, &place, &later)? } else { None };
+        if later.is_empty() {
+            self.note_sighting(catalog, snapshot, details, repeated.is_none())?;
+        }
+        if let Some(version) = repeated {
             if let (Some(moment), Origin::Capture) = (details.moment, details.origin) {
                 let skipped = details.skipped.clone();
                 catalog.note_unstored(UnstoredReading { place, moment, repeats: version.id, skipped });

@@ -56,7 +56,7 @@ impl Store {
         let mut faults = Vec::new();
         if catalog.lost_at.is_some() {
             faults.push(
-                "the catalog was lost, and with it the tags, the bindings and perhaps the newest Versions".to_owned(),
+                "the catalog was lost, and with it the tags, the lives and perhaps the newest Versions".to_owned(),
             );
         } else if !self.file.is_new() && !self.has_both_catalogs() {
             faults.push("one of the catalog's two copies is damaged; the next capture mends it".to_owned());
@@ -72,8 +72,8 @@ impl Store {
             }
         }
         for (place, tracking) in &catalog.trackings {
-            if self.attached_tracking(Some(*tracking)).is_err() {
-                faults.push(format!("the bindings or the drift baseline of {place} are damaged"));
+            if !self.is_tracking_sound(*tracking, place) {
+                faults.push(format!("the log of lives or a baseline of {place} is damaged"));
             }
         }
         self.file.check_structure()?;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::ops::Not;
 
 use serde::{Serialize, Serializer};
 
 use super::Each;
 use crate::changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched};
+use crate::changes::merge::Conflict;
 use crate::model::{RecordRef, Records, Value};
 use crate::storage::format::{Bytes, Number, write_in_parallel, write_json, write_line};
 use crate::storage::store::Lenders;
@@ -42,6 +44,8 @@ struct ChangeJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     label: Option<Bytes<'a>>,
     replacement: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    reused: bool,
     fields: FieldsJson<'a>,
 }
 
@@ -79,6 +83,7 @@ fn change(change: &Change) -> ChangeJson<'_> {
         present: change.present.as_deref(),
         label: change.label.as_ref().map(|label| Bytes(label)),
         replacement: change.replacement,
+        reused: change.reused,
         fields: fields(&change.fields),
     }
 }
@@ -127,6 +132,22 @@ fn diff_json(diff: &Diff) -> DiffJson<'_> {
 impl Serialize for Diff {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         diff_json(self).serialize(out)
+    }
+}
+
+impl Serialize for Conflict {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            id: &'a str,
+            path: &'a str,
+            base: Option<FieldValue<'a>>,
+            version: Option<FieldValue<'a>>,
+            world: Option<FieldValue<'a>>,
+        }
+        let values = [&self.base, &self.version, &self.world];
+        let [base, version, world] = values.map(|value| Some(field_value(&self.path, value.as_ref()?)));
+        Json { id: &self.id, path: &self.path, base, version, world }.serialize(out)
     }
 }
 

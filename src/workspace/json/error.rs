@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::plan::PlanJson;
 use crate::advice::{CommandLine, sentences};
+use crate::changes::merge::Conflict;
 use crate::changes::plan::Refusal;
 use crate::error::{Error, Issue, Refused};
 
@@ -27,6 +28,8 @@ struct ErrorJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     token: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    conflicts: Option<&'a [Conflict]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     adapter: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     callback: Option<&'a str>,
@@ -49,6 +52,7 @@ impl Error {
         match self.first_failure() {
             Self::Refused(Refused::Objects(refused)) => error.refused = Some(refused),
             Self::Refused(Refused::Drift { token, .. }) => error.token = Some(token),
+            Self::Refused(Refused::Conflicts(conflicts)) => error.conflicts = Some(conflicts),
             Self::Adapter(failure) => {
                 error.adapter = Some(&failure.adapter);
                 error.callback = failure.callback.as_deref();

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use super::Each;
 use super::diff::{FieldsJson, fields};
 use crate::changes::diff::Diff;
+use crate::changes::merge::Conflict;
 use crate::changes::plan::{Op, Outcome, Plan, Refusal, Report, Step, StepResult};
 use crate::model::VersionId;
 use crate::workspace::proposal::{Overwritten, Reach};
@@ -27,6 +28,8 @@ pub(super) struct PlanJson<'a> {
     drift: Option<&'a Diff>,
     #[serde(skip_serializing_if = "Option::is_none")]
     token: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    conflicts: &'a [Conflict],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     changed_since: Vec<&'a String>,
     #[serde(skip_serializing_if = "Not::not")]
@@ -82,6 +85,7 @@ impl<'a> PlanJson<'a> {
             safety: None,
             drift: None,
             token: None,
+            conflicts: &[],
             changed_since: Vec::new(),
             only_in_memory: false,
             maps: Vec::new(),
@@ -121,6 +125,7 @@ impl<'a> PlanJson<'a> {
             safety: maps[0].safety,
             drift: None,
             token: None,
+            conflicts: &[],
             changed_since: maps.iter().flat_map(|plan| &plan.changed_since).copied().collect(),
             only_in_memory: false,
             maps,
@@ -148,7 +153,11 @@ impl<'a> PlanJson<'a> {
 impl Serialize for Proposal {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let overwritten: Vec<Overwritten> = self.maps.iter().map(MapProposal::overwritten).collect();
-        let maps = self.maps.iter().zip(&overwritten).map(|(map, lost)| PlanJson::new(map.plan(), &[]).with(lost));
+        let maps = self
+            .maps
+            .iter()
+            .zip(&overwritten)
+            .map(|(map, lost)| PlanJson { conflicts: map.conflicts(), ..PlanJson::new(map.plan(), &[]).with(lost) });
         PlanJson::of_reach(maps.collect(), &self.reach).serialize(out)
     }
 }

@@ -283,7 +283,10 @@ fn history_of_place<'a>(events: &'a [Event], zone: &TimeZone) -> impl Serialize 
         fields: FieldsJson<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         distance: Option<Number>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        life: Option<usize>,
     }
+    let has_several_lives = events.iter().any(|event| event.life > 1);
     let entries = events.iter().map(|event| EntryJson {
         version: event.version.id,
         time: local_time(event.version.time, zone),
@@ -292,6 +295,7 @@ fn history_of_place<'a>(events: &'a [Event], zone: &TimeZone) -> impl Serialize 
         transform: event.record.as_ref().and_then(|record| Transform::new([record.pos, record.ang])),
         fields: fields(&event.fields),
         distance: event.distance.map(Number),
+        life: has_several_lives.then_some(event.life),
     });
     let first = events.first().map(|event| &event.version);
     Json {

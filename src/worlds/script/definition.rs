@@ -9,7 +9,19 @@ use crate::model::schema::{BadRule, Rule, parse_types};
 use crate::model::spelling::suggest;
 use crate::model::{AdapterStamp, Key, Scope, Table, Value, id};
 
-const VALUES: [&str; 8] = ["id", "scope", "version", "live_only", "angles", "secret", "types", "resources"];
+const VALUES: [&str; 11] = [
+    "id",
+    "scope",
+    "version",
+    "live_only",
+    "angles",
+    "secret",
+    "reuses_ids",
+    "identity",
+    "links",
+    "types",
+    "resources",
+];
 const CALLBACKS: [&str; 10] =
     ["capture", "ready", "read", "create", "update", "remove", "finish", "upgrade", "place", "adapt"];
 
@@ -104,6 +116,10 @@ impl<'a> TableOutline<'a> {
             .ok_or_else(|| DefinitionFlaw::plain(format!("{}{key} must be {expected}, not {value}", self.path)))
     }
 
+    fn keys(&self, key: &str) -> Result<BTreeSet<String>, DefinitionFlaw> {
+        Ok(self.optional(key, "a list of keys", list_of_names)?.unwrap_or_default())
+    }
+
     fn flag(&self, key: &str) -> Result<bool, DefinitionFlaw> {
         let flag = self.optional(key, "true or false", |value| match value {
             Value::Bool(truth) => Some(*truth),
@@ -156,7 +172,17 @@ fn adapter(outline: &TableOutline<'_>) -> Result<Adapter, DefinitionFlaw> {
         types: outline.values.get("types").map(parse_types).transpose()?,
         ..Adapter::new(scope)
     };
-    adapter.stamp.secret = outline.optional("secret", "a list of keys", list_of_names)?.unwrap_or_default();
+    adapter.stamp.secret = outline.keys("secret")?;
+    adapter.stamp.reuses_ids = outline.flag("reuses_ids")?;
+    adapter.stamp.identity = outline.keys("identity")?;
+    adapter.stamp.links = outline.keys("links")?;
+    if let Some(key) = adapter.stamp.identity.intersection(&adapter.stamp.links).next() {
+        let message = format!("{key} is in both identity and links");
+        return Err(DefinitionFlaw::new(
+            message,
+            "A link changes when its target gets a new id, so take it out of identity.",
+        ));
+    }
     if let Some(resources) = outline.optional("resources", "a table", Value::as_table)? {
         for (key, definition) in resources.iter() {
             let Some(name) = key.as_str().filter(|name| !name.is_empty()) else {

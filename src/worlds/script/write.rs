@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::reply::{Ending, ReplyEvent, garbled};
-use super::wire::{List, WireTable};
+use super::wire::{Encode, List, WireTable};
 use super::{Runtime, Scripts, request};
 use crate::advice::Progress;
 use crate::changes::plan::{Outcome, Step, StepResult};
@@ -40,11 +40,28 @@ impl<R: Runtime> Scripts<R> {
 
 /// For each adapter, a table from recorded local ids to the world's.
 fn present_ids(batch: &Batch<'_>) -> WireTable {
-    let mut present: BTreeMap<&str, BTreeMap<&str, &str>> = BTreeMap::new();
-    for (recorded, now) in batch.present_ids() {
-        present.entry(id::adapter(recorded)).or_default().insert(id::local(recorded), id::local(now));
+    let lost = batch.aliases.estranged().map(|recorded| (recorded, PresentId::Lost));
+    let found = batch.present_ids().map(|(recorded, now)| (recorded, PresentId::Local(id::local(now))));
+    let mut present: BTreeMap<&str, BTreeMap<&str, PresentId<'_>>> = BTreeMap::new();
+    for (recorded, now) in lost.chain(found) {
+        present.entry(id::adapter(recorded)).or_default().insert(id::local(recorded), now);
     }
     present.into_iter().map(|(adapter, ids)| (adapter, WireTable::from_iter(ids))).collect()
+}
+
+enum PresentId<'a> {
+    Local(&'a str),
+    /// The object is gone, and a stranger has its id.
+    Lost,
+}
+
+impl Encode for PresentId<'_> {
+    fn encode(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Local(id) => id.encode(out),
+            Self::Lost => false.encode(out),
+        }
+    }
 }
 
 /// For each adapter, a set of local ids.

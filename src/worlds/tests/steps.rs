@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::{agent_lua, persistent, snapshot};
 use crate::changes::diff::Aliases;
-use crate::changes::plan::{Plan, Reading, RestoreOptions, Source, StepResult, plan_restore};
+use crate::changes::identity::Source;
+use crate::changes::plan::{Plan, Reading, RestoreOptions, StepResult, plan_restore};
 use crate::error::{Result, WorldError};
 use crate::model::registry::{Adapter, Registry};
 use crate::model::{Header, Record, Scope, id};

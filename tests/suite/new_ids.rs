@@ -30,7 +30,7 @@ fn a_recreated_object_answers_to_its_record() {
 }
 
 #[test]
-fn a_binding_applies_only_to_older_versions() {
+fn a_newer_version_has_its_own_object_under_the_old_id() {
     let project = handing_out_ids(json!({ "1": { "hp": 1 } }), 50);
     project.set(json!({}));
     project.ok("restore 1 --yes");
@@ -43,7 +43,7 @@ fn a_binding_applies_only_to_older_versions() {
 }
 
 #[test]
-fn a_binding_ends_once_its_object_is_seen_to_be_gone() {
+fn a_life_ends_once_its_object_is_seen_to_be_gone() {
     let project = handing_out_ids(json!({ "1": { "hp": 1 } }), 50);
     project.set(json!({}));
     project.ok("restore 1 --yes");
@@ -73,7 +73,7 @@ fn a_create_that_returns_a_taken_id_has_failed() {
 }
 
 #[test]
-fn undo_and_redo_keep_the_bindings_right() {
+fn undo_and_redo_keep_track_of_the_object() {
     let project = handing_out_ids(json!({ "1": { "hp": 1 } }), 50);
     project.set(json!({}));
     project.ok("restore 1 --yes");
@@ -110,7 +110,7 @@ fn a_plan_is_stale_once_its_object_is_back_under_another_id() {
 }
 
 #[test]
-fn an_undo_with_nothing_to_write_keeps_the_new_ids_bound() {
+fn an_undo_with_nothing_to_write_remembers_the_new_ids() {
     let project = handing_out_ids(json!({ "1": { "hp": 1 } }), 50);
     project.ok("restore 1 --yes --rebuild");
     assert_eq!(steps(&project.json("undo --yes")), [""; 0]);

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use crate::model::{Records, id};
 
 /// Hands out ids that neither the snapshot nor the world has.
-pub(super) struct FreeIds<'a> {
+pub(crate) struct FreeIds<'a> {
     recorded: &'a Records,
     world: &'a Records,
     given: HashSet<String>,

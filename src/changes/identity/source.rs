@@ -1,0 +1,42 @@
+//! Where a plan's records come from, and who they are.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Life, Roster};
+use crate::model::{Place, VersionId, id};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Source {
+    pub place: Place,
+    /// The rank of the Version that they are from, if that is known.
+    pub version: Option<VersionId>,
+    /// In a migration, how they are placed.
+    pub placement: Option<String>,
+    /// The adapters whose records are from another Version than `version`, with that Version.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub borrowed: BTreeMap<String, VersionId>,
+    /// Their lives, as the world names them. A plan file of format 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub roster: Option<Roster>,
+    /// The lives that the admin takes for other objects than the world's, each with its new name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub set_apart: BTreeMap<Life, Life>,
+}
+
+impl Source {
+    pub fn new(place: Place, version: Option<VersionId>) -> Self {
+        Self { place, version, placement: None, borrowed: BTreeMap::new(), roster: None, set_apart: BTreeMap::new() }
+    }
+
+    /// The Version that the record with this id is from.
+    pub fn version_of(&self, record: &str) -> Option<VersionId> {
+        self.borrowed.get(id::adapter(record)).copied().or(self.version)
+    }
+
+    pub fn life_of<'a>(&'a self, record: &'a str) -> &'a str {
+        self.roster.as_ref().map_or(record, |roster| roster.life_of(record))
+    }
+}
