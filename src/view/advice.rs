@@ -21,7 +21,10 @@ pub(super) fn hints(text: &mut Text, hints: &[Hint]) {
 pub(crate) fn warning(text: &mut Text, warning: &Warning) {
     let words = warning.words(&text.command_line);
     if let Warning::Vanished { selection, adapter, restore_from, .. } = warning {
-        let restore = text.command_line.about(selection).quote(&format!("restore {restore_from} --adapter {adapter}"));
+        let restore = text
+            .command_line
+            .about(selection)
+            .quote(&format!("restore {restore_from} --adapter {adapter} --keep-added"));
         text.add(ERROR, format_args!("WARNING: {words}.")).end();
         text.line(format_args!("If that was not meant, {restore} brings them back."));
     } else {

@@ -53,12 +53,12 @@ fn a_loss_in_steps_names_the_last_whole_version_and_a_prune_keeps_it() {
     let run = project.run("capture --json");
     assert_eq!(run.json()["vanished"], json!([{ "adapter": "things", "gone": 6, "of": 10, "restore_from": 2 }]));
     assert_has(&run.stderr, "6 of 10 objects of things vanished");
-    assert_has(&run.stderr, "`mapledger restore 2 --adapter things`");
+    assert_has(&run.stderr, "`mapledger restore 2 --adapter things --keep-added`");
 
     project.ok("prune --keep-last 1 --yes");
     assert_eq!(project.version_numbers(), [2, 4]);
     assert_eq!(warnings(&project, "capture", &[0..4, 0..3]), ["6: 7 10 2"]);
-    project.ok("restore 2 --adapter things --yes");
+    project.ok("restore 2 --adapter things --keep-added --yes");
     assert_eq!(project.things(), objects(0..10));
 }
 
