@@ -57,7 +57,9 @@ impl BackupError {
         vec![match self {
             Self::Unreadable { .. } => "Use another copy of it, or another backup.".into(),
             Self::NothingToRead { wanted, .. } if wanted.is_empty() => {
-                "No adapter of that world reads saved data. Is it a backup of another world?".into()
+                "No adapter of that world reads saved data. If a wipe left `init` nothing to find, \
+                 name them in mapledger.toml, as in `adapters = [\"permaprops\"]`."
+                    .into()
             }
             Self::NothingToRead { wanted, .. } => {
                 format!("They look for their data in {}. Is it a backup of another world?", some_of(wanted)).into()
