@@ -92,6 +92,8 @@ pub enum Warning {
         /// Whether it went through a running game, which is on one map.
         is_live: bool,
     },
+    /// The command is always of one map, and the history has these too.
+    OtherMaps(Vec<String>),
     /// The request was of all maps, but a Version that it names has no counterpart on these.
     MapsWithoutVersion(Vec<String>),
     /// An undo on one map leaves what the same operation wrote to these.
@@ -234,6 +236,8 @@ pub enum Warning {
     BackupFromFuture(PathBuf),
     /// These backups differ, and yet have nearly the same time.
     BackupsOfOneTime(Vec<PathBuf>),
+    /// A backup has objects on these maps, for which newer backups and captures were stored without looking.
+    MapsNewToHistory(Vec<String>),
     /// A backup that stands for a Version has objects, but none on the selected map.
     #[non_exhaustive]
     BackupOfOtherMaps {
@@ -307,6 +311,9 @@ impl Warning {
             Self::MapsLeftOut { maps, is_live } => {
                 let flags = if *is_live { "--all-maps --offline" } else { "--all-maps" };
                 format!("left out {}: {}. {flags} covers them", count(maps.len(), "other map"), maps.join(", "))
+            }
+            Self::OtherMaps(maps) => {
+                format!("left out {}: {}. --map chooses one", count(maps.len(), "other map"), maps.join(", "))
             }
             Self::MapsWithoutVersion(maps) => format!(
                 "left out {}, with no Version from then: {}. A time such as @2h names each map's newest by then",
@@ -461,6 +468,11 @@ impl Warning {
                 "{} differ, but were written within a minute, as when copying loses the times. {} dates one",
                 some_of(&backups.iter().map(|backup| backup.display().to_string()).collect::<Vec<_>>()),
                 line.quote("import PATH --at TIME")
+            ),
+            Self::MapsNewToHistory(maps) => format!(
+                "the newer Versions do not say what became of {}. Import any newer backups again, and run {}",
+                some_of(maps),
+                line.quote("capture --all-maps")
             ),
             Self::BackupOfOtherMaps { backup, map, others } => {
                 format!("{} has no objects on {map}; --map chooses among {}", backup.display(), some_of(others))

@@ -106,24 +106,28 @@ pub struct Patched {
 impl Workspace {
     /// The objects of a Version that a query selects, for a snapshot file.
     pub fn export(&self, selection: &Selection, version: &VersionName, query: &Query) -> Result<Answer<Export>> {
-        self.answer(selection, |call| match call.resolve(version)? {
-            // A whole Version is written without holding all of its records at once.
-            Resolved::Stored(version) if query.selects_all() && version.lenders.is_empty() => Ok(Export {
-                objects: version.objects,
-                inputs: Vec::new(),
-                readers: self.readers_of(&[]),
-                write: Box::new(call.store()?.exporter(*version)?),
-            }),
-            source => {
-                let snapshot = call.extract(&source, query)?;
-                let inputs = files_among(&[&source]);
-                let readers = self.readers_of(&inputs);
-                Ok(Export {
-                    objects: snapshot.records.len(),
-                    inputs,
-                    readers,
-                    write: Box::new(move |out| snapshot.write(out)),
-                })
+        self.answer(selection, |call| {
+            let source = call.resolve(version)?;
+            call.name_other_maps(&source)?;
+            match source {
+                // A whole Version is written without holding all of its records at once.
+                Resolved::Stored(version) if query.selects_all() && version.lenders.is_empty() => Ok(Export {
+                    objects: version.objects,
+                    inputs: Vec::new(),
+                    readers: self.readers_of(&[]),
+                    write: Box::new(call.store()?.exporter(*version)?),
+                }),
+                source => {
+                    let snapshot = call.extract(&source, query)?;
+                    let inputs = files_among(&[&source]);
+                    let readers = self.readers_of(&inputs);
+                    Ok(Export {
+                        objects: snapshot.records.len(),
+                        inputs,
+                        readers,
+                        write: Box::new(move |out| snapshot.write(out)),
+                    })
+                }
             }
         })
     }

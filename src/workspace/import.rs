@@ -1,5 +1,6 @@
 //! Storing snapshot files, and a game's own backups, as Versions.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
@@ -180,6 +181,22 @@ fn of_one_time(backups: &[Backup]) -> Vec<PathBuf> {
     paths
 }
 
+/// The maps that a backup has objects on, and that were unknown when the next of the `stored` Versions was read.
+fn maps_lost_from_view(backups: &[Backup], at: Option<Timestamp>, stored: &[Version]) -> Vec<String> {
+    let mut maps = BTreeSet::new();
+    for backup in backups {
+        let time = at.unwrap_or(backup.time);
+        let Some(next) = stored.iter().map(|version| version.time).filter(|&other| other > time).min() else {
+            continue;
+        };
+        let was_known = |map: &String| {
+            stored.iter().any(|version| same_map(version.map(), map) && version.time.duration_since(next) < SAME_TIME)
+        };
+        maps.extend(backup.maps_with_objects().into_iter().filter(|map| !was_known(map)));
+    }
+    maps.into_iter().collect()
+}
+
 impl Call<'_> {
     fn read_batch<'a>(&mut self, request: &'a ImportRequest) -> Result<Batch<'a>> {
         if let Some(tag) = &request.tag {
@@ -233,9 +250,13 @@ impl Call<'_> {
         let named = self.named_maps()?;
         let mut in_use = MapsInUse::default();
         if self.reads_all_maps()? {
-            let has_objects = |version: &Version| version.world() == world.name && version.objects > 0;
-            for version in self.store()?.log(usize::MAX, has_objects)?.versions {
+            let stored = self.store()?.log(usize::MAX, |version| version.world() == world.name)?.versions;
+            for version in stored.iter().filter(|version| version.objects > 0) {
                 in_use.note(version.map(), version.time);
+            }
+            let unfollowed = maps_lost_from_view(backups, batch.at, &stored);
+            if !unfollowed.is_empty() {
+                self.warnings.push(Warning::MapsNewToHistory(unfollowed));
             }
         }
         for backup in backups {

@@ -101,6 +101,7 @@ impl Workspace {
     pub fn show(&self, selection: &Selection, version: &VersionName, query: &Query) -> Result<Answer<Shown>> {
         self.answer(selection, |call| {
             let source = call.resolve(version)?;
+            call.name_other_maps(&source)?;
             let snapshot = call.extract(&source, query)?;
             let secrets = call.secrets(&[&snapshot.header]);
             Ok(Shown { source, snapshot, secrets })

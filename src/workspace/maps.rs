@@ -100,14 +100,28 @@ impl Call<'_> {
         self.warn_of_left_out(maps, self.selection.is_live(self.world()?))
     }
 
-    /// The same for a diff, which reads no world: the other maps that the history has.
+    /// The same for a diff, which reads no world.
     pub fn name_maps_left_out_of(&mut self, covered: &Place) -> Result<Vec<String>> {
+        let others = self.other_maps_in_history(covered)?;
+        self.warn_of_left_out(others, false)
+    }
+
+    /// The same for a command that is always of one map.
+    pub fn name_other_maps(&mut self, covered: &Resolved) -> Result<()> {
+        let Resolved::Stored(version) = covered else { return Ok(()) };
+        let others = self.other_maps_in_history(&version.place)?;
+        if !others.is_empty() {
+            self.warnings.push(Warning::OtherMaps(others));
+        }
+        Ok(())
+    }
+
+    fn other_maps_in_history(&mut self, covered: &Place) -> Result<Vec<String>> {
         if self.selection.map.is_some() {
             return Ok(Vec::new());
         }
         let places = self.store()?.places()?.into_iter().map(|(place, _)| place);
-        let others = places.filter(|place| place.world == covered.world && place != covered);
-        self.warn_of_left_out(others.map(|place| place.map).collect(), false)
+        Ok(places.filter(|place| place.world == covered.world && place != covered).map(|place| place.map).collect())
     }
 
     fn warn_of_left_out(&mut self, maps: Vec<String>, is_live: bool) -> Result<Vec<String>> {

@@ -84,6 +84,7 @@ impl Call<'_> {
     fn prepare_deploy(&mut self, request: &DeployRequest) -> Result<Prepared> {
         let world = self.project()?.world(Some(&request.to))?;
         let resolved = self.resolve(&request.restore.version)?;
+        self.name_other_maps(&resolved)?;
         let target = self.target(&resolved)?;
         let opened = self.open(world, self.map_or(Some(&target.snapshot.header.map)))?;
         let source = Some(ProposalSource { resolved, snapshot: target.snapshot.clone() });

@@ -269,3 +269,16 @@ fn the_log_shows_a_capture_of_forty_maps_as_one_entry() {
     assert_eq!(pluck(&newest["versions"], &["entry"]), ["41"; 40]);
     assert_eq!(pluck(&project.json("log --map bay")["versions"], &["version"]), ["41", "1"]);
 }
+
+#[test]
+fn commands_that_are_always_of_one_map_name_the_others() {
+    let project = props::prop_servers();
+    for map in props::MAPS {
+        project.site("main", map).add("stall");
+    }
+    project.ok("capture");
+    for command in ["show latest", "export latest", "deploy latest --to other --dry-run"] {
+        assert_has(project.run(command).stderr, "left out 1 other map: forest");
+        assert_eq!(project.run(&format!("{command} --map town")).stderr, "");
+    }
+}

@@ -245,3 +245,28 @@ fn the_log_shows_the_maps_of_one_backup_as_one_entry() {
     assert_eq!(log.lines().filter(|line| line.contains("2 maps")).count(), 2, "{log}");
     assert_eq!(project.json("diff 3 1 --all-maps")["maps"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn two_backups_of_one_date_are_not_mixed() {
+    let project = wiped("'permaprops'");
+    project.props("backups/a.db", &[(1, "town"), (2, "forest"), (3, "forest")]);
+    project.props("backups/b.db", &[(1, "town"), (2, "forest")]);
+    for file in ["backups/a.db", "backups/b.db"] {
+        project.date(file, "2021-07-21");
+    }
+    project.ok("import backups");
+    assert_eq!(steps(&project.json("plan 1 --all-maps")).len(), 3);
+    assert_eq!(steps(&project.json("plan 3 --all-maps")).len(), 2);
+}
+
+#[test]
+fn an_older_backup_with_a_new_map_says_how_to_learn_what_became_of_it() {
+    let project = wiped("'permaprops'");
+    project.props("monday.db", &[(1, "town"), (2, "forest")]);
+    project.date("monday.db", "2021-07-19");
+    project.backup("tuesday.db", "2021-07-20", &[1]);
+    project.ok("import tuesday.db");
+    assert_has(project.run("import monday.db").stderr, "do not say what became of forest");
+    assert_eq!(project.run("import tuesday.db").stderr, "");
+    assert_eq!(ids(&project.json("diff @2021-07-20 @2021-07-21 --all-maps")["removed"]), ["permaprops:2"]);
+}

@@ -116,9 +116,9 @@ impl Store {
         }
         self.write(|store, catalog| {
             let mut rows = store.rows(catalog)?;
-            let last_before = rows.all.iter().map(|(id, _)| *id).max().unwrap_or(VersionId(0));
             let mut stored = Vec::new();
             for maps in imports.chunk_by(|one, other| one.source == other.source) {
+                let last_before = VersionId(catalog.next_version().0 - 1);
                 let mut ids = Vec::new();
                 for new in maps {
                     let import = store.import(catalog, &mut rows, new)?;
