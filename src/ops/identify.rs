@@ -7,7 +7,7 @@ use crate::changes::identity::{Cast, Identities, Lives, Roster, Source, life_apa
 use crate::error::Result;
 use crate::model::Snapshot;
 use crate::model::filter::Filter;
-use crate::storage::store::Store;
+use crate::storage::store::{BackupTime, Store};
 
 /// A snapshot that is held against a world.
 #[derive(Debug, Clone)]
@@ -33,7 +33,7 @@ impl Recorded {
         let lives = &foreign.as_ref().unwrap_or(identities).lives;
         let original = match source.version {
             Some(_) => lives.roster_at(|id| source.version_of(id)),
-            None => roster_of_file(&snapshot, &source, store, lives)?,
+            None => roster_of_file(&snapshot, &source, store, lives, now)?,
         };
         let roster = identities.translate(&source, Cast { snapshot: &snapshot, roster: &original });
         Ok(Self { snapshot, source, original, roster })
@@ -77,11 +77,28 @@ impl Recorded {
     }
 }
 
-/// A file does not say when it was taken. Where an id has held several lives, the record itself has to tell which.
-fn roster_of_file(snapshot: &Snapshot, source: &Source, store: &Store, lives: &Lives) -> Result<Roster> {
+/// No reading saw a file. Where an id has held several lives, a backup's time tells which, or else the record itself.
+fn roster_of_file(
+    snapshot: &Snapshot,
+    source: &Source,
+    store: &Store,
+    lives: &Lives,
+    now: &Snapshot,
+) -> Result<Roster> {
+    let mut by_time = BTreeMap::new();
+    if let Some(time) = source.backup_time {
+        let rules = IdRules::new(&snapshot.header, &now.header);
+        let records = snapshot.records.packed().filter(|record| rules.reuses_ids(record.id)).collect();
+        let now = Some(now).filter(|now| now.header.place() == source.place);
+        by_time = store.lives_in_backup(BackupTime { place: &source.place, time }, records, lives, now)?;
+    }
     let mut roster = Roster::default();
+    for (id, life) in &by_time {
+        roster.set(id, life, false);
+    }
+
     let mut unknown = Vec::new();
-    for record in lives.contested().filter_map(|id| snapshot.records.find(id)) {
+    for record in lives.contested().filter(|id| !by_time.contains_key(id)).filter_map(|id| snapshot.records.find(id)) {
         match lives.last_seen_as(record) {
             Some(life) => roster.set(record.id, life, false),
             None => unknown.push(record),

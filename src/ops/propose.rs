@@ -1,5 +1,7 @@
 //! From what the admin wants to a plan.
 
+use jiff::Timestamp;
+
 use super::adapt::{Adapted, adapt_unplaced};
 use super::identify::Recorded;
 use super::proposal::{Planned, Purpose};
@@ -24,6 +26,8 @@ pub(crate) struct Target {
     pub taken_as: Option<VersionId>,
     /// The same for each adapter that it borrows from an earlier Version.
     pub borrowed: Lenders,
+    /// When the world was like this, if it is from a backup.
+    pub backup_time: Option<Timestamp>,
     /// Its world, if that is one of this project's.
     pub own_world: Option<String>,
     /// Such as "Version 7".
@@ -42,6 +46,7 @@ impl Target {
             snapshot: snapshot.clone(),
             taken_as,
             borrowed: Lenders::new(),
+            backup_time: None,
             own_world: snapshot.header.world.clone(),
             name,
             reverting: None,
@@ -54,6 +59,7 @@ impl Target {
         let world = header.world.clone().unwrap_or(world.header.place().world);
         Source {
             borrowed: self.borrowed.clone(),
+            backup_time: self.backup_time,
             ..Source::new(Place { world, map: header.map.clone() }, self.taken_as)
         }
     }

@@ -226,7 +226,7 @@ impl Call<'_> {
         let filter = filter.whole(before.records.packed().chain(after.records.packed()));
         let mut diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
         if let (Resolved::Stored(earlier), Some(Resolved::Stored(later))) = (&earlier, &later) {
-            self.store()?.mark_reused(&mut diff, [earlier, later])?;
+            self.store()?.mark_reused(&mut diff, [(earlier, &before), (later, &after)])?;
         }
         let unread = later.iter().flat_map(|later| read_only_once(&earlier, later));
         diff.not_compared.extend(unread.filter(|adapter| filter.runs_adapter(adapter)));

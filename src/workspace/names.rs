@@ -210,7 +210,12 @@ impl Call<'_> {
             _ => store.identify(&snapshot)?.as_ref().map(Version::rank),
         };
         let own_world = snapshot.header.world.clone().filter(|world| project.world(Some(world)).is_ok());
-        Ok(Target { snapshot, taken_as, borrowed, own_world, name: resolved.to_string(), reverting: None })
+        let backup_time = match resolved {
+            Resolved::Stored(version) => version.backup_time().map(|backup| backup.time),
+            Resolved::File(path) => self.backups.get(path).map(|backup| backup.time),
+            Resolved::Uncaptured => None,
+        };
+        Ok(Target { snapshot, taken_as, borrowed, backup_time, own_world, name: resolved.to_string(), reverting: None })
     }
 
     /// For a restore of one end of the only range that it selects by, the other end.

@@ -11,6 +11,7 @@ mod adapter_api;
 mod all_maps;
 mod areas;
 mod backup_forms;
+mod backup_lives;
 mod backups;
 mod bad_adapters;
 mod blobs;

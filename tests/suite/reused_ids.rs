@@ -294,3 +294,25 @@ fn a_faulty_declaration_is_named() {
         assert_has(run.stderr, named);
     }
 }
+
+#[test]
+fn find_lists_each_object_once_whatever_ids_it_has_had() {
+    let project = prop_servers();
+    let town = project.site("main", "town");
+    town.add("old stall");
+    town.capture();
+    town.delete("old stall");
+    town.capture();
+    town.add("new stall");
+    town.capture();
+    let found = || pluck(&town.json("find stall")["objects"], &["id", "present", "restore_from"]);
+    assert_eq!(found(), ["permaprops:1 false 1", "permaprops:1 true 3"]);
+
+    town.json("restore 1 --id permaprops:1 --keep-added --yes");
+    town.capture();
+    assert_eq!(found(), ["permaprops:1 true 5", "permaprops:2 true 5"]);
+    town.json("restore 1 --yes");
+    town.json("restore 3 --yes");
+    town.capture();
+    assert_eq!(found().len(), 2);
+}

@@ -7,6 +7,7 @@
 //!   operation did.
 //! - A `roster` is that log at one moment, and `pairing` matches two rosters.
 //! - A `translation` says that a life of some `source` goes by another name here.
+//! - A `trail` follows an object of a backup to where the log knows it.
 //! - `free_ids` finds an id for an object whose own is taken.
 //! - `released` reads the bindings of format 1.
 
@@ -18,6 +19,7 @@ mod released;
 mod roster;
 mod sighting;
 mod source;
+mod trail;
 mod translation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +33,7 @@ pub(crate) use pairing::{Cast, pair};
 pub(crate) use released::Bindings;
 pub(crate) use roster::Roster;
 pub(crate) use source::Source;
+pub(crate) use trail::{Later, Trails};
 use translation::Translations;
 
 use crate::changes::diff::Aliases;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Life, Roster};
@@ -13,6 +14,9 @@ pub(crate) struct Source {
     pub place: Place,
     /// The rank of the Version that they are from, if that is known.
     pub version: Option<VersionId>,
+    /// When they were like this, if they are from a backup. A plan has its `roster` instead.
+    #[serde(skip)]
+    pub backup_time: Option<Timestamp>,
     /// In a migration, how they are placed.
     pub placement: Option<String>,
     /// The adapters whose records are from another Version than `version`, with that Version.
@@ -28,7 +32,15 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn new(place: Place, version: Option<VersionId>) -> Self {
-        Self { place, version, placement: None, borrowed: BTreeMap::new(), roster: None, set_apart: BTreeMap::new() }
+        Self {
+            place,
+            version,
+            backup_time: None,
+            placement: None,
+            borrowed: BTreeMap::new(),
+            roster: None,
+            set_apart: BTreeMap::new(),
+        }
     }
 
     /// The Version that the record with this id is from.

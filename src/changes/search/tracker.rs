@@ -6,13 +6,16 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{TextMatch, TextSearch};
-use crate::changes::diff::{Aliases, Pair, pairs};
-use crate::model::{Header, RecordBuf, RecordRef, Scope, Snapshot, id};
+use crate::changes::diff::{Aliases, IdRules, Pair, pairs};
+use crate::changes::identity::{Lives, State};
+use crate::model::{Header, RecordBuf, RecordRef, Scope, Snapshot, VersionId, id};
 
 /// From one Version to the next. The records that are the same in both may be left out, unless the session changed.
 pub(crate) struct Step {
     pub before: Snapshot,
     pub after: Snapshot,
+    /// The rank of `after` in the log of lives. `None` if no reading saw it, as with a backup.
+    pub rank: Option<VersionId>,
     /// Whether an object that `after` lacks is taken to be gone.
     pub proves_absence: bool,
     /// Whether it is a state that an operation then overwrote, and so one to restore only for want of another.
@@ -48,13 +51,24 @@ pub(crate) struct Stay {
 
 pub(crate) struct Tracker<'a> {
     search: &'a TextSearch,
+    lives: &'a Lives,
     objects: Vec<Object>,
     /// By id, the index of the object that last had it.
     holders: HashMap<Box<str>, usize>,
+    /// By id, the objects that had it before that, oldest first.
+    former_holders: HashMap<Box<str>, Vec<FormerHolder>>,
+    /// The index of each object that the log of lives lists. It lists none that has only ever had an id to itself.
+    by_life: HashMap<Box<str>, usize>,
     /// The objects that the last Version lacks without proving that they are gone.
     unseen: HashSet<usize>,
     versions: Vec<TrackedVersion>,
     buffer: String,
+}
+
+struct FormerHolder {
+    index: usize,
+    /// The Version in which another object has the id.
+    until: usize,
 }
 
 struct TrackedVersion {
@@ -65,15 +79,20 @@ struct TrackedVersion {
 }
 
 struct Object {
+    /// The last that it has had.
     id: Box<str>,
+    /// Whether a reading has seen it, so that the log knows its life.
+    is_logged: bool,
+    /// The last Version in which it was new or had changed.
+    changed_in: usize,
+    /// As it was when a Version last lacked it.
+    last_state: Option<State>,
     scope: Scope,
     /// Never empty.
     stays: Vec<Stay>,
     pos: Option<[f64; 3]>,
     /// Each change of its parent, with the Version that made it.
     parents: Vec<(usize, Option<String>)>,
-    /// The object that had its id before it.
-    predecessor: Option<usize>,
     text: Option<Box<TextHistory>>,
 }
 
@@ -95,9 +114,12 @@ struct MatchingState {
 }
 
 impl<'a> Tracker<'a> {
-    pub fn new(search: &'a TextSearch) -> Self {
+    pub fn new(search: &'a TextSearch, lives: &'a Lives) -> Self {
         Self {
             search,
+            lives,
+            former_holders: HashMap::default(),
+            by_life: HashMap::default(),
             objects: Vec::new(),
             holders: HashMap::default(),
             unseen: HashSet::default(),
@@ -121,14 +143,22 @@ impl<'a> Tracker<'a> {
         });
 
         let is_new_session = after.header.has_session_ids() && !before.header.same_session(&after.header);
+        let rules = IdRules::new(&before.header, &after.header);
         let mut missing = Vec::new();
         for pair in pairs(&before.records, &after.records, &Aliases::default()) {
             match pair {
                 Pair::Both(old, new) if old.body == new.body && !is_new_session => {}
-                Pair::Both(_, new) | Pair::After(new) => self.see(new, &after.header, position),
-                Pair::Before(old) => missing.push(self.holders[old.id]),
+                Pair::Both(old, new) => self.see(new, rules.tells_apart(old, new), step, position),
+                Pair::After(new) => self.see(new, false, step, position),
+                Pair::Before(old) => {
+                    let index = self.holders[old.id];
+                    self.objects[index].last_state = Some(State::of(old));
+                    missing.push(index);
+                }
             }
         }
+        // Those that have only moved to another id are still there.
+        missing.retain(|&index| self.objects[index].changed_in != position);
         if looks_elsewhere {
             missing.extend(self.unseen.drain());
         }
@@ -160,14 +190,21 @@ impl<'a> Tracker<'a> {
         hits
     }
 
-    /// The record is new in this Version, or differs from the last.
-    fn see(&mut self, record: RecordRef<'_>, header: &Header, position: usize) {
-        let index = self.holder_of(record, header, position);
+    /// The record is new in this Version, or differs from the last. `is_another` if its `identity` does.
+    fn see(&mut self, record: RecordRef<'_>, is_another: bool, step: &Step, position: usize) {
+        let known = if is_another { None } else { self.recognise(record, step) };
+        let index = known.unwrap_or_else(|| self.add_object(record, &step.after.header, position));
+        self.end_state(index, position);
+        self.give_id(record.id, index, position);
+        if let Some(life) = step.rank.map(|rank| self.lives.life_at(record.id, rank)) {
+            self.objects[index].is_logged = true;
+            if self.lives.lists(record.id) {
+                self.by_life.insert(life.into(), index);
+            }
+        }
         self.unseen.remove(&index);
         let object = &mut self.objects[index];
-        if object.is_gone() {
-            object.stays.push(Stay { came: position, went: None });
-        }
+        object.arrive(position);
         object.pos = record.pos();
         if object.parent_at(position) != record.parent() {
             object.parents.push((position, record.parent().map(str::to_owned)));
@@ -183,30 +220,63 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    /// The object that a record is a state of. If that is a new one, the id's last holder is gone.
-    fn holder_of(&mut self, record: RecordRef<'_>, header: &Header, position: usize) -> usize {
-        let scope = header.adapters.get(id::adapter(record.id)).map_or(Scope::Persistent, |stamp| stamp.scope);
-        let predecessor = self.holders.get(record.id).copied();
-        if let Some(index) = predecessor {
-            self.end_state(index, position);
-            let object = &mut self.objects[index];
-            if scope == Scope::Persistent || self.versions[object.stays[0].came].session == header.session {
-                return index;
-            }
-            object.leave(position);
-            self.unseen.remove(&index);
+    /// The object that a record is a state of, if that has been seen before.
+    fn recognise(&self, record: RecordRef<'_>, step: &Step) -> Option<usize> {
+        let header = &step.after.header;
+        let life = step.rank.map(|rank| self.lives.life_at(record.id, rank));
+        if let Some(&index) = life.and_then(|life| self.by_life.get(life)) {
+            return Some(index);
         }
-        self.holders.insert(record.id.into(), self.objects.len());
+        // A life that has left its first id is named after it.
+        let moved = life.filter(|&life| life != record.id).and_then(|life| self.holders.get(life));
+        let index = *moved.or_else(|| self.holders.get(record.id))?;
+        let holder = &self.objects[index];
+        let stamp = header.adapters.get(record.adapter());
+        let is_same = if holder.scope == Scope::Session && moved.is_none() {
+            self.versions[holder.stays[0].came].session == header.session
+        } else if !stamp.is_some_and(|stamp| stamp.reuses_ids) && !self.lives.follows(record.adapter()) {
+            true
+        } else if holder.is_logged && life.is_some() {
+            moved.is_some() || !self.lives.lists(record.id)
+        } else {
+            !holder.is_gone() || holder.last_state == Some(State::of(record))
+        };
+        is_same.then_some(index)
+    }
+
+    fn add_object(&mut self, record: RecordRef<'_>, header: &Header, position: usize) -> usize {
         self.objects.push(Object {
             id: record.id.into(),
-            scope,
+            is_logged: false,
+            changed_in: position,
+            last_state: None,
+            scope: header.adapters.get(record.adapter()).map_or(Scope::Persistent, |stamp| stamp.scope),
             stays: vec![Stay { came: position, went: None }],
             pos: None,
             parents: Vec::new(),
-            predecessor,
             text: None,
         });
         self.objects.len() - 1
+    }
+
+    /// Any other object that still has the id is gone.
+    fn give_id(&mut self, id: &str, index: usize, position: usize) {
+        if *self.objects[index].id != *id {
+            self.objects[index].id = id.into();
+        }
+        let former = match self.holders.get_mut(id) {
+            Some(holder) => std::mem::replace(holder, index),
+            None => *self.holders.entry(id.into()).or_insert(index),
+        };
+        if former == index {
+            return;
+        }
+        self.former_holders.entry(id.into()).or_default().push(FormerHolder { index: former, until: position });
+        if *self.objects[former].id == *id {
+            self.end_state(former, position);
+            self.objects[former].leave(position);
+            self.unseen.remove(&former);
+        }
     }
 
     /// The object is not in this Version, which may not have looked for it.
@@ -237,25 +307,34 @@ impl<'a> Tracker<'a> {
         let mut ancestors = Vec::new();
         let mut visited = HashSet::default();
         let mut child = &self.objects[index];
-        while let Some(parent) = child.parent_at(position).and_then(|id| self.holder_at(id, position))
-            && visited.insert(&parent.id)
+        while let Some(id) = child.parent_at(position)
+            && let Some(parent) = self.holder_at(id, position)
+            && visited.insert(id)
         {
-            ancestors.push(Ancestor { id: parent.id.to_string(), is_gone: parent.is_gone() });
+            ancestors.push(Ancestor { id: id.to_owned(), is_gone: parent.is_gone() });
             child = parent;
         }
         ancestors
     }
 
     fn holder_at(&self, id: &str, position: usize) -> Option<&Object> {
-        let newest = &self.objects[*self.holders.get(id)?];
-        std::iter::successors(Some(newest), |object| Some(&self.objects[object.predecessor?]))
-            .find(|object| object.stays[0].came <= position)
+        let former = self.former_holders.get(id).into_iter().flatten().find(|former| position < former.until);
+        let object = &self.objects[former.map(|former| former.index).or_else(|| self.holders.get(id).copied())?];
+        (object.stays[0].came <= position).then_some(object)
     }
 }
 
 impl Object {
     fn is_gone(&self) -> bool {
         self.stays.last().is_some_and(|stay| stay.went.is_some())
+    }
+
+    fn arrive(&mut self, position: usize) {
+        self.changed_in = position;
+        match self.stays.last_mut() {
+            Some(stay) if stay.went.is_none_or(|went| went == position) => stay.went = None,
+            _ => self.stays.push(Stay { came: position, went: None }),
+        }
     }
 
     fn leave(&mut self, position: usize) {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::catalog::Catalog;
 use super::history::main_line;
+use super::sightings::is_reading;
 use super::walk::Walk;
-use super::{Origin, Store, Version};
+use super::{Origin, Store, Version, unless_damaged};
 use crate::changes::search::{Hit, Step, TextSearch, Tracker};
 use crate::error::Result;
 use crate::model::{Place, VersionId};
@@ -41,7 +42,8 @@ impl Store {
             Ok(())
         })?;
         for (walk, versions) in walks {
-            results.search_place(search, walk, &versions);
+            let lives = unless_damaged(self.lives_in_versions(&versions[0].place))?.unwrap_or_default();
+            results.search_place(Tracker::new(search, &lives), walk, &versions);
         }
         Ok(results)
     }
@@ -70,10 +72,9 @@ impl Store {
 
 impl SearchResults {
     /// Objects are seen in any Version, but go only where their `history` would say so.
-    fn search_place(&mut self, search: &TextSearch, mut walk: Walk, versions: &[Arc<Version>]) {
+    fn search_place(&mut self, mut tracker: Tracker<'_>, mut walk: Walk, versions: &[Arc<Version>]) {
         let all: Vec<&Version> = versions.iter().map(Arc::as_ref).collect();
         let mut main_line = main_line(&all).into_iter().peekable();
-        let mut tracker = Tracker::new(search);
         let mut searched = Vec::new();
         for (position, version) in versions.iter().enumerate() {
             let proves_absence = main_line.next_if(|next| next.id == version.id).is_some();
@@ -82,7 +83,14 @@ impl SearchResults {
                 continue;
             };
             self.adapters.extend(after.header.adapters.keys().cloned());
-            tracker.take(&Step { before, after, proves_absence, is_overwritten: version.origin == Origin::Safety });
+            let rank = is_reading(version.origin).then(|| version.rank());
+            tracker.take(&Step {
+                before,
+                after,
+                rank,
+                proves_absence,
+                is_overwritten: version.origin == Origin::Safety,
+            });
             searched.push(Arc::clone(version));
         }
         self.places.push(PlaceHits { versions: searched, hits: tracker.finish() });

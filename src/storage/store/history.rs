@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::block::{DecodedBlock, HEADER_ID, HEADER_SLOT, PatchBuffers, base_of};
 use super::{Origin, Store, Version, damaged, unless_damaged};
 use crate::changes::diff::{FieldChange, IdRules, UnmatchedReason, diff, value_changes};
-use crate::changes::identity::Lives;
+use crate::changes::identity::{Life, Lives};
 use crate::error::{Result, SnapshotError};
 use crate::model::tolerance::distance;
 use crate::model::{Header, Place, Record, RecordRef, Records, Snapshot};
@@ -173,7 +173,13 @@ impl Store {
         for &version in versions {
             let rows = self.follow_rows(version.block, id, rows_after_block)?;
             let now = version.complete_header(rows.and_then(|rows| rows.snapshot(id)).ok_or(damaged(version.id))?);
-            let life = roll.number(lives.life_at(id, version.rank()), &now, id);
+            // A backup's life takes a walk through history, and cannot differ from that of the Version before.
+            let life = if version.dated.is_some() && listed.is_some() {
+                roll.latest.clone()
+            } else {
+                self.lives_under(&[id], (version, &now), lives)?.remove(0)
+            };
+            let life = roll.number(life, &now, id);
             let event = |kind, record, life| Event {
                 version: version.clone(),
                 kind,
@@ -234,20 +240,25 @@ pub(super) fn main_line<'a>(versions: &[&'a Version]) -> Vec<&'a Version> {
 
 /// The objects that have had one id, each with its life and as it was first seen.
 #[derive(Default)]
-struct Roll<'a>(Vec<(&'a str, Snapshot)>);
+struct Roll {
+    objects: Vec<(Life, Snapshot)>,
+    /// The life that was seen last.
+    latest: Life,
+}
 
-impl<'a> Roll<'a> {
+impl Roll {
     /// The number of the object that `now` has under the id, if it has one.
-    fn number(&mut self, life: &'a str, now: &Snapshot, id: &str) -> Option<usize> {
+    fn number(&mut self, life: Life, now: &Snapshot, id: &str) -> Option<usize> {
         let object = now.records.find(id)?;
-        let known = self.0.iter().position(|(known, then)| {
+        let known = self.objects.iter().position(|(known, then)| {
             let rules = IdRules::new(&then.header, &now.header);
             *known == life && then.records.find(id).is_some_and(|record| !rules.tells_apart(record, object))
         });
         if known.is_none() {
-            self.0.push((life, now.clone()));
+            self.objects.push((life.clone(), now.clone()));
         }
-        Some(known.map_or(self.0.len(), |index| index + 1))
+        self.latest = life;
+        Some(known.map_or(self.objects.len(), |index| index + 1))
     }
 }
 

@@ -14,12 +14,14 @@
 //!   `maps` says which Versions of a world's maps belong together.
 //!   `imports` lists backups by their dates, and `times` says what a time means if the clock has gone back.
 //! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps who is who and
-//!   what deploys left. Both put their bulk in `attachments`. `sightings` adds each reading to the log of lives.
+//!   what deploys left. Both put their bulk in `attachments`. `sightings` adds each reading to the log of lives,
+//!   and `backup_lives` fits a backup into it.
 //!
 //! Below the level of Versions, damage is `None` rather than an error: it is the caller that knows which Version is
 //! affected, and whether it can do without it.
 
 mod attachments;
+mod backup_lives;
 mod block;
 mod borrow;
 mod bytes;
@@ -69,6 +71,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
+pub(crate) use backup_lives::BackupTime;
 pub(crate) use borrow::Lenders;
 pub use history::{Event, EventKind};
 pub(crate) use imports::{ImportDate, NewImport};

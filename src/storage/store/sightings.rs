@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::catalog::Catalog;
 use super::{Details, OperationMark, Origin, Store, Version, unless_damaged};
 use crate::changes::diff::Diff;
 use crate::changes::identity::{Identities, Lives, State};
 use crate::error::Result;
-use crate::model::{AdapterStamp, Place, RecordRef, Records, Snapshot, VersionId, id};
+use crate::model::{AdapterStamp, Place, RecordRef, Records, Snapshot, VersionId};
 
 impl Store {
     /// Who is who in a reading that is not stored.
@@ -187,20 +187,21 @@ impl Store {
     }
 
     /// Marks the changes between two Versions whose id went from one object to another meanwhile.
-    pub(crate) fn mark_reused(&self, diff: &mut Diff, versions: [&Version; 2]) -> Result<()> {
-        let [earlier, later] = versions;
-        if diff.changed.is_empty() || earlier.place != later.place {
+    pub(crate) fn mark_reused(&self, diff: &mut Diff, sides: [(&Version, &Snapshot); 2]) -> Result<()> {
+        let [earlier, later] = sides;
+        if diff.changed.is_empty() || earlier.0.place != later.0.place {
             return Ok(());
         }
-        let lives = unless_damaged(self.lives_in_versions(&earlier.place))?.unwrap_or_default();
-        for id in lives.contested() {
-            let Ok(index) = diff.changed.binary_search_by_key(&id, |change| &change.id) else { continue };
-            let life_in = |version: &Version| -> Result<&str> {
-                let lender = version.lenders.get(id::adapter(id)).map(|&lender| self.version(lender)).transpose()?;
-                Ok(lives.life_at(id, lender.as_ref().unwrap_or(version).rank()))
-            };
-            if life_in(earlier)? != life_in(later)? {
-                diff.changed[index].mark_reused();
+        let lives = unless_damaged(self.lives_in_versions(&earlier.0.place))?.unwrap_or_default();
+        let has_backup = sides.iter().any(|(version, _)| version.dated.is_some());
+        let contested: HashSet<&str> = lives.contested().collect();
+        let mut changes: Vec<_> =
+            diff.changed.iter_mut().filter(|change| has_backup || contested.contains(change.id.as_str())).collect();
+        let ids: Vec<&str> = changes.iter().map(|change| change.id.as_str()).collect();
+        let pairs = std::iter::zip(self.lives_under(&ids, earlier, &lives)?, self.lives_under(&ids, later, &lives)?);
+        for (change, (before, after)) in changes.iter_mut().zip(pairs) {
+            if before != after {
+                change.mark_reused();
             }
         }
         Ok(())
@@ -244,6 +245,6 @@ impl Store {
 }
 
 /// Whether such a Version shows the world as it was when it was stored.
-fn is_reading(origin: Origin) -> bool {
+pub(super) fn is_reading(origin: Origin) -> bool {
     matches!(origin, Origin::Capture | Origin::Subset | Origin::Safety)
 }
