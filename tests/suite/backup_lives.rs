@@ -63,6 +63,8 @@ fn a_backup_of_the_wiped_server_shows_the_gap_too() {
     assert_eq!(found, ["permaprops:1 false", "permaprops:1 true"]);
     town.json("restore @2021-07-21 --keep-added --yes");
     assert_eq!(town.listing(), ["1 house", "2 bench", "3 fountain"]);
+    town.capture();
+    assert_eq!(pluck(&town.json("find fountain")["objects"], &["id", "present"]), ["permaprops:3 true"]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ pub(crate) use pairing::{Cast, pair};
 pub(crate) use released::Bindings;
 pub(crate) use roster::Roster;
 pub(crate) use source::Source;
-pub(crate) use trail::{Later, Trails};
+pub(crate) use trail::{Era, Later, Trails};
 use translation::Translations;
 
 use crate::changes::diff::Aliases;

@@ -17,10 +17,25 @@ pub(crate) enum Later {
     Now,
 }
 
+/// The time between two readings of a place, or before its first, of which only backups tell.
+pub(crate) struct Era(String);
+
+impl Era {
+    pub fn after(last_reading: Option<VersionId>, place: &Place) -> Self {
+        Self(format!("{place} {}", last_reading.map_or(0, |rank| rank.0)).to_lowercase())
+    }
+
+    /// The name of a life that no reading saw. Every backup that has the object arrives at the same.
+    ///
+    /// `successors` counts the other objects that have its id in the era's later backups.
+    pub fn life(&self, id: &str, successors: usize) -> Life {
+        derived_life(&[&self.0, id, &successors.to_string()])
+    }
+}
+
 /// The records of one backup, on their way through what came after it.
 pub(crate) struct Trails<'a, 'l> {
-    /// The place, and the last reading before the backup. All backups up to the next reading have the same.
-    era: String,
+    era: Era,
     is_era_over: bool,
     lives: &'l Lives,
     logged: HashSet<&'l str>,
@@ -38,10 +53,10 @@ struct Trail<'a> {
 }
 
 impl<'a, 'l> Trails<'a, 'l> {
-    pub fn new(place: &Place, last_reading: Option<VersionId>, records: Vec<RecordRef<'a>>, lives: &'l Lives) -> Self {
+    pub fn new(era: Era, records: Vec<RecordRef<'a>>, lives: &'l Lives) -> Self {
         let trail = |record| Trail { record, last_seen: State::of(record), is_free: false, successors: 0 };
         Self {
-            era: format!("{place} {}", last_reading.map_or(0, |rank| rank.0)).to_lowercase(),
+            era,
             is_era_over: false,
             lives,
             logged: lives.tenures.values().flatten().map(|tenure| tenure.life.as_str()).collect(),
@@ -96,9 +111,8 @@ impl<'a, 'l> Trails<'a, 'l> {
         self.ended
     }
 
-    /// The name of a life that no reading saw. Every backup that has the object arrives at the same.
     fn unseen_life(&self, trail: &Trail<'_>) -> Life {
-        derived_life(&[&self.era, trail.record.id, &trail.successors.to_string()])
+        self.era.life(trail.record.id, trail.successors)
     }
 }
 

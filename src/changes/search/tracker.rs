@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::{TextMatch, TextSearch};
 use crate::changes::diff::{Aliases, IdRules, Pair, pairs};
-use crate::changes::identity::{Lives, State};
-use crate::model::{Header, RecordBuf, RecordRef, Scope, Snapshot, VersionId, id};
+use crate::changes::identity::{Era, Lives, State};
+use crate::model::{Header, Place, RecordBuf, RecordRef, Scope, Snapshot, VersionId, id};
 
 /// From one Version to the next. The records that are the same in both may be left out, unless the session changed.
 pub(crate) struct Step {
@@ -51,7 +51,11 @@ pub(crate) struct Stay {
 
 pub(crate) struct Tracker<'a> {
     search: &'a TextSearch,
+    place: &'a Place,
     lives: &'a Lives,
+    last_reading: Option<VersionId>,
+    /// The objects from this index on were first seen in a backup since that reading.
+    era_start: usize,
     objects: Vec<Object>,
     /// By id, the index of the object that last had it.
     holders: HashMap<Box<str>, usize>,
@@ -114,10 +118,13 @@ struct MatchingState {
 }
 
 impl<'a> Tracker<'a> {
-    pub fn new(search: &'a TextSearch, lives: &'a Lives) -> Self {
+    pub fn new(search: &'a TextSearch, place: &'a Place, lives: &'a Lives) -> Self {
         Self {
             search,
+            place,
             lives,
+            last_reading: None,
+            era_start: 0,
             former_holders: HashMap::default(),
             by_life: HashMap::default(),
             objects: Vec::new(),
@@ -143,6 +150,7 @@ impl<'a> Tracker<'a> {
         });
 
         let is_new_session = after.header.has_session_ids() && !before.header.same_session(&after.header);
+        let era_end = self.objects.len();
         let rules = IdRules::new(&before.header, &after.header);
         let mut missing = Vec::new();
         for pair in pairs(&before.records, &after.records, &Aliases::default()) {
@@ -165,6 +173,24 @@ impl<'a> Tracker<'a> {
         for index in missing {
             self.miss(index, step, position);
         }
+        if let Some(rank) = step.rank {
+            self.end_era(era_end, rank);
+        }
+    }
+
+    /// Names the objects that only backups have had, so that each is recognised if a restore brings it back.
+    fn end_era(&mut self, end: usize, reading: VersionId) {
+        let era = Era::after(self.last_reading.replace(reading), self.place);
+        let mut successors: HashMap<&str, usize> = HashMap::default();
+        for index in (self.era_start..end).rev() {
+            let object = &self.objects[index];
+            let later = successors.entry(&object.id).or_default();
+            if !object.is_logged {
+                self.by_life.insert(era.life(&object.id, *later).into(), index);
+            }
+            *later += 1;
+        }
+        self.era_start = self.objects.len();
     }
 
     /// In order of id.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::sightings::is_reading;
 use super::{Store, Version, times, unless_damaged};
-use crate::changes::identity::{Later, Life, Lives, Trails};
+use crate::changes::identity::{Era, Later, Life, Lives, Trails};
 use crate::error::Result;
 use crate::model::{Place, RecordRef, Snapshot, id};
 
@@ -57,7 +57,7 @@ impl Store {
                 found.extend(held.map(|record| (record.id, lives.life_at(record.id, last.rank()).to_owned())));
             }
 
-            let mut trails = Trails::new(backup.place, last_reading.map(Version::rank), records, lives);
+            let mut trails = Trails::new(Era::after(last_reading.map(Version::rank), backup.place), records, lives);
             for version in later.iter().filter(|version| is_reading(version.origin) || version.dated.is_some()) {
                 if trails.can_learn(version.counts.added > 0)
                     && let Some(snapshot) = unless_damaged(self.own_snapshot(catalog, version.id))?

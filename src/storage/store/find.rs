@@ -43,7 +43,7 @@ impl Store {
         })?;
         for (walk, versions) in walks {
             let lives = unless_damaged(self.lives_in_versions(&versions[0].place))?.unwrap_or_default();
-            results.search_place(Tracker::new(search, &lives), walk, &versions);
+            results.search_place(Tracker::new(search, &versions[0].place, &lives), walk, &versions);
         }
         Ok(results)
     }
