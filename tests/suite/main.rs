@@ -29,6 +29,7 @@ mod diff_rules;
 mod filters;
 mod find;
 mod fixtures;
+mod format_2;
 mod guides;
 mod identity_model;
 mod keep_going;

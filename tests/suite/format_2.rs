@@ -1,0 +1,43 @@
+//! What the first release of format 2 stored, which every later release must open whole.
+//!
+//! The files are never changed. `format-2/record` says how they were made.
+
+use serde_json::json;
+
+use crate::common::*;
+use crate::support::*;
+
+fn format_2() -> Project {
+    Project::copy_of(&in_repository("tests/suite/format-2/server"))
+}
+
+fn exported(name: &str) -> String {
+    std::fs::read_to_string(in_repository("tests/suite/format-2/exports").join(name)).unwrap()
+}
+
+#[test]
+fn the_store_gives_its_log_and_its_exports() {
+    let project = format_2();
+    assert_eq!(project.json("verify"), json!({ "checked": 19, "damaged": [], "faults": [] }));
+    assert_eq!(project.json("log --all"), serde_json::from_str::<serde_json::Value>(&exported("log.json")).unwrap());
+    for version in 1..=19 {
+        assert_eq!(project.ok(&format!("export {version}")), exported(&format!("{version}.jsonl")), "{version}");
+    }
+}
+
+#[test]
+fn the_store_still_knows_who_is_who() {
+    let project = format_2();
+    for command in ["restore whole --keep-added", "restore @2021-07-23 --keep-added", "deploy next --to live --merge"] {
+        assert_eq!(steps(&project.json(&format!("{command} --yes"))), [""; 0], "{command}");
+    }
+    assert_eq!(steps(&project.json("undo --world live --yes")), ["remove permaprops:11"]);
+}
+
+#[test]
+fn a_plan_file_of_two_maps_is_applied() {
+    let project = format_2();
+    project.ok("apply plan.json --yes");
+    assert_eq!(project.site("main", "town").listing(), ["1 wall", "2 gate", "3 well", "6 fountain"]);
+    assert_eq!(project.site("main", "forest").listing(), ["7 tree"]);
+}
