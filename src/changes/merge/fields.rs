@@ -85,7 +85,12 @@ impl FieldMerger<'_> {
         let differ = |a: usize, b: usize| !same_value(values[a], values[b]);
         let have_both_changed = !same_value(base, version) && !same_value(base, world);
         if have_both_changed && merges_by_key(path, values) {
-            let merged = self.merge_tables(path, values.map(|value| value?.as_table()));
+            let tables = values.map(|value| value?.as_table());
+            let mut merged = self.merge_tables(path, tables);
+            // A member that one side took out must not leave a hole before those that the other added.
+            if tables.into_iter().flatten().all(is_sequence) {
+                merged = Table::list(merged.iter().map(|(_, member)| member.clone()));
+            }
             let is_left_out = merged.is_empty() && (version.is_none() || world.is_none());
             return if is_left_out { None } else { Some(merged.into()) };
         }
@@ -106,6 +111,11 @@ impl FieldMerger<'_> {
         }
         merged
     }
+}
+
+/// Whether its keys are 1, 2, 3 and so on.
+fn is_sequence(table: &Table) -> bool {
+    table.iter().zip(1..).all(|((key, _), index)| *key == Key::Number(f64::from(index)))
 }
 
 /// Whether the values are tables whose members stand for themselves.
