@@ -1,12 +1,12 @@
 //! What a deploy adds to a restore: it minds the target's own changes, and keeps track of what it has brought there.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::adapt::adapt_differing;
 use super::identify::Recorded;
 use super::read::upgrade;
 use crate::changes::diff::{Aliases, IdRules, diff_selected};
-use crate::changes::identity::{Identities, Sharing};
+use crate::changes::identity::{Cast, Identities, Life, Sharing, State};
 use crate::changes::merge::{Ancestry, Conflict, MergeBase};
 use crate::changes::plan::{Drift, Outcome, Plan, StepResult, next_baseline};
 use crate::error::Result;
@@ -88,20 +88,27 @@ pub(super) fn merge_base(
 
 /// Works out how the objects of a Version and of the world belong together, where ids alone do not say so.
 ///
-/// Lives that the world has under another name are given that name in `recorded`.
+/// Lives that the world has under another name are given that name in `recorded` and `aliases`.
 pub(super) fn share(
     recorded: &mut Recorded,
-    aliases: &Aliases,
+    aliases: &mut Aliases,
     base: &MergeBase,
     store: &Store,
     identities: &Identities,
     now: &Snapshot,
 ) -> Result<Sharing> {
-    let Recorded { snapshot, source, original, roster } = recorded;
     let mut sharing = Sharing::default();
-    if source.place == now.header.place() {
+    if recorded.source.place == now.header.place() {
         return Ok(sharing);
     }
+    sharing.adopted = copied_by_hand(recorded, aliases, store, identities, now)?;
+    if !sharing.adopted.is_empty() {
+        let original = Cast { snapshot: &recorded.snapshot, roster: &recorded.original };
+        recorded.roster = identities.translate_adopting(&recorded.source, original, &sharing.adopted);
+        *aliases = recorded.aliases(identities, now);
+    }
+
+    let Recorded { snapshot, source, original, roster } = recorded;
     let rules = IdRules::new(&snapshot.header, &now.header);
     let present = identities.lives.present();
     for adapter in snapshot.header.adapters.keys().filter(|adapter| rules.reuses_ids(adapter)) {
@@ -123,4 +130,39 @@ pub(super) fn share(
         }
     }
     Ok(sharing)
+}
+
+/// The source's lives that the world holds though no deploy brought them, as after a database was copied between the two.
+///
+/// Each comes with its name here. It is known by a record that both places have had, just so and under the same id.
+fn copied_by_hand(
+    recorded: &Recorded,
+    aliases: &Aliases,
+    store: &Store,
+    identities: &Identities,
+    now: &Snapshot,
+) -> Result<BTreeMap<Life, Life>> {
+    let Recorded { snapshot, source, original, .. } = recorded;
+    let rules = IdRules::new(&snapshot.header, &now.header);
+    let state_in = |snapshot: &Snapshot, id: &str| snapshot.records.find(id).map(State::of);
+    let present = identities.lives.present();
+    let mut copied = Vec::new();
+    let mut unclaimed = Vec::new();
+    let elsewhere = aliases.iter().map(|(id, _)| id).chain(aliases.estranged());
+    for id in elsewhere.filter(|id| rules.reuses_ids(id) && snapshot.records.contains(id)) {
+        let Some(object) = now.records.find(id) else { continue };
+        let state = state_in(snapshot, id);
+        let is_matched = aliases.bound(id).is_some_and(|present| state_in(now, present) == state);
+        if state == Some(State::of(object)) && !is_matched {
+            copied.push(id);
+        } else if aliases.is_estranged(id) && !aliases.is_claimed(id) && !present.is_placed(id) {
+            unclaimed.push(object);
+        }
+    }
+    if !unclaimed.is_empty() {
+        let theirs = store.identities(&source.place)?.lives;
+        let held = store.ranks_holding(&source.place, unclaimed)?.into_iter();
+        copied.extend(held.filter(|&(id, rank)| theirs.life_at(id, rank) == original.life_of(id)).map(|(id, _)| id));
+    }
+    Ok(copied.into_iter().map(|id| (original.life_of(id).to_owned(), present.life_of(id).to_owned())).collect())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::changes::diff::{Aliases, Comparer, IdRules, Pair, pairs};
-use crate::changes::identity::{Cast, Identities, Lives, Roster, Source, life_apart};
+use crate::changes::identity::{Apart, Cast, Identities, Lives, Roster, Source, life_apart};
 use crate::error::Result;
 use crate::model::Snapshot;
 use crate::model::filter::Filter;
@@ -55,10 +55,17 @@ impl Recorded {
     /// Takes each selected object that differs from its counterpart in the world for another than that.
     ///
     /// Gives those for which this cannot be, each with the reason.
-    pub fn set_apart(&mut self, now: &Snapshot, aliases: &Aliases, filter: &Filter) -> BTreeMap<String, String> {
+    pub fn set_apart(
+        &mut self,
+        store: &Store,
+        now: &Snapshot,
+        aliases: &Aliases,
+        filter: &Filter,
+    ) -> Result<BTreeMap<String, String>> {
         let comparer = Comparer::new(&self.snapshot.header, &now.header, aliases);
         let rules = IdRules::new(&self.snapshot.header, &now.header);
         let mut inseparable = BTreeMap::new();
+        let mut others = Vec::new();
         for pair in pairs(&self.snapshot.records, &now.records, aliases).filter(|pair| filter.selects(pair.sides())) {
             let Pair::Both(record, object) = pair else { continue };
             if !comparer.differs(record, object) {
@@ -69,11 +76,17 @@ impl Recorded {
                 inseparable.insert(record.id.to_owned(), reason.to_owned());
                 continue;
             }
+            others.push(record);
+        }
+
+        let last_seen = store.ranks_holding(&self.source.place, others.clone())?;
+        for record in others {
             let life = life_apart(self.roster.life_of(record.id), record);
             self.roster.set(record.id, &life, false);
-            self.source.set_apart.insert(self.original.life_of(record.id).to_owned(), life);
+            let apart = Apart { life, last_seen: last_seen.get(record.id).copied() };
+            self.source.set_apart.insert(self.original.life_of(record.id).to_owned(), apart);
         }
-        inseparable
+        Ok(inseparable)
     }
 }
 

@@ -95,7 +95,7 @@ impl Matching {
         let filter = options.filter.whole(snapshot.records.packed().chain(now.records.packed()));
         recorded.snapshot = snapshot;
         if options.keep_both {
-            unfit.extend(recorded.set_apart(now, &aliases, &filter));
+            unfit.extend(recorded.set_apart(store, now, &aliases, &filter)?);
             aliases = recorded.aliases(&identities, now);
         }
         let options = RestoreOptions { filter, unfit, keep_added: options.keep_added || options.keep_both, ..options };
@@ -111,7 +111,7 @@ impl Matching {
             self.options.keep_added && step.op == Op::Update && !step.fields.is_empty() && is_reused
         });
         let overwritten: Vec<String> = overwritten.map(|step| step.world_id().to_owned()).collect();
-        if !overwritten.is_empty() {
+        if !overwritten.is_empty() && !self.options.keep_both {
             plan.warn(Warning::MayBeNewWork(overwritten));
         }
         Ok(plan)

@@ -177,3 +177,40 @@ fn prefer_needs_merge_and_a_merge_rebuilds_nothing() {
         assert_eq!(project.run(&format!("deploy 1 --to other --yes {flags}")).code, 2, "{flags}");
     }
 }
+
+#[test]
+fn a_list_has_no_hole_where_a_member_was_taken_back() {
+    let project = captured(json!({ "screen": { "lines": ["welcome"] } }));
+    capture_each(&project, [json!({ "screen": { "lines": ["welcome", "grief"] } })]);
+    project.set(json!({ "screen": { "lines": ["welcome", "grief", "later"] } }));
+    project.ok("restore 1 --changed-in 1..2 --yes");
+    assert_eq!(project.things(), json!({ "screen": { "lines": ["welcome", "later"] } }));
+}
+
+#[test]
+fn a_database_that_was_copied_between_the_worlds_doubles_nothing() {
+    let project = prop_servers();
+    let [staging, production] = WORLDS.map(|world| project.site(world, "town"));
+    let merge = |flags: &str| {
+        staging.capture();
+        steps(&staging.json(&format!("deploy latest --to other --merge --yes {flags}")))
+    };
+    staging.add("wall");
+    merge("");
+    production.add("house");
+    staging.add("fountain");
+    merge("");
+
+    project.write("main/sv.db", project.bytes("other/sv.db"));
+    assert_eq!(merge(""), [""; 0]);
+    staging.paint("house", 1);
+    merge("");
+    assert_eq!(production.props(), staging.props());
+
+    staging.add("bench");
+    staging.capture();
+    project.write("other/sv.db", project.bytes("main/sv.db"));
+    staging.paint("bench", 2);
+    merge("--prefer version");
+    assert_eq!(production.props(), staging.props());
+}

@@ -316,3 +316,71 @@ fn find_lists_each_object_once_whatever_ids_it_has_had() {
     town.capture();
     assert_eq!(found().len(), 2);
 }
+
+#[test]
+fn keep_both_holds_for_every_version_that_has_the_same_record() {
+    let project = prop_servers();
+    let town = project.site("main", "town");
+    town.add("old");
+    town.capture();
+    town.capture();
+    town.delete("old");
+    town.add("new");
+    town.capture();
+    town.json("restore 1 --keep-both --yes");
+    assert_eq!(town.listing(), ["1 new", "2 old"]);
+    for version in 1..=3 {
+        assert_eq!(steps(&town.json(&format!("plan {version} --keep-added"))), [""; 0], "{version}");
+    }
+}
+
+#[test]
+fn an_export_is_told_from_a_newcomer_after_its_version_is_pruned() {
+    let project = prop_servers();
+    let town = project.site("main", "town");
+    for name in ["wall", "gate", "old"] {
+        town.add(name);
+    }
+    town.capture();
+    town.json("export 1 -o export.jsonl");
+    town.delete("old");
+    town.capture();
+    project.ok("prune --keep-last 1 --yes");
+    town.add("new");
+    town.capture();
+    town.json("restore export.jsonl --keep-added --yes");
+    assert_eq!(town.listing(), ["1 wall", "2 gate", "3 new", "4 old"]);
+}
+
+#[test]
+fn an_owner_who_gets_an_id_back_from_another_has_a_new_object() {
+    let project = declaring("reuses_ids = true, identity = { 'owner' }", json!({ "1": { "owner": "ann", "n": 1 } }));
+    for thing in [json!({ "owner": "bob" }), json!({ "owner": "ann", "n": 2 })] {
+        project.set(json!({ "1": thing }));
+        project.ok("capture");
+    }
+    project.ok("restore 1 --keep-added --yes");
+    assert_eq!(project.things(), json!({ "1": { "owner": "ann", "n": 2 }, "2": { "owner": "ann", "n": 1 } }));
+    assert_eq!(steps(&project.json("plan 1 --keep-added")), [""; 0]);
+}
+
+#[test]
+fn a_link_that_led_nowhere_does_not_come_back_onto_a_stranger() {
+    let project = declaring("reuses_ids = true, links = { 'link' }", json!({ "1": {}, "2": { "link": "1" } }));
+    project.set(json!({ "2": { "link": "1" } }));
+    project.ok("capture");
+    project.set(json!({ "1": { "name": "stranger" } }));
+    assert_eq!(refusals(&project.json("plan 2 --keep-added")), ["things:2 link_conflict"]);
+    project.ok("restore 2 --yes");
+    assert_eq!(project.things(), json!({ "2": { "link": "1" } }));
+}
+
+#[test]
+fn a_restored_object_is_not_put_under_the_link_of_another() {
+    let project = declaring("reuses_ids = true, links = { 'link' }", json!({ "1": { "name": "old" } }));
+    project.set(json!({}));
+    project.ok("capture");
+    project.set(json!({ "1": { "name": "new" }, "2": { "link": "1" } }));
+    project.ok("restore 1 --id things:1 --yes");
+    assert_eq!(project.things(), json!({ "2": { "link": "1" }, "3": { "name": "old" } }));
+}

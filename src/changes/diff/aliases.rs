@@ -14,6 +14,8 @@ pub(crate) struct Aliases {
     claimed: BTreeSet<String>,
     /// The recorded objects that are absent, and whose id another object holds.
     estranged: BTreeSet<String>,
+    /// The ids that the snapshot lacks, and that hold another object than the one that had them last before it.
+    taken_over: BTreeSet<String>,
     /// By adapter, the keys that are known to hold ids.
     links: BTreeMap<String, Keys>,
     /// For a recorded object, the bound ids that it asked `ctx.resolve` for, and may keep under keys yet unknown.
@@ -55,6 +57,15 @@ impl Aliases {
         if !self.present.contains_key(recorded) {
             self.estranged.insert(recorded.to_owned());
         }
+    }
+
+    /// Says that a recorded link to this id leads nowhere, though the world has an object under it.
+    pub fn take_over(&mut self, id: &str) {
+        self.taken_over.insert(id.to_owned());
+    }
+
+    pub fn taken_over(&self) -> &BTreeSet<String> {
+        &self.taken_over
     }
 
     pub fn add_links(&mut self, adapter: &str, keys: impl IntoIterator<Item = String>) {

@@ -63,7 +63,7 @@ impl Identities {
         }
         let born: BTreeSet<&Life> = deed.births.iter().map(|birth| &birth.life).collect();
         let mut set_apart = deed.source.set_apart.clone();
-        set_apart.retain(|_, life| born.contains(life));
+        set_apart.retain(|_, apart| born.contains(&apart.life));
         self.translations.choose(&deed.source, &deed.before.header.place(), set_apart);
         for (adapter, keys) in &deed.links {
             self.links.entry(adapter.clone()).or_default().extend(keys.iter().cloned());

@@ -158,13 +158,14 @@ impl Lives {
 
     /// Forgets the closed tenures that reach no kept Version.
     ///
-    /// That of an id's own life stays while the life is mentioned anywhere, or a newcomer would be given its name.
+    /// That of an id's own life stays while the life is mentioned anywhere, or a newcomer would be given its name. Where
+    /// ids are reused, an export or a backup may mention it.
     pub(super) fn prune(&mut self, kept: &BTreeSet<VersionId>, is_mentioned: impl Fn(&str) -> bool) {
         let is_needed = |tenure: &Tenure| tenure.is_open() || tenure.reaches_any(kept);
         let needed = self.tenures.values().flatten().filter(|tenure| is_needed(tenure));
         let in_use: BTreeSet<Life> = needed.map(|tenure| tenure.life.clone()).collect();
         self.tenures.retain(|id, tenures| {
-            let is_name_taken = in_use.contains(id) || is_mentioned(id);
+            let is_name_taken = in_use.contains(id) || is_mentioned(id) || self.followed.contains(id::adapter(id));
             tenures.retain(|tenure| is_needed(tenure) || tenure.life == *id && is_name_taken);
             tenures.dedup_by(|later, earlier| {
                 let is_same = later.life == earlier.life;

@@ -32,7 +32,7 @@ pub(crate) use lives::Lives;
 pub(crate) use pairing::{Cast, pair};
 pub(crate) use released::Bindings;
 pub(crate) use roster::Roster;
-pub(crate) use source::Source;
+pub(crate) use source::{Apart, Source};
 pub(crate) use trail::{Era, Later, Trails};
 use translation::Translations;
 
@@ -89,6 +89,13 @@ impl Identities {
     /// The lives of a snapshot from `source`, by the names that they have here.
     pub fn translate(&self, source: &Source, recorded: Cast<'_>) -> Roster {
         self.translations.apply(source, recorded)
+    }
+
+    /// The same, once the `adopted` lives of the source have the names that they were found under here.
+    pub fn translate_adopting(&self, source: &Source, recorded: Cast<'_>, adopted: &BTreeMap<Life, Life>) -> Roster {
+        let mut translations = self.translations.clone();
+        translations.adopt(&source.place, adopted);
+        translations.apply(source, recorded)
     }
 
     /// Where the objects of a snapshot from `source` are in the world. Their roster is a translated one.

@@ -24,6 +24,8 @@ pub(crate) fn pair<'a>(recorded: Cast<'a>, present: Cast<'a>, aliases: Aliases) 
     for id in ids {
         if recorded.snapshot.records.contains(id) || mentioned.contains(id) {
             matcher.unpaired.push(id);
+        } else if rules.reuses_ids(id) && recorded.roster.life_of(id) != present.roster.life_of(id) {
+            matcher.aliases.take_over(id);
         }
         matcher.free.extend(present.snapshot.records.find(id).map(|object| (id, object)));
     }

@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::lives::Tenure;
 use super::{Life, Lives, State, derived_life};
+use crate::changes::diff::IdRules;
 use crate::model::{AdapterStamp, Header, RecordRef, Records, Scope, Snapshot, VersionId, id};
 
 impl Lives {
@@ -35,6 +36,7 @@ impl Lives {
             }
             let sighting = Sighting { adapter, stamp, last, now, at };
             has_news |= self.close_departed(&sighting);
+            has_news |= self.close_replaced(&sighting);
             has_news |= self.admit(&sighting);
         }
         has_news
@@ -66,6 +68,25 @@ impl Lives {
             self.close(id, sighting.at);
         }
         !departed.is_empty()
+    }
+
+    /// Ends the lives whose ids hold, with no gap seen, what `identity` tells from them.
+    fn close_replaced(&mut self, sighting: &Sighting<'_>) -> bool {
+        let Sighting { adapter, stamp, last, now, at } = *sighting;
+        let Some(last) = last.filter(|_| stamp.reuses_ids && !stamp.identity.is_empty()) else { return false };
+        let rules = IdRules::new(&now.header, &now.header);
+        let mut has_news = false;
+        for old in last.of_adapter(adapter) {
+            if now.records.find(old.id).is_some_and(|new| old.body != new.body && rules.tells_apart(old, new)) {
+                self.list(old);
+                // An operation may since have given the id to the object that has it now.
+                if self.holder(old.id).is_some_and(|holder| holder.state == Some(State::of(old))) {
+                    self.close(old.id, at);
+                    has_news = true;
+                }
+            }
+        }
+        has_news
     }
 
     /// Gives each object that needs it a life, and notes the state of all that are listed.

@@ -25,9 +25,19 @@ pub(crate) struct Source {
     /// Their lives, as the world names them. A plan file of format 1 has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub roster: Option<Roster>,
-    /// The lives that the admin takes for other objects than the world's, each with its new name.
+    /// The lives that the admin takes for other objects than the world's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub set_apart: BTreeMap<Life, Life>,
+    pub set_apart: BTreeMap<Life, Apart>,
+}
+
+/// A recorded object that the admin has told from the world's object of its id.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Apart {
+    /// Its new name.
+    pub life: Life,
+    /// The rank of the last Version that holds it just as recorded. A later one may hold the other object.
+    pub last_seen: Option<VersionId>,
 }
 
 impl Source {

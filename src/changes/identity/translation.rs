@@ -9,7 +9,7 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 
 use super::lives::ALWAYS;
-use super::{Cast, Life, Roster, Source, derived_life};
+use super::{Apart, Cast, Life, Roster, Source, derived_life};
 use crate::changes::diff::Aliases;
 use crate::model::{Place, VersionId};
 
@@ -135,10 +135,15 @@ impl Translations {
     }
 
     /// Notes the new names of the lives that the admin set apart.
-    pub fn choose(&mut self, source: &Source, here: &Place, lives: BTreeMap<Life, Life>) {
-        // A later Version of this place may have the other object under the old name.
-        let up_to = if source.place == *here { Some(source.version.unwrap_or(ALWAYS)) } else { None };
-        self.put_first(Translation { is_chosen: true, lives, ..Translation::new(source.place.clone(), up_to) });
+    pub fn choose(&mut self, source: &Source, here: &Place, set_apart: BTreeMap<Life, Apart>) {
+        let mut by_reach: BTreeMap<Option<VersionId>, BTreeMap<Life, Life>> = BTreeMap::new();
+        for (old, Apart { life, last_seen }) in set_apart {
+            let up_to = (source.place == *here).then(|| last_seen.max(source.version).unwrap_or(ALWAYS));
+            by_reach.entry(up_to).or_default().insert(old, life);
+        }
+        for (up_to, lives) in by_reach {
+            self.put_first(Translation { is_chosen: true, lives, ..Translation::new(source.place.clone(), up_to) });
+        }
     }
 
     fn put_first(&mut self, new: Translation) {

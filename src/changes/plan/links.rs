@@ -15,17 +15,26 @@ pub(super) fn declared_targets(record: RecordRef<'_>, header: &Header) -> Vec<St
 }
 
 /// Takes out the steps that would write a link to an object which stays absent while another holds its id.
-pub(super) fn refuse_strangers(steps: &mut Vec<Step>, world: &Header, aliases: &Aliases) -> Vec<Refusal> {
-    if aliases.is_empty() {
+pub(super) fn refuse_strangers(steps: &mut Vec<Step>, world: &Snapshot, aliases: &Aliases) -> Vec<Refusal> {
+    if aliases.is_empty() && aliases.taken_over().is_empty() {
         return Vec::new();
     }
     let created: HashSet<&str> = steps.iter().filter(|step| step.op == Op::Create).map(|step| &*step.id).collect();
+    let removed: HashSet<&str> = steps.iter().filter(|step| step.op == Op::Remove).map(Step::world_id).collect();
     let mut refusals = Vec::new();
     let mut dropped = HashSet::default();
     for step in steps.iter() {
         let Some(record) = step.recorded() else { continue };
-        let mut targets = declared_targets(record, world).into_iter();
-        if let Some(target) = targets.find(|id| aliases.is_estranged(id) && !created.contains(id.as_str())) {
+        // A link whose target was gone even then is the step's doing only if the object does not have it already.
+        let is_revived = |id: &String| {
+            let object = world.records.find(step.world_id()).filter(|_| step.op == Op::Update);
+            aliases.taken_over().contains(id)
+                && world.records.contains(id)
+                && !removed.contains(id.as_str())
+                && !object.is_some_and(|object| declared_targets(object, &world.header).contains(id))
+        };
+        let is_stranger = |id: &String| (aliases.is_estranged(id) || is_revived(id)) && !created.contains(id.as_str());
+        if let Some(target) = declared_targets(record, &world.header).into_iter().find(is_stranger) {
             let detail = format!("it links to {target}, which is gone, and another object has that id");
             refusals.push(Refusal::of(record, RefusalReason::LinkConflict, detail));
             dropped.insert((step.op.name(), step.world_id().to_owned()));

@@ -134,7 +134,7 @@ impl Plan {
         // An object that is refused for its parent may be another's link, and the other way round.
         loop {
             let known = refused.len();
-            refused.extend(links::refuse_strangers(&mut steps, &world.snapshot.header, &aliases));
+            refused.extend(links::refuse_strangers(&mut steps, &world.snapshot, &aliases));
             let OrderedSteps { steps: ordered, conflicts } =
                 tree::order_steps(steps, &world.snapshot.records, &aliases, unvalidated);
             steps = ordered;

@@ -226,7 +226,16 @@ impl<'a> Planner<'a> {
             }
         }
         held.extend(self.steps.iter().filter_map(Step::replaces));
-        removed.difference(&held).map(|&id| id.to_owned()).collect()
+        let mut vacated: BTreeSet<String> = removed.difference(&held).map(|&id| id.to_owned()).collect();
+
+        // A link that stays would lead to whatever got its target's id.
+        let written: BTreeSet<&str> = self.steps.iter().map(Step::world_id).collect();
+        for survivor in objects.packed().filter(|object| !written.contains(object.id)) {
+            for target in declared_targets(survivor, &self.world.snapshot.header) {
+                vacated.remove(&target);
+            }
+        }
+        vacated
     }
 
     /// A created object may be given any id, so those that link to it are written too.

@@ -188,7 +188,10 @@ impl RefusalReason {
             Self::CrossSession => "These ids ended with their server session; `migrate` can place copies.",
             Self::AdapterMissing => "Install the adapter in this world, or widen what it covers.",
             Self::NotPresent => "Give the adapter a `create`.",
-            Self::TypeReplacement => "Remove the object that now has the id, or `migrate` a copy.",
+            Self::TypeReplacement => {
+                "Remove the object that now has the id, or `migrate` a copy. \
+                 If its addon reuses ids, --keep-both restores beside it."
+            }
             Self::UnsupportedScope => "Use the adapter that took this Version, or `migrate` copies.",
             Self::UnsupportedOperation => "Give the adapter what it lacks, or leave the object out with a filter.",
             Self::ParentConflict => "Select the parent and its children together.",

@@ -150,6 +150,7 @@ impl Store {
             snapshot.header.adapters.retain(|name, _| name == adapter && !snapshot.header.partial);
             let Some(stamp) = snapshot.header.adapters.get_mut(adapter) else { continue };
             stamp.reuses_ids = true;
+            stamp.identity.clone_from(&now.header.adapters[adapter].identity);
             if follows_operation {
                 lives.take_as_restored(&snapshot);
             }
