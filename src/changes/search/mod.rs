@@ -3,6 +3,7 @@
 //! `text` finds it in one record. `tracker` is given each Version's changes in turn, and notes when each object came
 //! and went, and when it last had the text.
 
+mod object;
 mod text;
 mod tracker;
 

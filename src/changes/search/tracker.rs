@@ -5,6 +5,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::object::{MatchingState, Object, Stay};
 use super::{TextMatch, TextSearch};
 use crate::changes::diff::{Aliases, IdRules, Pair, pairs};
 use crate::changes::identity::{Era, Lives, State};
@@ -42,13 +43,6 @@ pub(crate) struct Ancestor {
     pub is_gone: bool,
 }
 
-/// An unbroken time for which an object was there.
-#[derive(Clone, Copy)]
-pub(crate) struct Stay {
-    pub came: usize,
-    pub went: Option<usize>,
-}
-
 pub(crate) struct Tracker<'a> {
     search: &'a TextSearch,
     place: &'a Place,
@@ -80,41 +74,6 @@ struct TrackedVersion {
     proves_absence: bool,
     /// The last Version up to this one that was not overwritten.
     last_lasting: Option<usize>,
-}
-
-struct Object {
-    /// The last that it has had.
-    id: Box<str>,
-    /// Whether a reading has seen it, so that the log knows its life.
-    is_logged: bool,
-    /// The last Version in which it was new or had changed.
-    changed_in: usize,
-    /// As it was when a Version last lacked it.
-    last_state: Option<State>,
-    scope: Scope,
-    /// Never empty.
-    stays: Vec<Stay>,
-    pos: Option<[f64; 3]>,
-    /// Each change of its parent, with the Version that made it.
-    parents: Vec<(usize, Option<String>)>,
-    text: Option<Box<TextHistory>>,
-}
-
-/// What is known of an object once it has had the text.
-#[derive(Default)]
-struct TextHistory {
-    /// Its state in the last Version, if that has the text. The position is where that state began.
-    current: Option<MatchingState>,
-    /// The best earlier state to bring back. The position is that of a Version which has it.
-    best: Option<MatchingState>,
-    is_best_overwritten: bool,
-    lost_in: Option<usize>,
-}
-
-struct MatchingState {
-    position: usize,
-    record: RecordBuf,
-    matches: Vec<TextMatch>,
 }
 
 impl<'a> Tracker<'a> {
@@ -347,29 +306,5 @@ impl<'a> Tracker<'a> {
         let former = self.former_holders.get(id).into_iter().flatten().find(|former| position < former.until);
         let object = &self.objects[former.map(|former| former.index).or_else(|| self.holders.get(id).copied())?];
         (object.stays[0].came <= position).then_some(object)
-    }
-}
-
-impl Object {
-    fn is_gone(&self) -> bool {
-        self.stays.last().is_some_and(|stay| stay.went.is_some())
-    }
-
-    fn arrive(&mut self, position: usize) {
-        self.changed_in = position;
-        match self.stays.last_mut() {
-            Some(stay) if stay.went.is_none_or(|went| went == position) => stay.went = None,
-            _ => self.stays.push(Stay { came: position, went: None }),
-        }
-    }
-
-    fn leave(&mut self, position: usize) {
-        if let Some(stay) = self.stays.last_mut() {
-            stay.went.get_or_insert(position);
-        }
-    }
-
-    fn parent_at(&self, position: usize) -> Option<&str> {
-        self.parents.iter().rfind(|(since, _)| *since <= position)?.1.as_deref()
     }
 }
