@@ -130,9 +130,12 @@ impl Store {
     /// Carries out a previewed prune, and corrects it to what was done.
     pub(crate) fn prune(&mut self, pruning: &mut Pruning) -> Result<()> {
         let size_before = self.file.size()?;
-        let kept = on_one_thread(|| self.write(|store, catalog| store.drop_versions(catalog, pruning)))?;
-        // Failing to shrink is no error: the Versions are gone either way, and later ones reuse the space.
-        pruning.unshrunk = self.file.shrink().err().map(|error| error.to_string());
+        let kept = on_one_thread(|| {
+            let kept = self.write(|store, catalog| store.drop_versions(catalog, pruning))?;
+            // Failing to shrink is no error: the Versions are gone either way, and later ones reuse the space.
+            pruning.unshrunk = self.file.shrink().err().map(|error| error.to_string());
+            Ok(kept)
+        })?;
         pruning.dropped.retain(|id| !kept.contains(id));
         pruning.kept = kept.len();
         pruning.bytes_freed = size_before.saturating_sub(self.file.size().unwrap_or(size_before));
