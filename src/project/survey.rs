@@ -12,7 +12,7 @@ use crate::advice::Warning;
 use crate::error::{Result, WorldError};
 use crate::model::same_map;
 use crate::worlds::live::Game;
-use crate::worlds::saved::read_tables;
+use crate::worlds::saved::DatabaseReading;
 
 /// Where a bundled adapter's objects are in `sv.db`.
 struct AdapterTables {
@@ -79,7 +79,8 @@ impl Survey {
         match [folder.to_owned(), folder.join("garrysmod")].into_iter().find(|folder| folder.join("sv.db").is_file()) {
             Some(folder) => {
                 let tables = GMOD_ADAPTERS.map(|adapter| adapter.tables).concat();
-                read_tables(&folder.join("sv.db"), &tables, |database| gmod(&folder, database))
+                DatabaseReading::default()
+                    .read_tables(&folder.join("sv.db"), &tables, |database| gmod(&folder, database))
             }
             None => Ok(Self { folder: folder.to_owned(), ..Self::default() }),
         }
@@ -95,7 +96,7 @@ impl Survey {
 
 impl Project {
     /// The maps on which the world's bundled adapters have objects in its database.
-    pub fn maps_in_database(&self, world: &WorldConfig) -> Result<Vec<String>> {
+    pub fn maps_in_database(&self, world: &WorldConfig, reading: &DatabaseReading) -> Result<Vec<String>> {
         let folder = self.world_folder(world);
         let file = folder.join(world.database.as_deref().unwrap_or(Path::new("sv.db")));
         let is_in_use = |adapter: &str| {
@@ -107,7 +108,7 @@ impl Project {
         if tables.is_empty() || !file.is_file() {
             return Ok(Vec::new());
         }
-        read_tables(&file, &tables, |database| {
+        reading.read_tables(&file, &tables, |database| {
             let mut maps = Vec::new();
             for table in tables_with_maps(database, &tables)? {
                 let mut query = database.prepare(&format!("SELECT DISTINCT map FROM {table} WHERE map <> ''"))?;

@@ -15,7 +15,7 @@ use crate::project::{Backup, Hooks, Project, StateGuard, WorldConfig};
 use crate::storage::store::{Store, Version};
 use crate::worlds::World;
 use crate::worlds::live::LiveWorld;
-use crate::worlds::saved::SavedWorld;
+use crate::worlds::saved::{DatabaseReading, SavedWorld};
 
 pub(super) struct Call<'w> {
     pub workspace: &'w Workspace,
@@ -26,6 +26,8 @@ pub(super) struct Call<'w> {
     pub live_place: Option<Place>,
     /// In a request on all maps, the map in hand and what the request's names mean there.
     pub turn: Option<MapTurn>,
+    /// Set if one reading of the game's database is to serve both the adapters and the search for maps.
+    pub shared_reading: Option<DatabaseReading>,
     /// Whether it only tries adapters out, and stores and writes nothing.
     pub is_trial: bool,
     /// The backups that have been read in place of a Version, by their paths.
@@ -115,6 +117,7 @@ impl<'w> Call<'w> {
             hooks,
             live_place: None,
             turn: None,
+            shared_reading: None,
             is_trial: false,
             backups: BTreeMap::new(),
             store: None,

@@ -97,12 +97,12 @@ impl Workspace {
         query: &Query,
     ) -> Result<Answer<Comparisons>> {
         self.answer(selection, |call| {
+            let reading = call.shared_reading.insert(DatabaseReading::default()).clone();
             let is_of_all_maps = call.wants_all_maps(call.world()?);
             if call.reaches_all_maps()?
                 && let Some(spread) = call.spread(&[version], query.names(), NewMaps::TakeAsEmpty)?
             {
                 let mut opened = call.open_all_maps(&spread.turns[0].map)?;
-                let reading = DatabaseReading::default();
                 let compared = call.for_each_map(spread.turns, |call, map| {
                     opened.turn_to(map, Some(&reading));
                     call.status_in_turn(version, query, &mut opened)
@@ -160,6 +160,9 @@ impl Workspace {
 impl Call<'_> {
     fn status_of_one(&mut self, version: &VersionName, query: &Query) -> Result<Compared> {
         let Pairing { resolved, target, mut opened } = self.pair_with_world(version)?;
+        if let (OpenWorld::Saved(saved), Some(reading)) = (&mut opened, &self.shared_reading) {
+            saved.share_reading(reading);
+        }
         self.status(resolved, target, query, &mut opened)
     }
 

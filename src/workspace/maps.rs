@@ -81,7 +81,7 @@ impl Call<'_> {
         let mut maps = world.maps().to_vec();
         let places = self.store()?.places()?.into_iter().map(|(place, _)| place);
         add_maps(&mut maps, places.filter(|place| place.world == world.name).map(|place| place.map));
-        match project.maps_in_database(world) {
+        match project.maps_in_database(world, &self.shared_reading.clone().unwrap_or_default()) {
             Ok(found) => add_maps(&mut maps, found),
             // A recovery must get past a damaged database, and the adapters say better what is wrong with it.
             Err(error) if self.wants_all_maps(world) => self.warn_once([Warning::MapsUnknown(error.to_string())]),

@@ -67,6 +67,16 @@ impl DatabaseReading {
         self.excerpt().maps(limit)
     }
 
+    /// Runs `read` on these tables of the file, as far as it has them.
+    pub fn read_tables<T>(
+        &self,
+        path: &Path,
+        tables: &[&str],
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        self.excerpt().read_tables(path, tables, read)
+    }
+
     fn excerpt(&self) -> MutexGuard<'_, Excerpt> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

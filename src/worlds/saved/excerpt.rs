@@ -61,21 +61,22 @@ pub(super) struct Need<'a> {
     pub memory_limit: usize,
 }
 
-/// Runs `read` on a copy of these tables, as far as the database has them.
-pub(crate) fn read_tables<T>(
-    path: &Path,
-    tables: &[&str],
-    read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-) -> Result<T> {
-    // A game that has never saved anything leaves an empty file.
-    if path.metadata().is_ok_and(|found| found.len() == 0) {
-        return PrivateDatabase::empty().and_then(|empty| Ok(read(&empty)?)).map_err(|error| error.about(path));
-    }
-    let need = Need { path, query: &tables.join(" "), is_writable: false, memory_limit: Limits::default().memory };
-    Excerpt::default().ready_for(need).and_then(|copy| Ok(read(copy)?)).map_err(|error| error.about(path))
-}
-
 impl Excerpt {
+    /// Runs `read` on a copy of these tables, as far as the database has them.
+    pub fn read_tables<T>(
+        &mut self,
+        path: &Path,
+        tables: &[&str],
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        // A game that has never saved anything leaves an empty file.
+        if path.metadata().is_ok_and(|found| found.len() == 0) {
+            return PrivateDatabase::empty().and_then(|empty| Ok(read(&empty)?)).map_err(|error| error.about(path));
+        }
+        let need = Need { path, query: &tables.join(" "), is_writable: false, memory_limit: Limits::default().memory };
+        self.ready_for(need).and_then(|copy| Ok(read(copy)?)).map_err(|error| error.about(path))
+    }
+
     fn is_started(&self) -> bool {
         self.database.is_some()
     }

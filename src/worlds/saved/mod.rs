@@ -31,7 +31,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 #[cfg(feature = "cli")]
 pub(crate) use database::world_error as database_error;
 pub(crate) use database::{DatabaseReading, beside};
-pub(crate) use excerpt::read_tables;
 pub(crate) use pages::close_database;
 pub(crate) use sources::Sources;
 
