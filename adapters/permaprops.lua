@@ -29,17 +29,21 @@ local function has_table(ctx)
   return #ctx.sql("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'permaprops' COLLATE NOCASE") > 0
 end
 
+---@type fun(text: string?): number?
+local function finite(text)
+  local number = text and tonumber(text)
+  return number and math.abs(number) < math.huge and number or nil
+end
+
 ---@type fun(data: table, key: string, pattern: string): number[]?
 local function parse_triple(data, key, pattern)
   local text = data[key]
   if text == nil then return nil end
-  local triple = type(text) == "string" and { text:match(pattern) } or {}
-  for axis = 1, 3 do
-    local number = tonumber(triple[axis] or "")
-    if not (number and math.abs(number) < math.huge) then error("its " .. key .. " is not three finite numbers", 0) end
-    triple[axis] = number
-  end
-  return triple
+  local x, y, z
+  if type(text) == "string" then x, y, z = text:match(pattern) end
+  x, y, z = finite(x), finite(y), finite(z)
+  if not (x and y and z) then error("its " .. key .. " is not three finite numbers", 0) end
+  return { x, y, z }
 end
 
 ---Four decimals, as the game writes, unless that would lose some. A running game's vectors have no more.
@@ -150,14 +154,16 @@ local function parse(ctx, row)
   data[keys.class], data[keys.pos], data[keys.ang] = nil, nil, nil
   replace(data, mark_null, 1)
   if has_long_numbers then replace(data, function(value) return value["$digits"] end, 1) end
+  local extra = { Class = class, map = row.map }
+  -- The record alone does not say how such a row was written.
+  if has_long_numbers or keys == OLD_KEYS then extra.content = row.content end
   return {
     localId = row.id,
     type = PROP_CLASSES[class] and "prop_physics" or class,
     label = label(data, data[keys.model]),
     transform = { pos = pos, ang = ang },
     properties = data,
-    -- The record alone does not say how such a row was written.
-    extra = { Class = class, map = row.map, content = (has_long_numbers or keys == OLD_KEYS) and row.content or nil },
+    extra = extra,
   }
 end
 
@@ -168,7 +174,7 @@ local function to_record(ctx, row)
     localId = row.id, type = "unreadable", label = parsed,
     properties = { content = row.content }, extra = { map = row.map },
   }
-  record.extra.is_blob = row.is_blob and true
+  if row.is_blob then record.extra.is_blob = true end
   return record
 end
 
