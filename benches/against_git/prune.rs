@@ -29,10 +29,13 @@ pub fn memory() {
             store.save("newest", snapshot).unwrap();
         }
         let megabytes = size_of(&ledger.store()) / 1_000_000;
+        // A capture checks the store's structure through a memory map, which counts towards its peak.
+        let on_this_store = ledger.peak_memory("capture");
+        println!("| peak memory of a capture on {megabytes} MB | {on_this_store:.0} MB | | |");
         for flag in ["--dry-run", "--yes"] {
             let prune = ledger.peak_memory(&format!("prune --keep-last {} {flag}", versions * 9 / 10));
             println!(
-                "| peak memory of `prune {flag}` of {megabytes} MB, against a capture | {prune:.0} MB | {capture:.0} MB | {:.2}x |",
+                "| peak memory of `prune {flag}` of {megabytes} MB, against a capture on 1 Version | {prune:.0} MB | {capture:.0} MB | {:.2}x |",
                 prune / capture
             );
         }
