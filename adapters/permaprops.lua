@@ -39,9 +39,9 @@ end
 local function parse_triple(data, key, pattern)
   local text = data[key]
   if text == nil then return nil end
-  local x, y, z
-  if type(text) == "string" then x, y, z = text:match(pattern) end
-  x, y, z = finite(x), finite(y), finite(z)
+  local x_text, y_text, z_text
+  if type(text) == "string" then x_text, y_text, z_text = text:match(pattern) end
+  local x, y, z = finite(x_text), finite(y_text), finite(z_text)
   if not (x and y and z) then error("its " .. key .. " is not three finite numbers", 0) end
   return { x, y, z }
 end
