@@ -37,6 +37,14 @@ fn the_store_still_knows_who_is_who() {
 #[test]
 fn a_plan_file_of_two_maps_is_applied() {
     let project = format_2();
+    // A plan holds for one text of its adapters, and the bundled one's changes between releases.
+    project.ok("plan whole --out today.json");
+    let [recorded, today] = ["plan.json", "today.json"].map(|file| {
+        let plan: serde_json::Value = serde_json::from_str(&project.read(file)).unwrap();
+        plan["basis"]["adapters"]["permaprops"].to_string()
+    });
+    project.write("plan.json", project.read("plan.json").replace(&recorded, &today));
+
     project.ok("apply plan.json --yes");
     assert_eq!(project.site("main", "town").listing(), ["1 wall", "2 gate", "3 well", "6 fountain"]);
     assert_eq!(project.site("main", "forest").listing(), ["7 tree"]);
