@@ -40,8 +40,9 @@ fn a_real_servers_props_are_diffed_restored_and_recovered() {
         project.write("garrysmod/sv.db", real(name));
         project.ok("capture");
     }
-    project.json("diff 1 3 --exit-code");
-    let diff = project.json("diff 2 4");
+    project.json("diff 1 3 --map rp_city17_build210 --exit-code");
+    // `init` wrote `all_maps`, so a Version stands for its whole capture.
+    let diff = project.json("diff 1 3");
     assert_eq!(["added", "changed", "removed"].map(|class| ids(&diff[class]).len()), [6, 0, 0]);
     project.fails(3, "cross_map", "diff 3 4");
 
@@ -51,8 +52,8 @@ fn a_real_servers_props_are_diffed_restored_and_recovered() {
          UPDATE permaprops SET content = json_set(content, '$.Pos', '[1 2 3]') WHERE id IN (3, 11);
          UPDATE permaprops SET content = json_set(content, '$.Color.r', 7) WHERE id IN (4, 12)",
     );
-    for (version, steps) in [(3, 4), (4, 3), (3, 0), (4, 0)] {
-        assert_eq!(ids(&project.json(&format!("restore {version} --yes"))["steps"]).len(), steps);
+    for (what, steps) in [("3 --map rp_city17_build210", 4), ("3", 3), ("3", 0), ("4", 0)] {
+        assert_eq!(ids(&project.json(&format!("restore {what} --yes"))["steps"]).len(), steps);
     }
     assert_eq!(rows(&project), original);
 
@@ -65,7 +66,6 @@ fn a_real_servers_props_are_diffed_restored_and_recovered() {
     std::fs::remove_file(project.path("garrysmod/sv.db")).unwrap();
     assert_has(project.fails(4, "adapter_failed", "restore 3 --yes"), "--recover");
     project.ok("restore 3 --yes --recover");
-    project.ok("restore 4 --yes");
     assert_eq!(rows(&project), original);
     assert_eq!(project.json("check --roundtrip")["findings"], json!([]));
 }
