@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::call::{Call, OpenWorld};
-use super::maps::{MapTurn, NewMaps};
+use super::maps::{MapTurn, NewMaps, Spread};
 use super::misses::filter_misses_across;
 use super::names::Pairing;
 use super::{Answer, Query, Resolved, Selection, VersionName, VersionRange, Workspace};
@@ -135,6 +135,7 @@ impl Workspace {
             let VersionRange { earlier, later } = &request.range;
             if is_of_all_maps
                 && let Some(spread) = call.spread(&[earlier, later], request.query.names(), NewMaps::TakeAsEmpty)?
+                && !names_two_maps_of_one_capture(&request.range, &spread)
             {
                 let is_in_neither = |turn: &MapTurn| {
                     turn.names[..2].iter().all(|(_, resolved)| matches!(resolved, Resolved::Uncaptured))
@@ -155,6 +156,13 @@ impl Workspace {
             Ok(Comparisons { maps: call.warn_of_misses(vec![compared]), left_out, is_of_all_maps })
         })
     }
+}
+
+/// On all maps each of the two would be compared with itself, and "No differences" would be false of them.
+fn names_two_maps_of_one_capture(range: &VersionRange, spread: &Spread) -> bool {
+    let numbers = range.earlier.number().zip(range.later.number());
+    numbers.is_some_and(|(earlier, later)| earlier != later)
+        && spread.turns.iter().all(|turn| turn.names[0].1.is_same_as(&turn.names[1].1))
 }
 
 impl Call<'_> {

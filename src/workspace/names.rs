@@ -31,6 +31,14 @@ pub enum VersionName {
     },
 }
 
+impl VersionName {
+    /// The number, if that is how the Version is named.
+    pub(super) fn number(&self) -> Option<VersionId> {
+        let (Self::Stored(typed) | Self::StoredOrFile { name: typed, .. }) = self else { return None };
+        typed.parse().ok().map(VersionId)
+    }
+}
+
 impl From<&str> for VersionName {
     fn from(name: &str) -> Self {
         Self::Stored(name.to_owned())
@@ -57,7 +65,7 @@ pub enum Resolved {
 }
 
 impl Resolved {
-    fn is_same_as(&self, other: &Self) -> bool {
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Stored(one), Self::Stored(other)) => one.id == other.id,
             (Self::File(one), Self::File(other)) => one == other,

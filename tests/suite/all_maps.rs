@@ -197,6 +197,15 @@ fn a_number_stands_for_the_unchanged_maps_of_its_capture_too() {
 }
 
 #[test]
+fn two_numbers_of_one_capture_are_two_maps_and_are_not_compared() {
+    let project = whole();
+    project.fails(3, "cross_map", "diff 1 2");
+    for same_capture in ["2 2", "2 latest"] {
+        assert_eq!(maps(&project.json(&format!("diff {same_capture} --exit-code"))), ["town", "bay", "cave"]);
+    }
+}
+
+#[test]
 fn a_filter_that_selects_on_one_map_is_not_missed_on_the_others() {
     let project = whole();
     sql(&project, "DELETE FROM permaprops");
