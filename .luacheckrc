@@ -31,6 +31,7 @@ files["lua/games/luanti.lua"] = { std = "+luanti" }
 files["examples"] = { std = "+adapter" }
 files["examples/broken"] = { globals = { "Lamps", "Owners" } }
 files["tests"] = { std = "+adapter" }
+files["tests/suite/support/signs.lua"] = { std = "+gmod" }
 files["benches"] = { std = "+adapter" }
-files["src/project/template"] = { std = "+adapter", globals = { "NewAdapterObjects" } }
+files["src/project/template"] = { std = "+adapter+luanti", globals = { "NewAdapterObjects" } }
 files["lua/types"] = { allow_defined_top = true, unused = false, unused_args = false, ignore = { "12[12]", "13[01]", "142" } }

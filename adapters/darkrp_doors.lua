@@ -258,6 +258,7 @@ end
 ---@type mapledger.Adapter
 return {
   id = "darkrp_doors",
+  description = "DarkRP's door titles, groups and jobs",
   scope = "persistent",
   version = 1,
 

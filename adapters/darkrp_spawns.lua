@@ -171,6 +171,7 @@ end
 ---@type mapledger.Adapter
 return {
   id = "darkrp_spawns",
+  description = "DarkRP's jails and job spawns",
   scope = "persistent",
   version = 1,
 

@@ -132,6 +132,7 @@ end
 ---@type mapledger.Adapter
 return {
   id = "gmod_props",
+  description = "The props that players have spawned",
   scope = "session",
   version = 1,
   live_only = true,

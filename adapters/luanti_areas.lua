@@ -1,202 +1,8 @@
 -- The protection areas of Luanti's `areas` mod: its table in a running game, and areas.dat on saved data.
 --
 -- The localId is the area's id. areas.dat is JSON, or before August 2020 Lua source, which is parsed and never run.
---
--- Options:
---   file = "areas.dat"   the file in the world's folder, for a server that sets `areas.filename`
 
-local DEFAULT_FILE = "areas.dat"
 local MAX_DEPTH, MAX_ID = 32, 2 ^ 24
--- LuaJIT loads no chunk with more than 65,536 constants. Each table that is spelt out with its members is one.
-local MAX_CONSTANTS = 65000
-local ESCAPES = { a = "\a", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", v = "\v" }
-local WORDS = { ["true"] = true, ["false"] = false, inf = math.huge, nan = 0 / 0 }
-
--- Reading the Lua form
-
----@class LiteralReader
----@field file string
----@field text string
----@field at integer
----@field variables table<string, any> Where the file keeps the values that it uses more than once.
-
----@type fun(reader: LiteralReader, wanted: string)
-local function fail(reader, wanted)
-  local _, newlines = reader.text:sub(1, reader.at):gsub("\n", "")
-  error(("%s, line %d, byte %d: expected %s"):format(reader.file, newlines + 1, reader.at, wanted), 0)
-end
-
----Passes over white space and `pattern`, if that comes next, and gives its capture.
----@type fun(reader: LiteralReader, pattern: string): string|boolean
-local function accept(reader, pattern)
-  reader.at = reader.text:match("^%s*()", reader.at)
-  local _, last, capture = reader.text:find("^" .. pattern, reader.at)
-  reader.at = last and last + 1 or reader.at
-  return last ~= nil and (capture or true)
-end
-
----@type fun(reader: LiteralReader, symbol: string)
-local function expect(reader, symbol)
-  if not accept(reader, "%" .. symbol) then fail(reader, symbol) end
-end
-
----@type fun(reader: LiteralReader): string
-local function read_string(reader)
-  local parts, text = {}, reader.text
-  while true do
-    local stop = text:find('["\\]', reader.at) or fail(reader, "the end of the string") --[[@as integer]]
-    parts[#parts + 1], reader.at = text:sub(reader.at, stop - 1), stop + 1
-    if text:sub(stop, stop) == '"' then return table.concat(parts) end
-    local digits = text:match("^%d%d?%d?", reader.at)
-    local escape = digits or text:match("^\r\n", reader.at) or text:sub(reader.at, reader.at)
-    if digits and tonumber(digits) > 255 then fail(reader, "a byte") end
-    parts[#parts + 1] = digits and string.char(tonumber(digits) --[[@as integer]]) or ESCAPES[escape] or escape:sub(-1)
-    reader.at = reader.at + #escape
-  end
-end
-
----@type fun(reader: LiteralReader, depth: integer): any
-local read_value
-
----The key of a `[key]` whose bracket is open.
----@type fun(reader: LiteralReader, depth: integer): any
-local function read_key(reader, depth)
-  local key = read_value(reader, depth + 1)
-  if key == nil or key ~= key then fail(reader, "a key") end
-  expect(reader, "]")
-  return key
-end
-
----Follows a variable such as `_[1].pos1`, and gives the table that holds it and its key there.
----@type fun(reader: LiteralReader, name: string, depth: integer): table, any
-local function read_variable(reader, name, depth)
-  local holder = reader.variables
-  local key = name --[[@as any]]
-  while true do
-    local member = accept(reader, "%.([%a_][%w_]*)")
-    if not member and not accept(reader, "%[") then return holder, key end
-    holder = holder[key]
-    if type(holder) ~= "table" then fail(reader, "a table that was defined") end
-    key = member or read_key(reader, depth)
-  end
-end
-
----The members of a table whose brace is open.
----@type fun(reader: LiteralReader, depth: integer): table
-local function read_table(reader, depth)
-  local t, index = {}, 0
-  while not accept(reader, "}") do
-    local key = accept(reader, "([%a_][%w_]*)%s*=") --[[@as any]]
-    if not key and accept(reader, "%[") then
-      key = read_key(reader, depth)
-      expect(reader, "=")
-    elseif not key then
-      index = index + 1
-      key = index
-    end
-    t[key] = read_value(reader, depth + 1)
-    if not accept(reader, "[,;]") then
-      expect(reader, "}")
-      break
-    end
-  end
-  return t
-end
-
-function read_value(reader, depth)
-  if depth > MAX_DEPTH then fail(reader, "less nesting") end
-  if accept(reader, '"') then return read_string(reader) end
-  if accept(reader, "{") then return read_table(reader, depth) end
-  local name = accept(reader, "([%a_][%w_]*)") --[[@as string]]
-  if not name then
-    local number = tonumber(accept(reader, "([%w.+-]+)") or "") or fail(reader, "data")
-    -- The engine writes an infinity as 1/0.
-    return accept(reader, "/%s*0") and number / 0 or number
-  end
-  if name == "nil" or WORDS[name] ~= nil then return WORDS[name] end
-  local holder, key = read_variable(reader, name, depth)
-  if holder[key] == nil then fail(reader, "data") end
-  return holder[key]
-end
-
----Reads what `minetest.serialize` writes: assignments that build any shared values, then `return` and a table.
----@type fun(file: string, text: string): any
-local function parse_lua(file, text)
-  local reader = { file = file, text = text, at = 1, variables = {} }
-  while not accept(reader, "return%f[^%w_]") do
-    accept(reader, "local%s")
-    local name = accept(reader, "([%a_][%w_]*)") or fail(reader, "`return`")
-    local holder, key = read_variable(reader, name --[[@as string]], 0)
-    expect(reader, "=")
-    holder[key] = read_value(reader, 1)
-    accept(reader, ";")
-  end
-  local value = read_value(reader, 0)
-  accept(reader, ";")
-  if not accept(reader, "$") then fail(reader, "the end") end
-  return value
-end
-
--- Writing either form
-
----@type fun(value: string|number|boolean): string
-local function scalar(value)
-  if type(value) == "string" then return ("%q"):format(value) end
-  if type(value) == "boolean" then return tostring(value) end
-  -- Not every engine knows `nan` and `inf`.
-  if value ~= value then return "0/0" end
-  if value == math.huge then return "1/0" end
-  if value == -math.huge then return "-1/0" end
-  return ("%.17g"):format(value)
-end
-
----@type fun(value: any, tally: { tables: integer }): string
-local function literal(value, tally)
-  if type(value) ~= "table" then return scalar(value) end
-  tally.tables = tally.tables + 1
-  local entries = {}
-  for key, member in pairs(value) do
-    entries[#entries + 1] = ("[%s] = %s"):format(scalar(key), literal(member, tally))
-  end
-  table.sort(entries)
-  return "{" .. table.concat(entries, ", ") .. "}"
-end
-
----Adds the statements that fill the table `name`, and notes the strings and numbers that they use.
----@type fun(name: string, t: table, statements: string[], constants: table<string, boolean>)
-local function add_assignments(name, t, statements, constants)
-  local keys = table.GetKeys(t)
-  table.sort(keys, function(a, b) return scalar(a) < scalar(b) end)
-  for _, key in ipairs(keys) do
-    local member = ("%s[%s]"):format(name, scalar(key))
-    local value = type(t[key]) == "table" and "{}" or scalar(t[key])
-    statements[#statements + 1] = member .. "=" .. value
-    constants[scalar(key)] = true
-    constants[value] = true
-    if type(t[key]) == "table" then add_assignments(member, t[key], statements, constants) end
-  end
-end
-
----Past about 21,000 areas the game cannot load one table, but it can still load statements that build it.
----@type fun(all: table<integer, table>): string
-local function lua_text(all)
-  local tally = { tables = 0 }
-  local text = "return " .. literal(all, tally)
-  if tally.tables <= MAX_CONSTANTS then return text end
-
-  local statements = { "local _ = {}" }
-  local constants = {}
-  add_assignments("_", all, statements, constants)
-  local strings = 0
-  for constant in pairs(constants) do
-    if constant:find('^"') then strings = strings + 1 end
-  end
-  -- Strings and numbers each have a limit of their own.
-  if math.max(strings, table.Count(constants) - strings) > MAX_CONSTANTS then
-    error("the game cannot load this many areas in the Lua form; update the mod, and have it save them as JSON", 0)
-  end
-  return table.concat(statements, "\n") .. "\nreturn _"
-end
 
 ---A copy that JSON can hold: with `nulls` put back, and the gaps in lists filled as the engine fills them.
 ---@type fun(value: any, nulls: table|boolean|nil, null: table): any
@@ -215,8 +21,6 @@ local function with_nulls(value, nulls, null)
   end
   return copy
 end
-
--- The areas, wherever they are
 
 ---@class AreaSource
 ---@field areas table<integer, table> By id.
@@ -240,13 +44,6 @@ local function without_nulls(t, null, depth)
   return copy, next(nulls) and nulls or nil
 end
 
----@type fun(ctx: mapledger.Context): string
-local function file_name(ctx)
-  local name = ctx.options.file or DEFAULT_FILE
-  if type(name) ~= "string" then error("the option `file` must be a path in the world's folder", 0) end
-  return name
-end
-
 ---Minetest 5.6.0 begins with a variable such as `r1`.
 ---@type fun(text: string): boolean
 local function is_lua_text(text)
@@ -255,15 +52,15 @@ end
 
 ---@type fun(ctx: mapledger.Context): AreaSource
 local function read_saved(ctx)
-  local file = file_name(ctx)
+  local file = ctx.options.file
   local content = ctx.files.read(file)
   local text = (content or ""):gsub("^\239\187\191", "")
   local source = { areas = {}, nulls = {}, is_lua = is_lua_text(text) }
   if ctx.recover then return source end
   if not content then error(file .. " does not exist", 0) end
 
-  local stored
-  if source.is_lua then stored = parse_lua(file, text) else stored = ctx.json.decode(text) end
+  local stored, problem = (source.is_lua and core.deserialize or ctx.json.decode)(text)
+  if problem then error(file .. ", " .. problem, 0) end
   assert(type(stored) == "table", file .. " holds no list of areas")
   for id, area in pairs(stored) do
     assert(type(id) == "number" and type(area) == "table", file .. " holds something that is no area")
@@ -406,10 +203,13 @@ end
 ---@type mapledger.Adapter
 return {
   id = "luanti_areas",
+  description = "The protected areas of the areas mod",
   scope = "persistent",
   version = 1,
   -- A new area gets the lowest free id.
   reuses_ids = true,
+  -- The file is in the world's folder, and differs on a server that sets `areas.filename`.
+  options = { file = { type = "string", default = "areas.dat" } },
 
   ready = function(ctx)
     local mod = rawget(_G, "areas")
@@ -447,9 +247,9 @@ return {
       if not areas.store then areas:populateStore() end
       areas:save()
     elseif source.is_lua then
-      ctx.files.write(file_name(ctx), lua_text(source.areas))
+      ctx.files.write(ctx.options.file, core.serialize(source.areas))
     else
-      ctx.files.write(file_name(ctx), ctx.json.encode(with_nulls(source.areas, source.nulls, ctx.json.null)))
+      ctx.files.write(ctx.options.file, ctx.json.encode(with_nulls(source.areas, source.nulls, ctx.json.null)))
     end
   end,
 

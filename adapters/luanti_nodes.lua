@@ -512,9 +512,15 @@ end
 ---@type mapledger.Adapter
 return {
   id = "luanti_nodes",
+  description = "Nodes with metadata: chests, signs, doors, machines",
+  options = { regions = "table?", nodes = "table?", volatile = "table?", private = "table?", displays = "table?" },
   scope = "persistent",
   version = 1,
   live_only = true,
+
+  ready = function()
+    return core.get_node ~= nil, "a fixture has no map"
+  end,
 
   capture = function(ctx)
     local names, seen = { unpack(NAMED_NODES) }, {}

@@ -298,6 +298,7 @@ end
 ---@type mapledger.Adapter
 return {
   id = "permaprops",
+  description = "The props that PermaProps keeps",
   scope = "persistent",
   version = 1,
   -- A new row gets the highest id plus one, so that of the newest prop comes back once it is deleted.

@@ -72,6 +72,7 @@ pub use changes::plan::{
     StepResult, UpAxis,
 };
 pub use changes::search::TextMatch;
+pub use changes::stored::{SourceChange, SourceKind};
 pub use error::{
     AdapterError, AdapterFault, AgentFault, BackupError, Error, Issue, Refused, Result, SnapshotError, StoreError,
     WorldError,
@@ -82,9 +83,9 @@ pub use model::registry::{Adapter, Registry, Resource};
 pub use model::{
     AdapterStamp, Bounds, Header, Key, Place, Record, Records, Scope, Secrets, Snapshot, Table, Value, VersionId,
 };
-pub use ops::check::{Finding, Severity};
+pub use ops::check::{Finding, Severity, Tried, Waived};
 pub use ops::{Approval, apply, plan, restore, take, undo};
-pub use project::{MapContents, Survey};
+pub use project::{MapContents, ShippedAdapter, Survey};
 pub use storage::clock::Clock;
 pub use storage::store::{
     Counts, Event, EventKind, Operation, OperationKind, OperationState, Origin, Store, Verification, Version,

@@ -1,5 +1,9 @@
 -- Compiles the installed adapters, each with globals of its own over the game's.
 
+local printing = require("shared.printing")
+
+local MAX_LEVELS, MAX_FRAMES = 64, 16
+
 local adapters = {}
 
 ---What `mapledger agent install` wrote.
@@ -30,6 +34,12 @@ local function new_globals(game, running)
     globals[name] = setmetatable({}, { __index = game.globals[name] })
     for key, helper in pairs(game.helpers[name] or {}) do globals[name][key] = helper end
   end
+  local function show(line)
+    local job = running()
+    if job and job.is_running then job:print(line) else game.globals.print(line) end
+  end
+  for name, printer in pairs(printing(show)) do globals[name] = printer end
+  if game.extend then game.extend(globals, running) end
   -- A handler of the watchdog's error runs inside its hook, where nothing could stop it.
   function globals.xpcall(work, handler, ...)
     return xpcall(work, function(problem)
@@ -54,13 +64,16 @@ end
 ---@param game mapledger.Game
 ---@param installed mapledger.Installed
 ---@param running fun(): mapledger.Job?
+---@param absent table<string, true> The files whose addons have been removed since the install.
 ---@return mapledger.Source[]
-function adapters.compile(game, installed, running)
+function adapters.compile(game, installed, running, absent)
   local sources = {}
-  for index, file in ipairs(installed.adapters) do
-    local chunk, problem = interpreted(game.compile(file.code, file.name))
-    if chunk then setfenv(chunk, new_globals(game, running)) end
-    sources[index] = { name = file.name, chunk = chunk, problem = problem }
+  for _, file in ipairs(installed.adapters) do
+    if not absent[file.name] then
+      local chunk, problem = interpreted(game.compile(file.code, file.name))
+      if chunk then setfenv(chunk, new_globals(game, running)) end
+      sources[#sources + 1] = { name = file.name, chunk = chunk, problem = problem }
+    end
   end
   return sources
 end
@@ -76,14 +89,17 @@ function adapters.owns(installed, source)
 end
 
 ---@param installed mapledger.Installed
----@return string? # "file:line" of the innermost adapter code on the stack.
-function adapters.locate(installed)
-  for level = 2, 32 do
-    local frame = debug.getinfo(level, "Sl")
-    if not frame then break end
-    if adapters.owns(installed, frame.source) then return frame.source:sub(2) .. ":" .. frame.currentline end
+---@return mapledger.Frame[] # The adapters' calls on the stack, the innermost first.
+function adapters.trace(installed)
+  local frames = {}
+  for level = 2, MAX_LEVELS do
+    local frame = debug.getinfo(level, "Sln")
+    if not frame or #frames == MAX_FRAMES then break end
+    if adapters.owns(installed, frame.source) then
+      frames[#frames + 1] = { place = frame.source:sub(2) .. ":" .. frame.currentline, name = frame.name }
+    end
   end
-  return nil
+  return frames
 end
 
 return adapters

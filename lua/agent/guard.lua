@@ -3,11 +3,14 @@
 -- The rules are those of the diff, with the tolerance that the host sends. tests/rules/tolerance.toml tests both.
 
 local context = require("shared.context")
-local kind_of = require("shared.geometry").type
+local geometry = require("shared.geometry")
+
+local kind_of = geometry.type
 
 ---@type fun(point: any): number[]?
 local function triple(point)
   if point == nil then return nil end
+  if type(point) == "string" then return { geometry.parse(point, point:find("^{") and "ang" or "pos") } end
   if kind_of(point) == "Angle" then return { point.p, point.y, point.r } end
   return { point.x or point.p or point[1], point.y or point[2], point.z or point.r or point[3] }
 end

@@ -6,6 +6,7 @@ local wire = require("shared.wire")
 
 local PIECE_BYTES = 2 ^ 20
 local HEARTBEAT_SECONDS = 0.5
+local MAX_PRINTED_LINES, MAX_PRINTED_BYTES = 1000, 4000
 local WAKE_SECONDS, RECEIPT_SECONDS = 5, 10
 
 ---@class mapledger.Job
@@ -23,6 +24,8 @@ local WAKE_SECONDS, RECEIPT_SECONDS = 5, 10
 ---@field deadline number When this slice is to end.
 ---@field is_abandoned boolean
 ---@field is_sliced boolean
+---@field is_running boolean False between slices, when an adapter's timer or hook may run.
+---@field printed integer How many lines the adapters have printed.
 local Job = {}
 Job.__index = Job
 
@@ -39,6 +42,7 @@ function Job.new(game, spool, incoming, answer, is_adapter)
     id = incoming.id, game = game, spool = spool, terms = terms,
     watchdog = Watchdog.new(game.clock, terms, is_adapter),
     pending = {}, pending_bytes = 0, part = 0, written = 0, deadline = 0, is_abandoned = false, is_sliced = false,
+    is_running = false, printed = 0,
   }, Job)
   self.thread = coroutine.create(function()
     self.request = unwire(incoming.file, at, game, function() self:pause() end)
@@ -92,6 +96,15 @@ function Job:send(value)
   self.pending[#self.pending + 1], self.pending_bytes = bytes, self.pending_bytes + #bytes
 end
 
+---@param line string
+function Job:print(line)
+  self.printed = self.printed + 1
+  if self.printed > MAX_PRINTED_LINES + 1 then return end
+  if self.printed > MAX_PRINTED_LINES then line = "(the lines after these are left out)" end
+  self:send("print")
+  self:send(#line > MAX_PRINTED_BYTES and line:sub(1, MAX_PRINTED_BYTES) .. "..." or line)
+end
+
 ---Returns in a later server step. False inside an adapter's own coroutine or a C function, which cannot.
 ---@return boolean
 function Job:yield()
@@ -132,7 +145,9 @@ function Job:run(started)
   if self.spool:is_behind(self.id) and not self.is_abandoned then return false end
   -- Writing the reply is part of the step, so some of the budget is left for it.
   self.deadline = started + self.terms.budget * 0.95
+  self.is_running = true
   local worked, problem = self.watchdog:resume(self.thread)
+  self.is_running = false
   if worked and coroutine.status(self.thread) ~= "dead" then return false end
   if worked then
     self:flush("last")

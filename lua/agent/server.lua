@@ -18,6 +18,7 @@ local ARRIVAL_SECONDS = 5
 ---@field core string The release that is running, which a later install does not change.
 ---@field installed mapledger.Installed
 ---@field runner? mapledger.Runner Made by the first request after the adapters change.
+---@field absent? string The files that the runner was made without.
 ---@field arrivals { job: mapledger.Job, time: integer }[] Calls whose lease has yet to be read.
 ---@field jobs mapledger.Job[] The first one runs.
 ---@field polled number
@@ -49,7 +50,7 @@ function Server:platform()
     wait = function() jobs[1].watchdog:charge(jobs[1]:wait()) end,
     enter = function(adapter) jobs[1].watchdog:enter(adapter) end,
     check_limits = function() end,
-    locate = function() return adapters.locate(self.installed) end,
+    trace = function() return adapters.trace(self.installed) end,
     is_abandoned = function() return jobs[1].is_abandoned end,
     guard = function(step, found, angles) guard(step, found, jobs[1].request.tolerance, angles) end,
   }
@@ -57,10 +58,13 @@ end
 
 ---@param request mapledger.Request
 function Server:answer(request)
+  local absent, listed = {}, table.concat(request.absent or {}, "\n")
+  for _, name in ipairs(request.absent or {}) do absent[name] = true end
   -- One that failed to load is tried again, since what it needs may be there by now.
-  if not self.runner or self.runner.failure then
+  if not self.runner or self.runner.failure or listed ~= self.absent then
     local function running() return self.jobs[1] end
-    self.runner = Runner.new(self:platform(), adapters.compile(self.game, self.installed, running))
+    self.runner = Runner.new(self:platform(), adapters.compile(self.game, self.installed, running, absent))
+    self.absent = listed
   end
   self.runner:answer(request)
 end

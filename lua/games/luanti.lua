@@ -2,6 +2,7 @@
 
 local MOD, WORLD = core.get_modpath(core.get_current_modname()), core.get_worldpath()
 local SPOOL = WORLD .. "/mapledger_spool/"
+local SAVE_SECONDS = 5.3
 
 ---Nil and the reason if it cannot be read.
 ---@type fun(path: string): string?, string?
@@ -99,6 +100,34 @@ local own_helpers = {
   timer = { Simple = function(delay, callback) core.after(delay, run_timer, callback) end },
 }
 
+---The engine gives a mod no storage but its own. So the host reads another's from the disk, once the server has saved
+---it, and sends it with the request.
+---@type fun(mod: string, running: fun(): mapledger.Job?): table
+local function storage_of(mod, running)
+  local function all()
+    local job = running() or error("a mod's storage can be read only in a callback", 0)
+    local entries = (job.request.storage or {})[mod]
+    if entries then return entries end
+    job:send("needs_storage")
+    job:send({ mod = mod, seconds = tonumber(core.settings:get("server_map_save_interval")) or SAVE_SECONDS })
+    error("the storage of " .. mod .. " was not read in `capture`, so it cannot be read here", 0)
+  end
+  return require("shared.storage_ref")({
+    all = all,
+    get = function(key) return all()[key] end,
+    set = function() error("in a running game only " .. mod .. " can write its storage; call the mod's own API", 0) end,
+  })
+end
+
+---@type fun(globals: table, running: fun(): mapledger.Job?)
+local function extend(globals, running)
+  local function get_mod_storage(mod)
+    return storage_of(mod or error('name the mod: core.get_mod_storage("mymod")', 0), running)
+  end
+  globals.core = setmetatable({ get_mod_storage = get_mod_storage }, { __index = core, __newindex = core })
+  globals.minetest = globals.core
+end
+
 core.mkdir(SPOOL)
 local server = require("agent.server").new({
   spool = spool,
@@ -110,6 +139,7 @@ local server = require("agent.server").new({
   compile = compile,
   globals = _G,
   helpers = helpers.table.Merge(own_helpers, helpers),
+  extend = extend,
   Vector = helpers.Vector,
   Angle = helpers.Angle,
   log = log,

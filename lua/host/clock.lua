@@ -1,4 +1,4 @@
--- Time in the host. It is the real clock until `check` sets a virtual one, and timers run only for `check`.
+-- Time in the host. It is the real clock until `check` sets a virtual one, and timers run only when told to.
 
 -- Midday on a Wednesday, far from every boundary, so that a jump crosses only those that it is meant to.
 local VIRTUAL_EPOCH = 1781697600
@@ -9,12 +9,13 @@ local PATIENT_READS = 100000
 local clock = {}
 
 local reads = 0
+local skipped = 0 -- Seconds that the real clock has been put forward.
 local virtual ---@type number? Seconds since the virtual server started.
 local timers = {} ---@type { name: any, due: number, delay: number, left: number, callback: function }[]
 
 ---@return number
 local function uptime()
-  if not virtual then return os.clock() end
+  if not virtual then return os.clock() + skipped end
   -- Code that waits for the clock must see it move in the end.
   reads = reads + 1
   return virtual + math.max(0, reads - PATIENT_READS) * TICK
@@ -89,6 +90,17 @@ function clock.run_timers()
     if first.left <= 0 then timer.Remove(first.name) end
     first.callback()
   end
+end
+
+---Runs `work`, and then at once the timers that it has set.
+---@param work function
+function clock.hurry(work)
+  local earlier = timers
+  timers = {}
+  work()
+  for _, entry in ipairs(timers) do skipped = math.max(skipped, entry.delay) end
+  clock.run_timers()
+  timers = earlier
 end
 
 return clock

@@ -2,6 +2,8 @@
 
 local clock = require("host.clock")
 local helpers = require("shared.helpers")
+local hooks = require("host.hooks")
+local printing = require("shared.printing")
 
 local FUNCTIONS = {
   "assert", "error", "getmetatable", "ipairs", "next", "pairs", "rawequal", "rawget", "rawset", "select",
@@ -81,34 +83,6 @@ local function coroutines()
   return library
 end
 
----Enough of the game's `hook` library for an addon to load, and for a fixture to fire its events.
----@return table
-local function hooks()
-  local library, listeners = {}, {}
-  function library.Add(event, name, listener)
-    listeners[event] = listeners[event] or {}
-    listeners[event][name] = listener
-  end
-  function library.Remove(event, name) library.Add(event, name, nil) end
-  function library.Run(event, ...)
-    for _, listener in pairs(listeners[event] or {}) do
-      local result = listener(...)
-      if result ~= nil then return result end
-    end
-  end
-  function library.Call(event, _, ...) return library.Run(event, ...) end
-  return library
-end
-
----@type fun(bridge: mapledger.Bridge, separator: string): function
-local function printer(bridge, separator)
-  return function(...)
-    local parts = {}
-    for index = 1, select("#", ...) do parts[index] = tostring((select(index, ...))) end
-    bridge.print((table.concat(parts, separator):gsub("\n$", "")))
-  end
-end
-
 ---The globals that stand for the game's.
 ---@param bridge mapledger.Bridge
 ---@return table
@@ -122,10 +96,10 @@ function sandbox.new_world(bridge)
   world.string.dump, world.coroutine = nil, coroutines()
   world.SERVER, world.CLIENT = true, false
   world.AddCSLuaFile, world.isentity = function() end, function() return false end
-  world.hook = hooks()
+  world.hook = copy(hooks.library)
   world.NULL = { IsValid = function() return false end }
-  world.print, world.Msg = printer(bridge, "\t"), printer(bridge, "")
-  world.MsgN, world.ErrorNoHalt = world.Msg, world.Msg
+  copy(printing(bridge.print), world)
+  world.ErrorNoHalt = world.Msg
   function world.pcall(...) return unless_overrun(pcall(...)) end
   function world.xpcall(body, handler, ...) return handled(handler, unless_overrun(pcall(body, ...))) end
 

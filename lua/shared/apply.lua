@@ -82,7 +82,9 @@ return function(platform, request, adapters)
   end
 
   local function report(event, applier, callback, index, work)
-    local site = { adapter = applier.adapter.id, callback = callback, id = index and steps[index].id }
+    local step = steps[index] or {}
+    local record = step.record or step.current
+    local site = { adapter = applier.adapter.id, callback = callback, id = step.id, record = record }
     applier.resolved = {}
     local failure, id = attempt(platform, site, work)
     applier.overran = applier.overran or failure ~= nil and failure.kind == "limit_exceeded"

@@ -20,7 +20,7 @@ local function emit_records(platform, ctx, adapter)
     end
     local sent, problem = pcall(send, record)
     if not sent then
-      if type(problem) == "table" then problem.id = context.local_id(record.localId) end
+      if type(problem) == "table" then problem.id, problem.record = context.local_id(record.localId), record end
       rejected = problem
       error(problem, 0)
     end
@@ -32,6 +32,7 @@ local function emit_records(platform, ctx, adapter)
     if min == nil and max == nil then return end
     -- Copied, because a loop may reuse its corners.
     local function corner(point)
+      if type(point) == "string" then return point end
       return point and { point.x or point[1], point.y or point[2], point.z or point[3] }
     end
     cover[#cover + 1] = { min = corner(min), max = corner(max) }
@@ -53,6 +54,12 @@ return function(platform, request, adapter)
   local ctx = context.new(platform, request, adapter.id, false)
   local function run(callback, id, work)
     return attempt(platform, { adapter = adapter.id, callback = callback, id = id }, work)
+  end
+
+  function ctx.nothing_saved(source)
+    source = source == nil and "its source" or tostring(source)
+    platform.send("unsaved")
+    platform.send(source)
   end
 
   platform.send("adapter")

@@ -7,6 +7,8 @@ local MAX_WARNINGS, MAX_WARNING_BYTES = 100, 1000
 
 local context = {}
 
+context.READ_ONLY = "cannot be used here: only create, update, remove, set and finish may write"
+
 ---A localId as the text that it is stored as.
 ---@param id any
 ---@return string?
@@ -31,6 +33,7 @@ local function confine(path)
   if outside then error(("%q is outside the world's folder; give a path relative to it"):format(path), 0) end
   return table.concat(parts, "/")
 end
+context.confine = confine
 
 ---@type fun(name: string, rule: string): function
 local function forbidden(name, rule)
@@ -39,7 +42,7 @@ end
 
 ---@type fun(files: mapledger.Files, writable: boolean): mapledger.Files
 local function confined_files(files, writable)
-  local read_only = "cannot be used here: only create, update, remove, set and finish may write"
+  local read_only = context.READ_ONLY
   return {
     read = function(path) return files.read(confine(path)) end,
     list = function(folder)
@@ -90,12 +93,13 @@ function context.new(platform, request, adapter, writable)
   return {
     map = request.map,
     session = request.session,
-    live = platform.live,
+    live = platform.live or request.as_live ~= nil and request.as_live[adapter] == true,
     options = request.options[adapter] or {},
     recover = false,
     state = {},
     emit = forbidden("emit", "works only in capture"),
     cover = forbidden("cover", "works only in capture"),
+    nothing_saved = function() end,
     resolve = function(id) return context.local_id(id) or id end,
     planned = function() return false end,
     wait = platform.wait,

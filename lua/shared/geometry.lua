@@ -99,6 +99,19 @@ function geometry.IsColor(value)
   return getmetatable(value) == color_meta
 end
 
+local SPELLINGS = { pos = "^%[(%S+) (%S+) (%S+)%]$", ang = "^{(%S+) (%S+) (%S+)}$" }
+
+---The numbers in the game's text of a Vector, `[1 2 3]`, or of an Angle, `{0 90 0}`. None for any other text.
+---@param text string
+---@param kind "pos"|"ang"
+---@return number?, number?, number?
+function geometry.parse(text, kind)
+  local a, b, c = text:match(SPELLINGS[kind])
+  a, b, c = tonumber(a), tonumber(b), tonumber(c)
+  if a and b and c then return a, b, c end
+  return nil
+end
+
 ---Lua's `type`, except that it names a Vector and an Angle, as the game's does.
 ---@param value any
 ---@return string

@@ -66,11 +66,18 @@ local function keys_of(t, path)
   return keys, false
 end
 
----@type fun(value: any, path: any[]): string
-local function encode(value, path)
+---@class mapledger.JsonStyle
+---@field indent? string With one, each member has a line of its own.
+---@field has_points? boolean Whether 5 is written as 5.0.
+
+---@type fun(value: any, path: any[], style: mapledger.JsonStyle): string
+local function encode(value, path, style)
   local kind = type(value)
   if kind == "string" then return quote(value) end
-  if kind == "number" then return number_text(value, path) end
+  if kind == "number" then
+    local text = number_text(value, path)
+    return style.has_points and not text:find("[.e]") and text .. ".0" or text
+  end
   if kind == "boolean" then return tostring(value) end
   if value == nil or rawequal(value, json.null) then return "null" end
   local class = getmetatable(value)
@@ -79,17 +86,25 @@ local function encode(value, path)
   if #path >= MAX_DEPTH then fail({ path[1] }, "contains itself, or is nested more than " .. MAX_DEPTH .. " deep") end
 
   local members, is_object = keys_of(value, path)
+  local indent = #members > 0 and style.indent
+  local margin = indent and "\n" .. indent:rep(#path) or ""
+  local lead, colon = indent and margin .. indent or "", indent and ": " or ":"
   for index, key in ipairs(members) do
     path[#path + 1] = key
-    members[index] = (is_object and quote(key) .. ":" or "") .. encode(value[key], path)
+    members[index] = lead .. (is_object and quote(key) .. colon or "") .. encode(value[key], path, style)
     path[#path] = nil
   end
-  return (is_object and "{" or "[") .. table.concat(members, ",") .. (is_object and "}" or "]")
+  return (is_object and "{" or "[") .. table.concat(members, ",") .. margin .. (is_object and "}" or "]")
+end
+
+---@type fun(value: any, style: mapledger.JsonStyle): string
+function json.format(value, style)
+  return encode(value, {}, style)
 end
 
 ---@type fun(value: any): string
 function json.encode(value)
-  return encode(value, {})
+  return encode(value, {}, {})
 end
 
 ---@type fun(text: string): any

@@ -11,6 +11,7 @@ local ESCAPES = { ['"'] = '"', ["\\"] = "\\", ["/"] = "/", b = "\b", f = "\f", n
 ---@field text string
 ---@field null table
 ---@field object table The metatable that keeps an object an object when it is empty.
+---@field is_lenient? boolean Whether a long number is rounded and a repeated key wins, as in the games.
 
 ---@param text string
 ---@param at integer
@@ -137,8 +138,8 @@ local function loses_digits(literal, number)
   return whole ~= nil and whole ~= ("%.0f"):format(number)
 end
 
----@type fun(text: string, start: integer): number, integer
-local function read_number(text, start)
+---@type fun(text: string, start: integer, is_lenient: boolean?): number, integer
+local function read_number(text, start, is_lenient)
   local digits = byte(text, start) == MINUS and start + 1 or start
   local at, b = skip_digits(text, digits)
   if at > digits + 1 and byte(text, digits) == 48 then fail(text, start, "a number cannot start with 0") end
@@ -149,7 +150,9 @@ local function read_number(text, start)
   end
   local literal = sub(text, start, at - 1)
   local number = tonumber(literal) or math.huge
-  if loses_digits(literal, number) then fail(text, start, literal .. " does not fit a Lua number; store it as text") end
+  if loses_digits(literal, number) and not is_lenient then
+    fail(text, start, literal .. " does not fit a Lua number; store it as text")
+  end
   return number, at
 end
 
@@ -181,7 +184,7 @@ local function read_object(reader, at, depth)
     if b ~= QUOTE then unexpected(text, at, "a key in double quotes") end
     local start = at
     key, at = read_string(text, at)
-    if object[key] ~= nil then fail(text, start, ("the key %q appears twice"):format(key)) end
+    if object[key] ~= nil and not reader.is_lenient then fail(text, start, ("the key %q appears twice"):format(key)) end
     at, b = skip_space(text, at)
     if b ~= COLON then unexpected(text, at, "a colon") end
     object[key], at = read_value(reader, at + 1, depth)
@@ -198,7 +201,7 @@ function read_value(reader, at, depth)
   local b
   at, b = skip_space(text, at)
   if b == QUOTE then return read_string(text, at) end
-  if b == MINUS or (b and b >= 48 and b <= 57) then return read_number(text, at) end
+  if b == MINUS or (b and b >= 48 and b <= 57) then return read_number(text, at, reader.is_lenient) end
   if b == OPEN_OBJECT or b == OPEN_ARRAY then
     if depth >= MAX_DEPTH then fail(text, at, "nested more than " .. MAX_DEPTH .. " deep") end
     return (b == OPEN_OBJECT and read_object or read_array)(reader, at, depth + 1)
@@ -212,11 +215,13 @@ end
 
 ---@param text string
 ---@param null table
+---@param is_lenient? boolean
 ---@return any
-return function(text, null)
+return function(text, null, is_lenient)
   if type(text) ~= "string" then error("json.decode needs a string, not " .. type(text), 0) end
   text = to_utf8(text)
-  local value, at = read_value({ text = text, null = null, object = { json = "object" } }, 1, 0)
+  local reader = { text = text, null = null, object = { json = "object" }, is_lenient = is_lenient }
+  local value, at = read_value(reader, 1, 0)
   at = skip_space(text, at)
   if at <= #text then unexpected(text, at, "the end") end
   return value

@@ -93,7 +93,7 @@ function Runner:rewrite(request, rewrite)
   platform.send("adapter")
   platform.send(adapter.id)
   for _, record in ipairs(request.records) do
-    local site = { adapter = adapter.id, callback = request.op, id = record.localId }
+    local site = { adapter = adapter.id, callback = request.op, id = record.localId, record = record }
     local failure = attempt(platform, site, function() rewrite(adapter, record) end)
     if failure then return failure end
     platform.pause()

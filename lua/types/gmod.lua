@@ -1,5 +1,5 @@
 ---@meta
--- The parts of Garry's Mod, PermaProps and DarkRP that the agent and the bundled adapters use. Entities are `any`.
+-- The parts of Garry's Mod, PermaProps and DarkRP that the agent and adapters use. Entities are `any`.
 
 ---Gives the error's text in place of a function when `raises` is false.
 ---@type fun(code: string, name: string, raises: boolean): function|string
@@ -10,19 +10,35 @@ GetConVar = nil
 ---@type fun(name: string, ...: string)
 RunConsoleCommand = nil
 
----@alias gmod.SearchPath "DATA"|"LUA"
+---@type fun(path: string): ...
+include = nil
+
+---@alias gmod.SearchPath "DATA"|"LUA"|"GAME"|"MOD"
 
 ---@class gmod.file
----@field Read fun(name: string, path: gmod.SearchPath): string?
+---@field Read fun(name: string, path: gmod.SearchPath?): string?
 ---@field Exists fun(name: string, path: gmod.SearchPath): boolean
 ---@field Find fun(glob: string, path: gmod.SearchPath): string[]?, string[]? The files, then the folders.
 ---@field Write fun(name: string, content: string): boolean? Nothing before 2025.
 ---@field Delete fun(name: string): boolean?
 ---@field CreateDir fun(name: string)
+---@field Append fun(name: string, content: string): boolean?
+---@field Rename fun(from: string, to: string): boolean
+---@field IsDir fun(name: string, path: gmod.SearchPath): boolean
+---@field Size fun(name: string, path: gmod.SearchPath): integer
+---@field Time fun(name: string, path: gmod.SearchPath): integer
+---@field Open fun(name: string, mode: string, path: gmod.SearchPath): any
 file = {}
 
 ---@class gmod.sql
 ---@field QueryTyped fun(query: string, ...: any): table[]|false One statement. Older games lack it.
+---@field Query fun(query: string): table<string, string>[]|false|nil False for an error, nil for no rows.
+---@field QueryRow fun(query: string, row: integer?): table<string, string>|false|nil
+---@field QueryValue fun(query: string): string|false|nil
+---@field SQLStr fun(text: any, noQuotes: boolean?): string
+---@field TableExists fun(name: string): boolean
+---@field Begin fun()
+---@field Commit fun()
 ---@field LastError fun(): string?
 sql = {}
 
@@ -34,7 +50,12 @@ sql = {}
 ents = {}
 
 ---@class gmod.util
----@field JSONToTable fun(text: string): table?
+---@field JSONToTable fun(text: string, ignoreLimits: boolean?, ignoreConversions: boolean?): table?
+---@field TableToJSON fun(t: table, pretty: boolean?): string
+---@field Compress fun(bytes: string): string
+---@field Decompress fun(bytes: string, mostBytes: integer?): string?
+---@field Base64Encode fun(bytes: string, inline: boolean?): string
+---@field Base64Decode fun(text: string): string?
 ---@field IsValidModel fun(model: string): boolean
 ---@field IsValidProp fun(model: string): boolean
 util = {}

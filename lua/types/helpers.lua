@@ -58,6 +58,9 @@ CurTime, SysTime, RealTime, FrameNumber = nil, nil, nil, nil
 ---@type fun(t: table, descending: boolean?): fun(): any, any
 SortedPairs = nil
 
+---@type fun(t: table, indent: integer?)
+PrintTable = nil
+
 ---@class mapledger.Timers
 ---@field Simple fun(delay: number, callback: function)
 ---@field Create fun(name: string, delay: number, repetitions: integer, callback: function)

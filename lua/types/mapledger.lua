@@ -3,8 +3,8 @@
 
 ---@alias mapledger.Value boolean|number|string|Vector|Angle|table
 ---@alias mapledger.LocalId string|integer
----@alias mapledger.Point Vector|number[]|{ x: number, y: number, z: number }
----@alias mapledger.Rotation Angle|number[]|{ p: number, y: number, r: number }
+---@alias mapledger.Point Vector|number[]|{ x: number, y: number, z: number }|string
+---@alias mapledger.Rotation Angle|number[]|{ p: number, y: number, r: number }|string
 
 ---A record as `capture` hands it over.
 ---@class (exact) mapledger.NewRecord
@@ -54,6 +54,7 @@
 ---@field state table Lives for one capture, or for one apply.
 ---@field emit fun(record: mapledger.NewRecord) In `capture` only. Copies the record; may pause in a live game.
 ---@field cover fun(min: mapledger.Point?, max: mapledger.Point?) In `capture` only: this box was looked at.
+---@field nothing_saved fun(source: string?) In `capture`: this source is not there, which is normal for a new map.
 ---@field resolve fun(localId: mapledger.LocalId): string The id that a recorded object has in this world now.
 ---@field planned fun(localId: mapledger.LocalId): boolean Whether a step of this apply uses the id.
 ---@field wait fun() Pauses for one server step; nothing on saved data.
@@ -77,6 +78,9 @@
 ---@field list_of? mapledger.Rule
 ---@field fields? table<string, mapledger.Rule>
 
+---@class (exact) mapledger.Option: mapledger.RuleTable
+---@field default? mapledger.Value
+
 ---A value of which the world has one.
 ---@class (exact) mapledger.Resource
 ---@field get fun(ctx: mapledger.Context): mapledger.Value? Nil means absent.
@@ -92,6 +96,10 @@
 ---@class (exact) mapledger.Adapter
 ---@field id string `[a-z][a-z0-9_]*`, unique in the world.
 ---@field scope "persistent"|"session" Whether localIds still name the same objects after a restart.
+---@field description? string One line, for `adapter list`.
+---@field requires? string The least version of mapledger that it needs, such as "0.2".
+---@field options? table<string, mapledger.RuleName|mapledger.OptionalRuleName|mapledger.Option> No other is allowed.
+---@field readonly? string[] What no restore can write, such as "transform" or "properties.owner".
 ---@field version? integer Recorded with each Version.
 ---@field secret? string[] Keys whose values are restored, but masked in text and pages.
 ---@field live_only? boolean On saved data the adapter counts as not installed.

@@ -10,7 +10,8 @@
 ---@field pause fun() Waits if this server step's time is used up.
 ---@field enter fun(adapter: string) The code that runs next counts against this adapter's limits.
 ---@field check_limits fun(problem: any) Raises what was caught again if it is an overrun that must end the request.
----@field locate fun(): string? "file:line" of the innermost adapter code on the stack.
+---@field trace fun(): mapledger.Frame[] The adapters' calls on the stack, the innermost first.
+---@field hint? fun(message: string): string? What to do about an error, if the platform knows.
 ---@field is_abandoned? fun(): boolean Whether the host has given up, so that no further step may run.
 ---@field guard? fun(step: mapledger.Step, found: mapledger.NewRecord?, angles: string?) Raises if that is stale.
 
@@ -21,14 +22,18 @@
 ---@field problem? string Why it did not compile.
 
 ---@class mapledger.Request
----@field op "describe"|"capture"|"apply"|"upgrade"|"place"|"adapt"|"provoke"
+---@field op "describe"|"capture"|"apply"|"upgrade"|"place"|"adapt"|"provoke"|"read"|"deserialize"|"watch_upgrade"
 ---@field map string
 ---@field session string
 ---@field options table<string, table> By adapter id.
+---@field absent? string[] The adapter files whose addons have been removed.
+---@field storage? table<string, table<string, string>> In a running Luanti server: by mod, what it has stored.
+---@field as_live? table<string, true> The live-only adapters that are being tried over a fixture.
 ---@field adapters? string[] capture: which ones.
 ---@field atomic? boolean capture: in one server step.
 ---@field tolerance? number apply: for checking that an object is still as planned.
 ---@field conditions? mapledger.Conditions provoke.
+---@field text? string deserialize.
 ---@field timers? boolean provoke.
 ---@field steps? mapledger.Step[] apply.
 ---@field present? table<string, table<string, string|false>> apply: by adapter, recorded localId to the world's.
@@ -54,3 +59,11 @@
 ---@field adapter? string
 ---@field callback? string
 ---@field id? string
+---@field path? string
+---@field frames? mapledger.Frame[]
+---@field record? table The one that the callback was given, or that could not be emitted.
+---@field hint? string
+
+---@class mapledger.Frame
+---@field place string "file:line".
+---@field name? string The function's.

@@ -43,6 +43,8 @@ pub enum Hint {
     },
     /// Restore with a lost or damaged source taken as empty.
     Recover,
+    /// Capture although a source is gone.
+    AcceptLoss,
     /// Choose the world and map that an operation wrote to.
     ChooseWhereToUndo,
 
@@ -134,6 +136,9 @@ impl Hint {
                 format!("To make another world match it, use {}.", line.quote_deploy(from, to))
             }
             Self::Recover => format!("If its data is lost or damaged, {} rebuilds it.", line.quote_recovery()),
+            Self::AcceptLoss => {
+                format!("If it is meant to be gone, {} stores that.", line.quote("capture --accept-loss"))
+            }
             Self::ChooseWhereToUndo => {
                 format!("{} lists the operations; --world and --map choose where to undo.", line.quote("log"))
             }

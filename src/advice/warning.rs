@@ -16,6 +16,28 @@ pub enum Warning {
 
     /// These objects are in the world's data, but their adapter cannot make sense of them. By id, the cause if it gave one.
     Unreadable(BTreeMap<String, Option<String>>),
+    /// The addon that carried this adapter has been removed, so its objects are not looked at.
+    AddonRemoved(String),
+    /// Created objects differ from their records in these fields, which their adapters cannot write.
+    ReadOnlyDiffers(Vec<Issue>),
+    /// An adapter says that nothing is saved yet, where the Version has objects.
+    #[non_exhaustive]
+    SourceLost {
+        /// Its id.
+        adapter: String,
+        /// The file or table that it did not find.
+        source: String,
+        /// How many objects the Version has.
+        objects: usize,
+    },
+    /// The steps of a dry run failed on the scratch copy, or did not verify there.
+    #[non_exhaustive]
+    WouldFail {
+        /// The error.
+        cause: String,
+        /// How the copy did not read back as planned.
+        issues: Vec<Issue>,
+    },
     /// The world has no adapter, so its Version is empty.
     NoAdapters,
     /// Most of an adapter's objects were gone at this capture.
@@ -274,6 +296,20 @@ impl Warning {
                 });
                 format!("{objects}, which restoring a good Version mends: {}", some_of(&named.collect::<Vec<_>>()))
             }
+            Self::AddonRemoved(file) => format!(
+                "{file} is gone with its addon, so its objects are not looked at. \
+                 If that is for good, take it out of `adapters` in mapledger.toml"
+            ),
+            Self::ReadOnlyDiffers(issues) => {
+                format!("some fields are read-only, and did not come back as recorded: {}", some_of(issues))
+            }
+            Self::SourceLost { adapter, source, objects } => {
+                format!("{source} is gone, and with it {} of {adapter}", count(*objects, "object"))
+            }
+            Self::WouldFail { cause, issues } if issues.is_empty() => {
+                format!("this would fail, and change nothing: {cause}")
+            }
+            Self::WouldFail { issues, .. } => format!("this would not verify, and change nothing: {}", some_of(issues)),
             Self::NoAdapters => "this world has no adapter installed, so there is nothing in this Version".into(),
             Self::Vanished { place, adapter, gone, of, .. } => {
                 format!("{gone} of {} of {adapter} vanished from {place}", count(*of, "object"))

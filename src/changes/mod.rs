@@ -3,7 +3,7 @@
 //! `diff` compares with tolerance, for people. `delta` is exact, and travels as a file. `identity` knows which object
 //! an id stands for, and `merge` joins two sides' changes. `plan` turns a difference into ordered steps and refusals,
 //! and `refused` is why a whole comparison or plan can be turned down.
-//! `search` follows a text from snapshot to snapshot.
+//! `search` follows a text from snapshot to snapshot, and `stored` compares an addon's own files and rows.
 
 pub(crate) mod delta;
 pub(crate) mod diff;
@@ -12,5 +12,6 @@ pub(crate) mod merge;
 pub(crate) mod plan;
 mod refused;
 pub(crate) mod search;
+pub(crate) mod stored;
 
 pub use refused::Refused;

@@ -1,6 +1,7 @@
 //! Shows a proposal, asks, and reports: the same for every command that writes to a world.
 
 use clap::Args;
+use serde::Serialize;
 
 use super::output::Output;
 use super::{Context, Exit};
@@ -8,7 +9,7 @@ use crate::Approval;
 use crate::error::Result;
 use crate::model::spelling::count;
 use crate::view;
-use crate::workspace::{MapProposal, Proposal, Request};
+use crate::workspace::{MapProposal, Proposal, Rehearsal, Request};
 
 #[derive(Args)]
 pub(super) struct Consent {
@@ -21,12 +22,18 @@ pub(super) struct Consent {
     /// Show the plan and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// With --dry-run on saved data, also show what would happen to files and rows
+    #[arg(long, requires = "dry_run")]
+    show_writes: bool,
 }
 
 impl Consent {
     /// `drift` is a token that the admin has acknowledged.
     pub fn carry_out(&self, context: &Context, request: impl Into<Request>, drift: Option<String>) -> Result<Exit> {
         let Context { workspace, selection, out, .. } = context;
+        if self.show_writes {
+            return show_writes(context, request.into());
+        }
         if self.dry_run {
             out.answer(&workspace.propose(selection, request)?, view::plan::proposal);
             return Ok(Exit::Done);
@@ -56,6 +63,26 @@ impl Consent {
         out.result(&done, |text| view::plan::success(text, &done));
         Ok(if done.report.safety.is_some() { Exit::Changed } else { Exit::Done })
     }
+}
+
+/// The plan, and then its writes. In JSON they are one object.
+fn show_writes(context: &Context, request: Request) -> Result<Exit> {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        #[serde(flatten)]
+        plan: serde_json::Value,
+        #[serde(flatten)]
+        rehearsal: &'a Rehearsal,
+    }
+    let Context { workspace, selection, out, .. } = context;
+    let proposed = workspace.propose(selection, request)?;
+    let plan = serde_json::json!(proposed.value);
+    out.text(|text| view::plan::proposal(text, &proposed.value));
+    let rehearsed = workspace.rehearse(context.warn(proposed))?;
+    let rehearsal = &rehearsed.value;
+    out.result(&Json { plan, rehearsal }, |text| view::writes::rehearsal(text, rehearsal));
+    out.warn_all(&rehearsed.warnings);
+    Ok(Exit::Done)
 }
 
 /// Asks for each thing that the flags have not approved, until the first no.

@@ -19,6 +19,10 @@ pub struct AdapterError {
     pub path: Option<String>,
     /// The cause. A Lua error starts with its file and line.
     pub message: String,
+    /// The calls in adapters' and fixtures' files that led to it, the innermost first: `a.lua:7: in load`.
+    pub traceback: Vec<String>,
+    /// The record that was being written or emitted, as Lua would spell it, without its `extra` and its secrets.
+    pub record: Option<String>,
     /// What to do about it.
     pub next_steps: Vec<Hint>,
     /// The next steps in words.
@@ -83,6 +87,8 @@ impl AdapterError {
             id: None,
             path: None,
             message: message.into(),
+            traceback: Vec::new(),
+            record: None,
             hint: next_step.to_string(),
             next_steps: vec![next_step],
         }

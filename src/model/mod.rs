@@ -11,7 +11,7 @@ pub(crate) mod id;
 mod issue;
 pub(crate) mod links;
 pub(crate) mod packed;
-mod path;
+pub(crate) mod path;
 mod place;
 mod record;
 mod records;

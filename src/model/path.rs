@@ -61,3 +61,10 @@ impl fmt::Display for KeyPath<'_> {
         }
     }
 }
+
+/// Whether a diff's path is a declared one, or lies below it. A declared path passes through lists.
+pub(crate) fn is_within(path: &str, declared: &str) -> bool {
+    let is_name = |part: &&str| !part.is_empty() && part.parse::<f64>().is_err();
+    let mut names = path.split(['.', '[', ']', '"']).filter(is_name);
+    declared.split(['.', '[', ']', '"']).filter(is_name).all(|name| names.next() == Some(name))
+}

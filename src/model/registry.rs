@@ -1,13 +1,16 @@
 //! What a world's adapters can do, and the validation of a snapshot against their schemas.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
 use crate::model::packed::{Packed, pack};
+use crate::model::path::is_within;
 use crate::model::schema::{Rule, Types};
 use crate::model::spelling::suggest;
-use crate::model::{AdapterStamp, Issue, KeyPath, RecordRef, Scope, Snapshot, SnapshotError, UNREADABLE, Value, id};
+use crate::model::{
+    AdapterStamp, Issue, Key, KeyPath, RecordRef, Scope, Snapshot, SnapshotError, UNREADABLE, Value, id,
+};
 
 /// A world's adapters, by id.
 pub type Registry = BTreeMap<String, Adapter>;
@@ -32,6 +35,14 @@ pub struct Adapter {
     pub can_place: bool,
     /// Whether it puts recorded objects in the terms of the world as it is now.
     pub can_adapt: bool,
+    /// What it says that it captures.
+    pub description: Option<String>,
+    /// What no restore can write, each spelt as in a diff: `transform`, `properties.owner`.
+    pub readonly: BTreeSet<String>,
+    /// `None` if it declares none, and so takes any.
+    pub(crate) options: Option<BTreeMap<String, AdapterOption>>,
+    pub(crate) can_read: bool,
+    pub(crate) can_finish: bool,
     /// Whether the world checks each object against the plan just before writing it, and fails that step if it differs.
     pub(crate) is_guarded: bool,
     pub(crate) live_only: bool,
@@ -52,6 +63,12 @@ pub struct Resource {
     pub(crate) schema: Option<Rule>,
 }
 
+#[derive(Debug, Clone)]
+pub(crate) struct AdapterOption {
+    pub rule: Rule,
+    pub default: Option<Value>,
+}
+
 impl Adapter {
     /// An adapter that can create, update and remove, with no schemas and no resources.
     pub fn new(scope: Scope) -> Self {
@@ -64,6 +81,11 @@ impl Adapter {
             can_upgrade: false,
             can_place: false,
             can_adapt: false,
+            description: None,
+            readonly: BTreeSet::new(),
+            options: None,
+            can_read: false,
+            can_finish: false,
             is_guarded: false,
             live_only: false,
             types: None,
@@ -84,6 +106,16 @@ impl Adapter {
             ("adapt", self.can_adapt),
         ];
         callbacks.into_iter().filter(|(_, has_it)| *has_it).map(|(name, _)| name).collect()
+    }
+
+    /// Whether the value at a diff's path is one that no restore can write, or a part of one.
+    pub(crate) fn is_readonly(&self, path: &str) -> bool {
+        self.readonly.iter().any(|declared| is_within(path, declared))
+    }
+
+    /// The rule for the property that `keys` lead to, in objects of one type.
+    pub(crate) fn rule_for(&self, kind: &str, keys: &[Key]) -> Option<&Rule> {
+        keys.iter().try_fold(self.types.as_ref()?.get(kind)?, |rule, key| rule.member(key))
     }
 
     pub(crate) fn record_issues(&self, record: RecordRef<'_>) -> Vec<Issue> {

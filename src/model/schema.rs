@@ -57,7 +57,7 @@ fn bad_rule(path: &str, problem: &str) -> BadRule {
     BadRule { message: format!("{path} {problem}"), hint: hint.to_owned() }
 }
 
-fn named_entries<'a>(path: &str, table: &'a Value) -> Result<Vec<(&'a str, &'a Value)>, BadRule> {
+pub(crate) fn named_entries<'a>(path: &str, table: &'a Value) -> Result<Vec<(&'a str, &'a Value)>, BadRule> {
     let entries = table.as_table().ok_or_else(|| bad_rule(path, "must be a table"))?.iter();
     let name = |key: &'a Key| key.as_str().ok_or_else(|| bad_rule(path, "must have names as its keys"));
     entries.map(|(key, value)| Ok((name(key)?, value))).collect()
@@ -127,6 +127,33 @@ impl Rule {
         self.kind = Some(*kind);
         self.optional |= spelt.ends_with('?');
         Ok(())
+    }
+
+    /// The rule for a table's member.
+    pub fn member(&self, key: &Key) -> Option<&Self> {
+        match key {
+            Key::Number(_) => self.list_of.as_deref(),
+            Key::String(name) => self.fields.iter().find(|(field, _)| field == name.as_slice()).map(|(_, rule)| rule),
+        }
+    }
+
+    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().filter_map(|(name, _)| str::from_utf8(name).ok())
+    }
+
+    /// Values that may well keep the rule.
+    pub fn samples(&self) -> Vec<Value> {
+        match (&self.one_of, self.kind) {
+            (Some(choices), _) => choices.iter().take(4).cloned().collect(),
+            (_, Some(ValueKind::Number | ValueKind::Integer)) => {
+                self.min.into_iter().chain(self.max).chain([2.0]).map(Value::from).collect()
+            }
+            (_, Some(ValueKind::String)) => vec!["x".into()],
+            (_, Some(ValueKind::Boolean)) => vec![true.into()],
+            (_, Some(ValueKind::Vector)) => vec![Value::Vector([1.0, 2.0, 3.0])],
+            (_, Some(ValueKind::Angle)) => vec![Value::Angle([0.0, 90.0, 0.0])],
+            (_, Some(ValueKind::Table) | None) => Vec::new(),
+        }
     }
 
     /// Reports every way in which `value` breaks the rule.

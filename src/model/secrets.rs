@@ -51,6 +51,11 @@ impl Secrets {
         self.keys_of(id).fold(value.clone(), |value, keys| mask(keys, id, path, &value))
     }
 
+    /// The same for a value in an addon's own file or row, which may be any adapter's.
+    pub fn mask_saved(&self, path: &str, value: &Value) -> Value {
+        self.0.values().fold(value.clone(), |value, keys| mask(keys, "", &format!("properties.{path}"), &value))
+    }
+
     /// Whether the value at this path is a secret, or a part of one.
     pub(crate) fn hides(&self, id: &str, path: &str) -> bool {
         self.keys_of(id).any(|keys| is_secret(keys, id, path))

@@ -107,6 +107,10 @@ impl Table {
         self.0.is_empty()
     }
 
+    pub(crate) fn into_entries(self) -> impl Iterator<Item = (Key, Value)> {
+        self.0.into_iter()
+    }
+
     pub(crate) fn values(&self) -> impl Iterator<Item = &Value> {
         self.0.values()
     }

@@ -5,11 +5,11 @@
 use super::effects::Effects;
 use super::part::Part;
 use super::read::close_journal;
-use super::together::write_together;
+use super::stage::stage;
 use super::{Approval, Plans};
 use crate::advice::Warning;
 use crate::changes::plan::{Outcome, Report, StepResult};
-use crate::error::{AdapterFault, Error, Refused, Result};
+use crate::error::{AdapterFault, Error, Issue, Refused, Result};
 use crate::storage::store::{NewOperation, Operation, OperationState, Store};
 use crate::worlds::{Commit, World};
 
@@ -47,7 +47,8 @@ pub(crate) fn carry_out_locked(
 fn run(world: &mut dyn World, store: &mut Store, plans: Plans) -> Result<Vec<Report>> {
     let has_work = plans.has_work();
     let parts = plans.maps.into_iter().map(Part::new).collect();
-    let mut attempt = Attempt { world, store, parts, is_joint: plans.is_joint, error: None, warnings: Vec::new() };
+    let Plans { is_joint, known_maps, .. } = plans;
+    let mut attempt = Attempt { world, store, parts, is_joint, known_maps, error: None, warnings: Vec::new() };
     if !has_work {
         attempt.record_unchanged()?;
     } else if attempt.world.is_atomic() {
@@ -65,6 +66,7 @@ struct Attempt<'a> {
     /// One for each map. Only an atomic world has several.
     parts: Vec<Part>,
     is_joint: bool,
+    known_maps: Vec<String>,
     /// The first thing that went wrong.
     error: Option<Error>,
     warnings: Vec<Warning>,
@@ -89,15 +91,7 @@ impl Attempt<'_> {
     }
 
     fn stage_and_commit(&mut self) -> Result<()> {
-        match self.parts.as_mut_slice() {
-            [only] => only.write(self.world)?,
-            several => write_together(self.world, several)?,
-        }
-        // No map is verified before all are written, since one map's steps may disturb another.
-        for part in &mut self.parts {
-            part.verify(self.world)?;
-            part.check_side_effects()?;
-        }
+        stage(self.world, &mut self.parts, &self.known_maps)?;
         let hidden_flaws = match self.world.journal() {
             Some(journal) => journal.hidden_flaws()?,
             None => Vec::new(),
@@ -194,6 +188,10 @@ impl Attempt<'_> {
 
     /// The warnings are the whole operation's, and go into the first report.
     fn conclude(mut self) -> Result<Vec<Report>> {
+        let unwritten: Vec<Issue> = self.parts.iter().flat_map(|part| part.unwritten.clone()).collect();
+        if !unwritten.is_empty() && !self.has_failed() {
+            self.warnings.push(Warning::ReadOnlyDiffers(unwritten));
+        }
         let mut reports = Vec::new();
         for part in self.parts {
             reports.push(Report::new(part.planned.plan, part.results, part.safety, std::mem::take(&mut self.warnings)));

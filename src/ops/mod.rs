@@ -2,8 +2,8 @@
 //!
 //! `read` captures and compares, and `identify` finds a snapshot's objects in a world. `propose` turns what the admin
 //! wants into a `proposal`, with `restore`, `deploy` and `undo` for those. `carry_out` is the one path by which any
-//! proposal reaches a world, given an `approval`. It takes each map's `part` through the stages, and writes several
-//! `together`. `effects` is what is kept of a part. `standalone` offers these to programs that have no project, and
+//! proposal reaches a world, given an `approval`. `stage` writes each map's `part`, several `together`, and sees that
+//! `other_maps` are unchanged. `effects` is what is kept of a part. `standalone` offers these to programs that have no project, and
 //! `check` tests adapters.
 
 mod adapt;
@@ -13,11 +13,13 @@ pub(crate) mod check;
 mod deploy;
 mod effects;
 mod identify;
+mod other_maps;
 mod part;
 mod proposal;
 mod propose;
 mod read;
 mod restore;
+mod stage;
 mod standalone;
 mod together;
 mod undo;
@@ -27,4 +29,5 @@ pub(crate) use carry_out::{carry_out, carry_out_locked};
 pub(crate) use proposal::{Planned, Plans};
 pub(crate) use propose::{Intent, Migration, Target, propose};
 pub(crate) use read::{Taken, close_journal, status, store_capture, take_for_store};
+pub(crate) use stage::rehearse;
 pub use standalone::{apply, plan, restore, take, undo};

@@ -2,7 +2,8 @@
 
 use super::Planned;
 use super::effects::Effects;
-use crate::changes::plan::{Outcome, Reading, Step, StepResult, verify};
+use super::other_maps::Transition;
+use crate::changes::plan::{Outcome, Plan, Reading, Step, StepResult, Verdict, verify};
 use crate::error::{Issue, Result, WorldError};
 use crate::model::VersionId;
 use crate::storage::store::{NewOperation, OperationResult, OperationState, Store};
@@ -17,6 +18,8 @@ pub(super) struct Part {
     pub after: Option<Reading>,
     /// The objects and resources that changed although no step names them.
     pub side_effects: Vec<String>,
+    /// The read-only fields in which created objects differ from their records.
+    pub unwritten: Vec<Issue>,
     /// Set once the map may have changed.
     pub safety: Option<VersionId>,
 }
@@ -24,7 +27,7 @@ pub(super) struct Part {
 impl Part {
     pub fn new(planned: Planned) -> Self {
         let results = vec![StepResult::default(); planned.plan.steps.len()];
-        Self { planned, results, after: None, side_effects: Vec::new(), safety: None }
+        Self { planned, results, after: None, side_effects: Vec::new(), unwritten: Vec::new(), safety: None }
     }
 
     /// Hands all the steps to the world.
@@ -38,31 +41,19 @@ impl Part {
     /// Reads the map again, and checks it against each step.
     pub fn verify(&mut self, world: &mut dyn World) -> Result<()> {
         let mut after = self.planned.read_again(world)?;
-        if self.relink(world, &after)? {
+        if relink(world, &self.planned.plan, &mut self.results, &after)? {
             after = self.planned.read_again(world)?;
         }
-        let issues = verify(&self.planned.plan, &mut self.results, &self.planned.world.snapshot, &after);
+        let Verdict { issues, unwritten } =
+            verify(&self.planned.plan, &mut self.results, &self.planned.world.snapshot, &after);
+        self.unwritten = unwritten;
         self.after = Some(after);
         require_none(issues)
     }
 
-    /// Writes those objects again whose links do not yet hold their targets' ids. Gives whether there were any.
-    fn relink(&mut self, world: &mut dyn World, after: &Reading) -> Result<bool> {
-        let plan = &self.planned.plan;
-        let (indexes, steps): (Vec<usize>, Vec<Step>) = plan.relinks(&self.results, after).into_iter().unzip();
-        if steps.is_empty() {
-            return Ok(false);
-        }
-        let Written { results, error } = world.write(&Batch::new(&steps, &plan.aliases_after(&self.results)));
-        for (index, relinked) in indexes.into_iter().zip(results) {
-            let result = &mut self.results[index];
-            result.resolved.extend(relinked.resolved);
-            result.present = relinked.present.or(result.present.take());
-            if relinked.outcome != Outcome::Applied {
-                (result.outcome, result.error) = (Outcome::Failed, relinked.error);
-            }
-        }
-        error.map_or(Ok(true), Err)
+    /// `None` until it is verified.
+    pub fn transition(&self) -> Option<Transition<'_>> {
+        Some(Transition { before: &self.planned.world.snapshot, after: &self.after.as_ref()?.snapshot })
     }
 
     /// Notes what has changed with no step to name it, and fails if anything was lost that way.
@@ -118,6 +109,24 @@ impl Part {
     }
 }
 
-fn require_none(issues: Vec<Issue>) -> Result<()> {
+/// Writes those objects again whose links do not yet hold their targets' ids. Gives whether there were any.
+pub(super) fn relink(world: &mut dyn World, plan: &Plan, results: &mut [StepResult], after: &Reading) -> Result<bool> {
+    let (indexes, steps): (Vec<usize>, Vec<Step>) = plan.relinks(results, after).into_iter().unzip();
+    if steps.is_empty() {
+        return Ok(false);
+    }
+    let written = world.write(&Batch::new(&steps, &plan.aliases_after(results)));
+    for (index, relinked) in indexes.into_iter().zip(written.results) {
+        let result = &mut results[index];
+        result.resolved.extend(relinked.resolved);
+        result.present = relinked.present.or(result.present.take());
+        if relinked.outcome != Outcome::Applied {
+            (result.outcome, result.error) = (Outcome::Failed, relinked.error);
+        }
+    }
+    written.error.map_or(Ok(true), Err)
+}
+
+pub(super) fn require_none(issues: Vec<Issue>) -> Result<()> {
     if issues.is_empty() { Ok(()) } else { Err(WorldError::NotAsPlanned(issues).into()) }
 }

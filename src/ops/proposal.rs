@@ -17,11 +17,13 @@ pub(crate) struct Plans {
     pub maps: Vec<Planned>,
     /// Whether it is of the whole world, so that an undo takes it back as a whole, however few maps it changes.
     pub is_joint: bool,
+    /// All of the world's maps, as far as they are known. Those that it does not cover must stay as they are.
+    pub known_maps: Vec<String>,
 }
 
 impl Plans {
     pub fn of_one_map(planned: Planned) -> Self {
-        Self { maps: vec![planned], is_joint: false }
+        Self { maps: vec![planned], is_joint: false, known_maps: Vec::new() }
     }
 
     pub fn has_work(&self) -> bool {

@@ -17,6 +17,7 @@ use crate::advice::Hint;
 use crate::error::{Error, Result};
 use crate::model::spelling::suggest;
 use crate::model::{Table, Value, same_map};
+use crate::ops::check::Waiver;
 use crate::storage::format::text::line_at;
 use crate::worlds::host::Limits;
 use crate::worlds::live::Game;
@@ -53,11 +54,19 @@ pub(crate) struct WorldConfig {
     pub database: Option<PathBuf>,
     pub game: Game,
     pub live: bool,
-    pub fixture: Option<ConfigPath>,
+    fixture: Option<Fixture>,
     pub session: Option<String>,
     pub options: BTreeMap<String, AdapterOptions>,
     pub budget_ms: Option<Positive>,
     pub secret: Vec<String>,
+    pub waive: Vec<Waiver>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a file, or a list of files")]
+enum Fixture {
+    One(ConfigPath),
+    List(Vec<ConfigPath>),
 }
 
 #[derive(Debug, Deserialize)]
@@ -81,6 +90,12 @@ pub(crate) struct Positive(pub f64);
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "toml::Table")]
 pub(crate) struct AdapterOptions(pub Table);
+
+impl ConfigPath {
+    pub fn trimmed(&self) -> &str {
+        self.0.trim_start_matches("./").trim_end_matches('/')
+    }
+}
 
 impl TryFrom<String> for ConfigPath {
     type Error = String;
@@ -146,6 +161,14 @@ impl WorldConfig {
         match &self.map {
             Some(Maps::One(map)) => std::slice::from_ref(map),
             Some(Maps::List(maps)) => maps,
+            None => &[],
+        }
+    }
+
+    pub fn fixtures(&self) -> &[ConfigPath] {
+        match &self.fixture {
+            Some(Fixture::One(file)) => std::slice::from_ref(file),
+            Some(Fixture::List(files)) => files,
             None => &[],
         }
     }

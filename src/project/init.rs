@@ -6,7 +6,7 @@ use std::path::Path;
 use toml_edit::{Array, Key, Value};
 
 use super::survey::MapContents;
-use super::{PROJECT_FILE, Survey, config, read_project_file};
+use super::{PROJECT_FILE, Survey, config, read_project_file, shipped};
 use crate::advice::{Hint, Warning};
 use crate::error::{Error, IoContext, Result};
 use crate::model::DEFAULT_WORLD;
@@ -24,6 +24,7 @@ pub(crate) fn init(root: &Path, server: &Path, name: Option<&str>, map: Option<&
         ));
     }
     let mut survey = Survey::of(&dunce::canonicalize(server).unwrap_or_else(|_| server.to_owned()))?;
+    survey.shipped = shipped::find(&root, &survey.folder, survey.game.unwrap_or_default());
     if let Some(map) = map {
         survey.maps.retain(|found| crate::model::same_map(&found.name, map));
     }
@@ -51,13 +52,13 @@ fn has_world(project_file: &str, name: &str) -> bool {
 }
 
 /// A path that still holds when the project and a server inside it or beside it are moved together.
-fn relative(root: &Path, folder: &Path) -> String {
+pub(super) fn relative(root: &Path, folder: &Path) -> String {
     let path = if let Ok(inside) = folder.strip_prefix(root) {
         inside.to_owned()
     } else if let Some(parent) = root.parent()
-// Everything is under the file system's root, so sharing only that is not being side by side.
-&& parent.parent().is_some()
-&& let Ok(beside) = folder.strip_prefix(parent)
+        // Everything is under the file system's root, so sharing only that is not being side by side.
+        && parent.parent().is_some()
+        && let Ok(beside) = folder.strip_prefix(parent)
     {
         Path::new("..").join(beside)
     } else {

@@ -4,10 +4,12 @@ mod areas_setting;
 mod backup;
 mod config;
 mod darkrp;
+mod edit;
 mod init;
 mod open;
 mod privacy;
 mod scaffold;
+mod shipped;
 mod survey;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +20,7 @@ pub(crate) use init::init;
 pub(crate) use open::{Hooks, lua_files};
 pub(crate) use privacy::StateGuard;
 pub(crate) use scaffold::new_adapter;
+pub use shipped::ShippedAdapter;
 pub use survey::{MapContents, Survey};
 
 use crate::advice::Hint;
@@ -68,6 +71,10 @@ impl Project {
 
     pub fn store(&self) -> Result<Store> {
         Store::open(self.store_file())
+    }
+
+    pub fn has_history(&self) -> bool {
+        self.store_file().exists()
     }
 
     fn store_file(&self) -> PathBuf {

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Project, WorldConfig, areas_setting, darkrp};
+use super::{Project, WorldConfig, areas_setting, darkrp, shipped};
+use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result};
 use crate::model::Header;
 use crate::model::spelling::nearest;
 use crate::worlds::host::Printer;
-use crate::worlds::live::{Allowance, Game, LiveWorld, Spool, require_stopped};
+use crate::worlds::live::{Allowance, Game, LiveWorld, STORAGE_DATABASE, Spool, require_stopped};
 use crate::worlds::saved::{OnRead, SavedWorld};
 use crate::worlds::script::{BUNDLED, OnProgress, Script};
 
@@ -65,13 +66,18 @@ impl Project {
     pub fn connect(&self, world: &WorldConfig, map: String, must_be_on_map: bool, hooks: &Hooks) -> Result<LiveWorld> {
         let header = Header { world: Some(world.name.clone()), ..Header::new(map) };
         let adapters = self.adapters(world)?;
-        let mut live =
-            LiveWorld::connect(&self.world_folder(world), self.spool(world), header, must_be_on_map, &adapters)?;
+        let removed = self.removed_adapters(world);
+        let folder = self.world_folder(world);
+        let mut live = LiveWorld::connect(&folder, self.spool(world), header, must_be_on_map, &adapters, &removed)?;
+        for entry in removed {
+            live.scripts.warn(Warning::AddonRemoved(entry));
+        }
+        live.scripts.printer = Some(hooks.printer.clone());
         for (adapter, options) in &world.options {
             live.scripts.options.insert(adapter.clone(), options.0.clone().into());
         }
         live.scripts.secret.clone_from(&world.secret);
-        live.scripts.caveats = darkrp::caveats(&self.world_folder(world));
+        live.scripts.caveats = darkrp::caveats(&folder);
         live.scripts.progress = Some(hooks.progress.clone());
         Ok(live)
     }
@@ -91,6 +97,9 @@ impl Project {
         if let Some(session) = &world.session {
             saved = saved.session(session);
         }
+        for entry in self.removed_adapters(world) {
+            saved.scripts.warn(Warning::AddonRemoved(entry));
+        }
         saved.scripts.caveats = darkrp::caveats(&self.world_folder(world));
         if let Some(warning) = areas_setting::wrong_file(world, &self.world_folder(world)) {
             saved.scripts.caveats.insert(areas_setting::ADAPTER.to_owned(), warning);
@@ -100,7 +109,7 @@ impl Project {
 
     /// Has a folder read as the world's own would be.
     pub(super) fn with_adapters(&self, bare: SavedWorld, world: &WorldConfig, hooks: &Hooks) -> Result<SavedWorld> {
-        let mut saved = bare.limits(self.limits).on_read(hooks.on_read.clone());
+        let mut saved = bare.game(world.game).limits(self.limits).on_read(hooks.on_read.clone());
         for script in self.adapters(world)? {
             saved = saved.adapter(script);
         }
@@ -109,6 +118,8 @@ impl Project {
         }
         if let Some(database) = &world.database {
             saved = saved.database(database);
+        } else if world.game == Game::Luanti && !self.world_folder(world).join(world.database_name()).exists() {
+            saved = saved.database(STORAGE_DATABASE);
         }
         saved.scripts.secret.clone_from(&world.secret);
         saved.scripts.progress = Some(hooks.progress.clone());
@@ -117,29 +128,34 @@ impl Project {
         Ok(saved)
     }
 
-    pub fn fixture(&self, world: &WorldConfig) -> Result<Option<Script>> {
-        let Some(fixture) = &world.fixture else { return Ok(None) };
-        Script::read(&self.root.join(&fixture.0), fixture.0.clone()).map(Some)
+    pub fn fixtures(&self, world: &WorldConfig) -> Result<Vec<Script>> {
+        world.fixtures().iter().map(|file| Script::read(&self.root.join(&file.0), file.0.clone())).collect()
+    }
+
+    /// The entries for shipped adapters whose addons are no longer there.
+    pub fn removed_adapters(&self, world: &WorldConfig) -> Vec<String> {
+        let entries = world.adapters.iter().map(|entry| entry.trimmed());
+        let is_removed = |entry: &&str| shipped::is_shipped(entry.as_ref()) && !self.root.join(entry).exists();
+        entries.filter(is_removed).map(str::to_owned).collect()
     }
 
     pub fn adapters(&self, world: &WorldConfig) -> Result<Vec<Script>> {
-        let fixture = world.fixture.as_ref().map(|fixture| self.root.join(&fixture.0));
+        let fixtures: Vec<PathBuf> = world.fixtures().iter().map(|file| self.root.join(&file.0)).collect();
         let mut scripts: Vec<Script> = Vec::new();
-        for entry in &world.adapters {
-            let entry = entry.0.trim_start_matches("./").trim_end_matches('/');
+        for entry in world.adapters.iter().map(|entry| entry.trimmed()) {
             let path = self.root.join(entry);
             if BUNDLED.iter().any(|(name, _)| *name == entry) {
                 scripts.push(Script::bundled(entry)?);
             } else if path.is_dir() {
                 for name in lua_files(&path)? {
                     let file = path.join(&name);
-                    if Some(&file) != fixture.as_ref() {
+                    if !fixtures.contains(&file) {
                         scripts.push(Script::read(&file, format!("{entry}/{name}"))?);
                     }
                 }
             } else if path.exists() {
                 scripts.push(Script::read(&path, entry.to_owned())?);
-            } else {
+            } else if !shipped::is_shipped(entry.as_ref()) {
                 return Err(missing_adapter(world, entry));
             }
         }

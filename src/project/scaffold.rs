@@ -2,17 +2,32 @@
 
 use std::path::PathBuf;
 
-use toml_edit::{Array, DocumentMut};
-
-use super::{PROJECT_FILE, Project, WorldConfig, read_project_file};
+use super::{PROJECT_FILE, Project, WorldConfig};
 use crate::error::{Error, Result};
 use crate::model::id;
 use crate::storage::durable;
 use crate::storage::format::text;
+use crate::worlds::live::Game;
 use crate::worlds::script::RUNTIME;
 
-const ADAPTER: &str = include_str!("template/adapter.lua");
-const FIXTURE: &str = include_str!("template/fixture.lua");
+struct Template {
+    adapter: &'static str,
+    fixture: &'static str,
+    /// The definitions that are of the other game.
+    needless_types: &'static str,
+}
+
+const GMOD: Template = Template {
+    adapter: include_str!("template/gmod_adapter.lua"),
+    fixture: include_str!("template/gmod_fixture.lua"),
+    needless_types: "types/luanti",
+};
+const LUANTI: Template = Template {
+    adapter: include_str!("template/luanti_adapter.lua"),
+    fixture: include_str!("template/luanti_fixture.lua"),
+    needless_types: "types/gmod",
+};
+const FIXTURE: &str = "fixture.lua";
 const LUARC: &str = "{\n  \"runtime.version\": \"LuaJIT\",\n  \"runtime.nonstandardSymbol\": [\"!=\", \"&&\", \"||\", \"!\", \"//\", \"/**/\", \"continue\"],\n  \"workspace.library\": [\"types\"]\n}\n";
 
 /// Returns the files that it wrote or added to, relative to the project. `taken` are the ids that the world has.
@@ -30,22 +45,32 @@ pub(crate) fn new_adapter(project: &Project, world: &WorldConfig, name: &str, ta
     let global = camel_case(name);
     let fill = |template: &str| template.replace("new_adapter", name).replace("NewAdapter", &global).into_bytes();
 
-    let fixture = world.fixture.as_ref().map_or("fixture.lua", |fixture| &fixture.0);
+    let template = if world.game == Game::Luanti { LUANTI } else { GMOD };
     let mut files = vec![
-        (file.clone(), fill(ADAPTER)),
-        (fixture.to_owned(), with_fixture(project.root.join(fixture), fill(FIXTURE))?),
+        (file.clone(), fill(template.adapter)),
+        (FIXTURE.to_owned(), with_fixture(project.root.join(FIXTURE), fill(template.fixture))?),
     ];
     for (path, source) in RUNTIME.iter().filter(|(path, _)| path.starts_with("types/")) {
-        files.push((format!("{path}.lua"), (*source).into()));
+        if *path != template.needless_types {
+            files.push((format!("{path}.lua"), (*source).into()));
+        }
     }
     if !project.root.join(".luarc.json").exists() {
         files.push((".luarc.json".to_owned(), LUARC.into()));
     }
-    files.push((PROJECT_FILE.to_owned(), with_adapter(project, world, &file, fixture)?.into_bytes()));
+    let mut edit = project.edit(world)?;
+    if !world.adapters.iter().any(|entry| project.root.join(&entry.0) == project.root.join("adapters")) {
+        edit.add_adapter(&file);
+    }
+    // Any other fixture may be an addon's own code, which is not ours to add to.
+    if !world.fixtures().iter().any(|fixture| fixture.trimmed() == FIXTURE) {
+        edit.add_fixture(FIXTURE);
+    }
     for (name, content) in &files {
         durable::write(&project.root.join(name), content)?;
     }
-    Ok(files.into_iter().map(|(name, _)| name).collect())
+    edit.save()?;
+    Ok(files.into_iter().map(|(name, _)| name).chain([PROJECT_FILE.to_owned()]).collect())
 }
 
 /// `street_lamps` as `StreetLamps`. An underscore with no word after it stays.
@@ -66,20 +91,4 @@ fn with_fixture(path: PathBuf, mut new: Vec<u8>) -> Result<Vec<u8>> {
         new.extend(text::tidy(&path.display().to_string(), text::read_limited(&path, text::MAX_SOURCE_BYTES)?)?);
     }
     Ok(new)
-}
-
-/// The project file with the adapter and the fixture in it, and its comments kept.
-fn with_adapter(project: &Project, world: &WorldConfig, file: &str, fixture: &str) -> Result<String> {
-    let unreadable =
-        |error: toml_edit::TomlError| Error::project(format!("{PROJECT_FILE}: {}", error.message()), "Mend it.");
-    let mut document: DocumentMut = read_project_file(&project.root)?.parse().map_err(unreadable)?;
-    let table = &mut document["worlds"][&world.name];
-    let lists_whole_folder =
-        world.adapters.iter().any(|entry| project.root.join(&entry.0) == project.root.join("adapters"));
-    let adapters = table["adapters"].or_insert(toml_edit::value(Array::new()));
-    if !lists_whole_folder && let Some(adapters) = adapters.as_array_mut() {
-        adapters.push(file);
-    }
-    table["fixture"].or_insert(toml_edit::value(fixture));
-    Ok(document.to_string())
 }

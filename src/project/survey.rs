@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use rusqlite::Connection;
 
 use super::areas_setting::{self, AreasSetting};
-use super::{Project, WorldConfig, darkrp};
+use super::{Project, ShippedAdapter, WorldConfig, darkrp};
 use crate::advice::Warning;
 use crate::error::{Result, WorldError};
 use crate::model::same_map;
@@ -44,6 +44,8 @@ pub struct Survey {
     pub game: Option<Game>,
     /// The bundled adapters that fit it.
     pub adapters: Vec<&'static str>,
+    /// The adapters that came with its addons or mods. None runs until it is added.
+    pub shipped: Vec<ShippedAdapter>,
     /// The fullest first.
     pub maps: Vec<MapContents>,
     /// The file of the `areas` mod, where that is in the world's folder under another name than the usual one.

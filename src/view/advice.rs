@@ -1,7 +1,7 @@
 //! Errors, hints and warnings as text.
 
 use super::Text;
-use super::styles::{ERROR, NOTE, WARNING};
+use super::styles::{ERROR, FAINT, NOTE, WARNING};
 use crate::advice::{Hint, Warning, sentences};
 use crate::error::Error;
 
@@ -10,7 +10,20 @@ pub(crate) fn error(text: &mut Text, error: &Error) {
     text.list(error.issues(), |text, issue| {
         text.plain(format_args!("  {issue}"));
     });
+    if let Error::Adapter(failure) = error.first_failure() {
+        whereabouts(text, &failure.traceback, failure.record.as_deref());
+    }
     hints(text, &error.hints());
+}
+
+/// Where in its code an adapter failed, and on what.
+pub(super) fn whereabouts(text: &mut Text, traceback: &[String], record: Option<&str>) {
+    for call in traceback {
+        text.add(FAINT, format_args!("  at {call}")).end();
+    }
+    if let Some(record) = record {
+        text.add(FAINT, format_args!("  the record: {record}")).end();
+    }
 }
 
 pub(super) fn hints(text: &mut Text, hints: &[Hint]) {

@@ -2,6 +2,7 @@
 
 pub(crate) mod adapters;
 pub(crate) mod advice;
+pub(crate) mod check;
 pub(crate) mod find;
 pub(crate) mod html;
 pub(crate) mod import;
@@ -13,6 +14,7 @@ pub(crate) mod setup;
 mod text;
 pub(crate) mod upkeep;
 pub(crate) mod versions;
+pub(crate) mod writes;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;

@@ -209,7 +209,7 @@ pub(crate) fn shown(text: &mut Text, Shown { source, snapshot, secrets }: &Shown
     listing(text.end(), snapshot);
 }
 
-fn listing(text: &mut Text, snapshot: &Snapshot) {
+pub(super) fn listing(text: &mut Text, snapshot: &Snapshot) {
     let in_detail = text.is_unabridged || snapshot.records.len() <= FEW_OBJECTS;
     text.list(snapshot.records.packed(), |text, record| {
         text.record(PLAIN, ' ', record.id, record);

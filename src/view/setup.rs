@@ -20,6 +20,7 @@ pub(crate) fn survey(text: &mut Text, survey: &Survey) {
     }
     let adapters = if survey.adapters.is_empty() { "no adapter".to_owned() } else { survey.adapters.join(", ") };
     text.line(format_args!("Wrote {PROJECT_FILE}, with {adapters}."));
+    super::adapters::shipped(text, &survey.shipped);
 
     let line = &text.command_line;
     let next = match survey.game {

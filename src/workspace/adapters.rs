@@ -1,19 +1,17 @@
-//! For adapters' authors: listing, starting and checking adapters.
-
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+//! For adapters' authors and users: listing, starting, adding and trying adapters.
 
 use serde::Serialize;
 
 use super::call::{Call, OpenWorld};
+use super::keep_going::culprit;
 use super::{Answer, Selection, Workspace};
-use crate::advice::Hint;
-use crate::error::{Error, Result};
-use crate::model::registry::Registry;
-use crate::ops::check::{Finding, Severity, across_restart, check_live, check_saved};
-use crate::project::new_adapter;
-use crate::worlds::host::Printer;
-use crate::worlds::script::BUNDLED;
+use crate::advice::Warning;
+use crate::error::{Error, Issue, Result, SnapshotError};
+use crate::model::registry::{Registry, validate};
+use crate::model::spelling::suggest;
+use crate::model::{Secrets, Snapshot};
+use crate::project::{Project, ShippedAdapter, WorldConfig, new_adapter};
+use crate::worlds::script::{BUNDLED, require_adapters};
 
 /// A world's adapters.
 #[derive(Debug)]
@@ -23,6 +21,10 @@ pub struct AdapterList {
     pub adapters: Registry,
     /// The bundled ones that it does not have.
     pub unused: Vec<&'static str>,
+    /// Those that came with its addons, and that it does not have. None of them has been run.
+    pub shipped: Vec<ShippedAdapter>,
+    /// The files of those that it has, whose addons have been removed.
+    pub missing: Vec<String>,
 }
 
 /// An adapter that was just written.
@@ -38,37 +40,31 @@ pub struct NewAdapter {
     pub is_world_live: bool,
 }
 
-/// What to check. The default compares captures of all adapters.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct CheckRequest {
-    /// Whether to try create, update and remove too, on a scratch copy of the world.
-    pub roundtrip: bool,
-    /// Whether to keep a capture, and compare the ids with the one kept before a restart.
-    pub across_restart: bool,
-    /// Varies the clock, the orders and the generator's seeds.
-    pub seed: u64,
-    /// The adapters to check; none means all.
-    pub adapters: Vec<String>,
-}
-
-/// What a check found.
+/// An adapter that was added to a world.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
-pub struct CheckReport {
-    /// By adapter, the gravest first.
-    pub findings: Vec<Finding>,
-    /// The adapters that were checked.
-    pub adapters: Vec<String>,
-    /// What could not be tried.
-    pub notes: Vec<String>,
+pub struct AddedAdapter {
+    /// Its id.
+    pub adapter: String,
+    /// How the project file names it.
+    pub file: String,
+    /// Whether its world is a live one, whose agent has yet to be given it.
+    #[serde(skip)]
+    pub is_world_live: bool,
 }
 
-impl CheckReport {
-    /// Whether any finding is more than a warning.
-    pub fn has_errors(&self) -> bool {
-        self.findings.iter().any(|finding| finding.severity == Severity::Error)
-    }
+/// What an adapter captures.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct TriedAdapter {
+    /// Its objects and resources.
+    pub snapshot: Snapshot,
+    /// How they break its schemas.
+    pub issues: Vec<Issue>,
+    /// The source that it says is not there, if it says that nothing is saved yet.
+    pub unsaved: Option<String>,
+    /// What to mask when it is shown to people.
+    pub secrets: Secrets,
 }
 
 impl Workspace {
@@ -77,7 +73,10 @@ impl Workspace {
         self.answer(selection, |call| {
             let adapters = call.declared_adapters()?;
             let unused = BUNDLED.iter().map(|(name, _)| *name).filter(|name| !adapters.contains_key(*name)).collect();
-            Ok(AdapterList { adapters, unused })
+            let project = call.project()?;
+            let world = call.world()?;
+            let shipped = project.shipped_adapters(world);
+            Ok(AdapterList { adapters, unused, shipped, missing: project.removed_adapters(world) })
         })
     }
 
@@ -92,31 +91,43 @@ impl Workspace {
         })
     }
 
-    /// Looks for adapters whose captures of an unchanged world differ. It writes to neither world nor history.
-    pub fn check(&self, selection: &Selection, request: &CheckRequest) -> Result<Answer<CheckReport>> {
+    /// Adds a bundled adapter to the project file, or one that came with an addon, once it has loaded.
+    ///
+    /// `name` is its id, its addon's name or its file.
+    pub fn add_adapter(&self, selection: &Selection, name: &str) -> Result<Answer<AddedAdapter>> {
         self.answer(selection, |call| {
+            let project = call.project()?;
             let world = call.world()?;
-            if request.roundtrip && selection.is_live(world) {
-                return Err(Error::usage("a running game has no scratch copy for the round trip", Hint::CheckOffline));
-            }
-            call.is_trial = true;
-            call.hooks.printer = each_line_once(call.hooks.printer.clone());
-            let mut opened = call.open_selected(None)?;
-            let seed = (request.seed ^ request.seed >> 32) as u32;
-            let mut findings = match &mut opened {
-                OpenWorld::Saved(saved) => check_saved(saved, &request.adapters, seed, request.roundtrip)?,
-                OpenWorld::Live(live) => check_live(live, &request.adapters)?,
+            let (id, file) = choose_adapter(project, world, name)?;
+            let mut edit = project.edit(world)?;
+            edit.add_adapter(&file);
+            let edited = edit.outcome()?;
+            let edited_world = edited.world(Some(&world.name))?;
+            let mut saved = edited.saved_world(edited_world, "", &call.hooks)?.fixtures(project.fixtures(world)?);
+            let adapter = match saved.scripts.declared() {
+                Ok(declared) => {
+                    declared.iter().find(|(_, adapter)| adapter.file == file).map_or(id, |(id, _)| id.clone())
+                }
+                // The options are still to be written, or the file may load in its game alone.
+                Err(error) if matches!(error, Error::Project { .. }) || world.live && is_raised_on_loading(&error) => {
+                    call.warnings.push(Warning::Text(error.to_string()));
+                    id
+                }
+                Err(error) => return Err(error),
             };
-            if request.across_restart {
-                let name = format!("restart-{:.16}.jsonl", blake3::hash(world.name.as_bytes()).to_hex().as_str());
-                let kept = call.project()?.state_folder().join(name);
-                // Opened again, since the first has a made-up session and clock by now.
-                across_restart(call.open_selected(None)?.world(), &kept, &mut findings)?;
-            }
+            edit.save()?;
+            Ok(AddedAdapter { adapter, file, is_world_live: world.live })
+        })
+    }
+
+    /// Captures with one adapter, and stores nothing.
+    pub fn try_adapter(&self, selection: &Selection, id: &str) -> Result<Answer<TriedAdapter>> {
+        self.answer(selection, |call| {
+            call.is_trial = true;
+            let mut opened = call.open_selected(None)?;
+            let tried = capture_alone(&mut opened, id);
             call.warnings.extend(opened.world().take_warnings());
-            let adapters = findings.adapters.clone();
-            let notes = findings.notes.clone();
-            Ok(CheckReport { findings: findings.into_list(), adapters, notes })
+            tried
         })
     }
 }
@@ -137,13 +148,67 @@ impl Call<'_> {
     }
 }
 
-/// A check captures many times, and each capture would print the same.
-fn each_line_once(print: Printer) -> Printer {
-    let printed = Mutex::new(BTreeSet::new());
-    Arc::new(move |line: &str| {
-        let is_new = printed.lock().unwrap_or_else(PoisonError::into_inner).insert(line.to_owned());
-        if is_new {
-            print(line);
+/// The id and the entry of the adapter that `name` stands for.
+fn choose_adapter(project: &Project, world: &WorldConfig, name: &str) -> Result<(String, String)> {
+    let shipped = project.shipped_adapters(world);
+    let is_listed = |entry: &str| world.adapters.iter().any(|listed| listed.trimmed() == entry);
+    let bundled = || BUNDLED.iter().map(|(id, _)| *id).filter(|id| !is_listed(id));
+    let mut meant: Vec<(&str, &str)> = bundled().filter(|id| *id == name).map(|id| (id, id)).collect();
+    meant.extend(shipped.iter().filter(|found| found.answers_to(name)).map(|found| (&*found.id, &*found.file)));
+    match meant.as_slice() {
+        [(id, file)] => Ok(((*id).to_owned(), (*file).to_owned())),
+        [] => {
+            let known = shipped.iter().map(|found| found.id.as_str()).chain(bundled());
+            Err(Error::usage(
+                format!("there is no adapter `{name}` that the world does not have yet"),
+                suggest(name, known),
+            ))
         }
-    })
+        several => {
+            let files: Vec<&str> = several.iter().map(|(_, file)| *file).collect();
+            Err(Error::usage(
+                format!("`{name}` may be any of several adapters"),
+                format!("Name one: {}.", files.join(", ")),
+            ))
+        }
+    }
+}
+
+fn is_raised_on_loading(error: &Error) -> bool {
+    matches!(error, Error::Adapter(error) if !error.traceback.is_empty())
+}
+
+fn capture_alone(opened: &mut OpenWorld, id: &str) -> Result<TriedAdapter> {
+    let only = [id.to_owned()];
+    // Another adapter's broken file is no reason not to try this one, but this one's may be the broken one.
+    let mut first_broken = None;
+    while let Err(error) = opened.world().adapters() {
+        if !culprit(&error).is_some_and(|file| opened.unload(&file)) {
+            return Err(error);
+        }
+        first_broken.get_or_insert(error);
+    }
+    if opened.skipped_adapters()?.contains(&only[0]) && !opened.try_live_only_adapters()? {
+        let hint = "Give the world a fixture to try it on, or run the game.";
+        return Err(Error::usage(format!("{id} needs the running game"), hint));
+    }
+    let registry = opened.world().adapters()?;
+    require_adapters(&only, registry.keys()).map_err(|unknown| first_broken.unwrap_or(unknown))?;
+    let snapshot = opened.world().read(&only)?;
+    let issues = match validate(&snapshot, &registry) {
+        Err(SnapshotError::Invalid(issues)) => issues,
+        _ => Vec::new(),
+    };
+    let unsaved = opened.unsaved().get(id).cloned();
+    Ok(TriedAdapter { secrets: Secrets::of(&snapshot.header), snapshot, issues, unsaved })
+}
+
+impl OpenWorld {
+    /// See [`SavedWorld::try_live_only_adapters`](crate::SavedWorld::try_live_only_adapters).
+    fn try_live_only_adapters(&mut self) -> Result<bool> {
+        match self {
+            Self::Saved(saved) => saved.try_live_only_adapters(),
+            Self::Live(_) => Ok(true),
+        }
+    }
 }

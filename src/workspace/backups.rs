@@ -119,9 +119,9 @@ impl<'w> Call<'w> {
     fn backup_reader(&mut self, expect: Expect) -> Result<BackupReader<'w>> {
         let project = self.project()?;
         let world = self.world()?;
-        let fixture = if self.uses_fixture(world) { project.fixture(world)? } else { None };
+        let fixtures = self.fixtures(world)?;
         let mut reader =
-            BackupReader::new(project, world, self.hooks.clone(), fixture, self.workspace.settings.clock.zone())?;
+            BackupReader::new(project, world, self.hooks.clone(), fixtures, self.workspace.settings.clock.zone())?;
         reader.expects_one = expect == Expect::One;
         reader.maps = self.named_maps()?;
         reader.finds_maps = self.reads_all_maps()?;

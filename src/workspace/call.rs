@@ -16,6 +16,7 @@ use crate::storage::store::{Store, Version};
 use crate::worlds::World;
 use crate::worlds::live::LiveWorld;
 use crate::worlds::saved::{DatabaseReading, SavedWorld};
+use crate::worlds::script::Script;
 
 pub(super) struct Call<'w> {
     pub workspace: &'w Workspace,
@@ -81,6 +82,14 @@ impl OpenWorld {
         match self {
             Self::Saved(world) => world.scripts.skipped(),
             Self::Live(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// By adapter, the source that it has said is not there, in the last reading.
+    pub fn unsaved(&self) -> &BTreeMap<String, String> {
+        match self {
+            Self::Saved(world) => &world.scripts.unsaved,
+            Self::Live(world) => &world.scripts.unsaved,
         }
     }
 
@@ -245,19 +254,16 @@ impl<'w> Call<'w> {
     }
 
     pub fn saved_world(&self, world: &WorldConfig, map: &str) -> Result<SavedWorld> {
-        let project = self.project()?;
-        let mut saved = project.saved_world(world, map, &self.hooks)?;
-        if self.uses_fixture(world)
-            && let Some(fixture) = project.fixture(world)?
-        {
-            saved = saved.fixture(fixture);
-        }
-        Ok(saved)
+        Ok(self.project()?.saved_world(world, map, &self.hooks)?.fixtures(self.fixtures(world)?))
+    }
+
+    pub fn fixtures(&self, world: &WorldConfig) -> Result<Vec<Script>> {
+        if self.uses_fixture(world) { self.project()?.fixtures(world) } else { Ok(Vec::new()) }
     }
 
     /// A live world's fixture only tries its adapters out. Its made-up objects must never pass for the game's.
     pub fn uses_fixture(&self, world: &WorldConfig) -> bool {
-        world.fixture.is_some() && (!world.live || self.is_trial)
+        !world.fixtures().is_empty() && (!world.live || self.is_trial)
     }
 
     /// What to mask in objects of these snapshots.

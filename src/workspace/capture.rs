@@ -35,6 +35,9 @@ pub struct CaptureRequest {
     /// Whether to store what the sound adapters gave if others fail. It is still an error if none is sound.
     #[serde(default)]
     pub keep_going: bool,
+    /// Whether to store an adapter as empty that says that nothing is saved, although the last Version has its objects.
+    #[serde(default)]
+    pub accept_loss: bool,
 }
 
 impl CaptureRequest {
@@ -259,9 +262,9 @@ impl Call<'_> {
             live.atomic = request.atomic;
         }
         let taken = if request.keep_going {
-            self.take_sound(opened, &request.adapters, &mut readings.failed)?
+            self.take_sound(opened, request, &mut readings.failed)?
         } else {
-            Some(self.take_adapters(opened, &request.adapters)?)
+            Some(self.take_adapters(opened, &request.adapters, request.accept_loss)?)
         };
         if let Some(mut taken) = taken {
             readings.live_only = opened.skipped_adapters()?;
@@ -273,9 +276,13 @@ impl Call<'_> {
         Ok(())
     }
 
-    pub fn take_adapters(&mut self, opened: &mut OpenWorld, adapters: &[String]) -> Result<Taken> {
+    pub fn take_adapters(&mut self, opened: &mut OpenWorld, adapters: &[String], accepts_loss: bool) -> Result<Taken> {
         let place = opened.place();
-        self.with_world(opened, |world, store| take_for_store(world, store, &place, adapters))
+        let taken = self.with_world(opened, |world, store| take_for_store(world, store, &place, adapters))?;
+        if !accepts_loss {
+            self.require_no_lost_source(opened, &taken.snapshot)?;
+        }
+        Ok(taken)
     }
 
     fn describe_stored(&mut self, taken: &Taken, saved: Saved, is_one_of_many: bool) -> Result<MapCapture> {

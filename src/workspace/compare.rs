@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::call::{Call, OpenWorld};
+use super::losses::lost_sources;
 use super::maps::{MapTurn, NewMaps, Spread};
 use super::misses::filter_misses_across;
 use super::names::Pairing;
@@ -199,6 +200,7 @@ impl Call<'_> {
         status.diff.not_compared.extend(skipped.into_iter().filter(|adapter| filter.runs_adapter(adapter)));
         self.warnings.extend(status.recorded.warnings);
         let before = status.recorded.snapshot;
+        self.warnings.extend(lost_sources(opened, &status.world, &before).into_iter().map(Warning::from));
         let secrets = self.secrets(&[&before.header, &status.world.header]);
         let comparison = Comparison {
             earlier: resolved,

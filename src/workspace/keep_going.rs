@@ -3,6 +3,7 @@
 //! The Version lists them as skipped, so their objects do not count as removed, and `latest` takes them from the last
 //! capture that has them.
 
+use super::CaptureRequest;
 use super::call::{Call, OpenWorld};
 use crate::advice::Warning;
 use crate::error::{Error, Result, SnapshotError};
@@ -24,15 +25,16 @@ pub struct FailedAdapter {
 }
 
 impl Call<'_> {
-    /// Reads one map with those of the `wanted` adapters that work, and adds the others to `failed`.
+    /// Reads one map with those of the request's adapters that work, and adds the others to `failed`.
     ///
     /// `None` if none works. A failure that is no one adapter's, such as a locked database, is still an error.
     pub fn take_sound(
         &mut self,
         opened: &mut OpenWorld,
-        wanted: &[String],
+        request: &CaptureRequest,
         failed: &mut Vec<FailedAdapter>,
     ) -> Result<Option<Taken>> {
+        let wanted = &request.adapters;
         let place = opened.place();
         let mut fail = |adapter, error| failed.push(FailedAdapter { adapter, map: place.map.clone(), error });
         let mut has_unloaded = false;
@@ -58,7 +60,7 @@ impl Call<'_> {
 
         let mut has_failure = has_unloaded;
         while !(has_failure && sound.is_empty()) {
-            let error = match self.take_adapters(opened, &sound) {
+            let error = match self.take_adapters(opened, &sound, request.accept_loss) {
                 Ok(taken) if wanted.is_empty() => return Ok(Some(Taken { origin: Origin::Capture, skipped, ..taken })),
                 Ok(taken) if has_failure => return Ok(Some(Taken { origin: Origin::Subset, skipped, ..taken })),
                 Ok(taken) => return Ok(Some(taken)),
@@ -85,7 +87,7 @@ impl Call<'_> {
 
 impl OpenWorld {
     /// Goes on without an adapter's file, and says whether it could. A running game loads its own.
-    fn unload(&mut self, file: &str) -> bool {
+    pub fn unload(&mut self, file: &str) -> bool {
         match self {
             Self::Saved(saved) => saved.unload(file),
             Self::Live(_) => false,
@@ -94,7 +96,7 @@ impl OpenWorld {
 }
 
 /// The adapter, or the file, that an error is the fault of.
-fn culprit(error: &Error) -> Option<String> {
+pub(super) fn culprit(error: &Error) -> Option<String> {
     match error {
         Error::Adapter(error) => Some(error.adapter.clone()),
         Error::Snapshot(SnapshotError::Invalid(issues)) => Some(id::adapter(&issues.first()?.id).to_owned()),

@@ -73,8 +73,19 @@ impl Call<'_> {
 
     /// The selected world's maps: those of the project file, of the history, and of the game's database.
     pub fn known_maps(&mut self) -> Result<Vec<String>> {
+        self.maps_of_world(self.world()?)
+    }
+
+    /// The same for a world that is to be written to. A running game's other maps are out of reach.
+    pub fn maps_of(&mut self, opened: &OpenWorld) -> Result<Vec<String>> {
+        match opened {
+            OpenWorld::Saved(_) => self.maps_of_world(self.project()?.world(Some(&opened.place().world))?),
+            OpenWorld::Live(_) => Ok(Vec::new()),
+        }
+    }
+
+    fn maps_of_world(&mut self, world: &WorldConfig) -> Result<Vec<String>> {
         let project = self.project()?;
-        let world = self.world()?;
         if world.game == Game::Luanti && world.maps().len() < 2 {
             return Ok(project.default_map(world).into_iter().collect());
         }

@@ -23,6 +23,8 @@ pub struct Proposal {
     /// Never empty. Those with work come first.
     pub(super) maps: Vec<MapProposal>,
     pub(super) reach: Reach,
+    /// All the maps of a world of saved data.
+    pub(super) known_maps: Vec<String>,
     pub(super) secrets: Secrets,
     pub(super) opened: OpenWorld,
     pub(super) store: Store,
@@ -100,8 +102,12 @@ impl Workspace {
     /// It is refused, with nothing changed, if the approval does not cover the proposal or the world has moved on.
     pub fn carry_out(&self, proposal: Proposal, approval: &Approval) -> Result<Answer<OperationReport>> {
         let overwritten = proposal.maps.iter().map(MapProposal::overwritten).collect();
-        let Proposal { maps, reach, mut opened, store, is_locked, closing_warning, .. } = proposal;
-        let plans = Plans { maps: maps.into_iter().map(|map| map.planned).collect(), is_joint: reach.is_of_all_maps };
+        let Proposal { maps, reach, known_maps, mut opened, store, is_locked, closing_warning, .. } = proposal;
+        let plans = Plans {
+            maps: maps.into_iter().map(|map| map.planned).collect(),
+            is_joint: reach.is_of_all_maps,
+            known_maps,
+        };
         // The one who approves is the one who writes.
         let mut store = store.with_actor(self.settings.actor.clone());
         self.answer(&Selection::default(), |call| {

@@ -18,6 +18,7 @@ impl Call<'_> {
         let recovers = matches!(&request, Request::Restore(restore) if restore.recover);
         let is_migration = matches!(&request, Request::Migrate(_));
         let Prepared { mut opened, maps: intents, reach } = self.prepare(request)?;
+        let known_maps = self.maps_of(&opened)?;
         if is_locked {
             self.with_world(&mut opened, |world, _| world.begin())?;
         }
@@ -47,7 +48,7 @@ impl Call<'_> {
         let secrets = self.secrets(&headers);
         let has_other_maps = !reach.left_out.is_empty() || self.world()?.maps().len() > 1;
         let closing_warning = (recovers && !is_one_of_many && has_other_maps).then_some(Warning::OnlyOneMapRecovered);
-        Ok(Proposal { maps, reach, secrets, opened, store: self.take_store()?, is_locked, closing_warning })
+        Ok(Proposal { maps, reach, known_maps, secrets, opened, store: self.take_store()?, is_locked, closing_warning })
     }
 
     fn propose_on_map(

@@ -38,7 +38,7 @@ impl Workspace {
         };
         let mut files = vec![root.join(PROJECT_FILE)];
         if let Ok(world) = self.project().and_then(|project| project.world(selection.world.as_deref())) {
-            for entry in world.adapters.iter().chain(&world.fixture) {
+            for entry in world.adapters.iter().chain(world.fixtures()) {
                 let path = root.join(&entry.0);
                 files.extend(lua_files(&path).unwrap_or_default().iter().map(|name| path.join(name)));
                 files.push(path);

@@ -5,6 +5,7 @@
 //! `live` game. `lock` keeps mapledger's own commands from writing to one world at once.
 
 mod batch;
+mod confinement;
 pub(crate) mod host;
 pub(crate) mod live;
 mod lock;
@@ -15,4 +16,5 @@ mod tests;
 mod world;
 
 pub use batch::{Action, Batch, Written};
+use confinement::confine;
 pub use world::{Commit, Journal, World};

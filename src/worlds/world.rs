@@ -104,6 +104,16 @@ pub trait Journal {
         Vec::new()
     }
 
+    /// The other maps that are named in what the adapters have read since `begin`.
+    fn neighbouring_maps(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What those of `adapters` that work there see on another map, with the writes so far. `None` if none does.
+    fn read_other_map(&mut self, _map: &str, _adapters: &[String]) -> Option<Snapshot> {
+        None
+    }
+
     /// As [`World::commit`], but the journal stays until [`Journal::close`].
     fn commit_operation(&mut self, commit: Commit) -> Result<()>;
 

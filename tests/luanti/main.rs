@@ -7,6 +7,7 @@ mod server;
 mod areas;
 mod commands;
 mod faults;
+mod modders;
 mod mods;
 mod nodes;
 mod protocol;

@@ -150,7 +150,7 @@ fn the_round_trip_excuses_an_update_only_when_the_database_refused_a_duplicate()
     for key in ["UNIQUE", "PRIMARY KEY"] {
         let result = with_unique_names(key, update).json("check --roundtrip");
         assert_eq!(result["findings"], json!([]));
-        assert_has(&result["notes"], "no two objects may share their values");
+        assert_eq!(result["tried"][0]["callbacks"], json!(["capture", "update"]));
     }
     let result = with_unique_names("UNIQUE", r#"error("UNIQUE constraint")"#).exits(1, "check --roundtrip");
     assert_eq!(pluck(&result["findings"], &["kind"]), ["roundtrip_failed"]);
@@ -162,10 +162,8 @@ fn a_new_adapter_passes_the_round_trip_beside_an_earlier_one() {
     for command in ["init", "adapter new lamps", "adapter new street_signs"] {
         project.ok(command);
     }
-    assert_eq!(
-        project.json("check --roundtrip"),
-        json!({ "findings": [], "adapters": ["lamps", "street_signs"], "notes": [] })
-    );
+    let report = project.json("check --roundtrip --strict");
+    assert_eq!((&report["adapters"], &report["notes"]), (&json!(["lamps", "street_signs"]), &json!([])));
     let listed = pluck(&project.json("adapter list")["adapters"], &["id", "scope", "types", "operations"]);
     assert_eq!(listed[0], r#"lamps persistent ["lamp"] ["capture","create","update","remove"]"#);
     assert_has(project.read("types/mapledger.lua"), "mapledger.Adapter");

@@ -72,6 +72,9 @@ fn creatable(record: RecordRef<'_>, placed: Placed, world: &Reading) -> Result<R
     if !adapter.can_create {
         return Err(unsupported(record, "the adapter has no create"));
     }
+    if adapter.is_readonly("transform.pos") {
+        return Err(unsupported(record, "the adapter declares its position read-only"));
+    }
     let target = placed.map_err(|reason| unsupported(record, reason))?.pack();
     if !stamp.covers(target.as_ref().pos()) {
         return Err(missing("the adapter does not look where it would land".to_owned()));

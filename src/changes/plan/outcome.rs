@@ -67,8 +67,18 @@ impl Report {
 
     /// Whether the steps that read back as planned are known to be right. If not, a warning says why.
     pub fn is_verified(&self) -> bool {
-        !self.typed_warnings.iter().any(|warning| matches!(warning, Warning::TextInPlaceOfBlobs(_)))
+        !self
+            .typed_warnings
+            .iter()
+            .any(|warning| matches!(warning, Warning::TextInPlaceOfBlobs(_) | Warning::ReadOnlyDiffers(_)))
     }
+}
+
+/// How a world differs from what a plan's steps should have left.
+pub(crate) struct Verdict {
+    pub issues: Vec<Issue>,
+    /// The same in read-only fields. An object that is otherwise back is better than none, so these fail no step.
+    pub unwritten: Vec<Issue>,
 }
 
 impl Plan {
@@ -97,17 +107,22 @@ impl Plan {
 }
 
 /// Reads each applied step back from the world. Those that did not take effect are marked as failed, and listed.
-pub(crate) fn verify(plan: &Plan, results: &mut [StepResult], before: &Snapshot, after: &Reading) -> Vec<Issue> {
+pub(crate) fn verify(plan: &Plan, results: &mut [StepResult], before: &Snapshot, after: &Reading) -> Verdict {
+    let mut unwritten = Vec::new();
     let mut issues = fail_taken_ids(plan, results, before);
     let aliases = plan.aliases_after(results);
     for (step, result) in plan.steps.iter().zip(results).filter(|(_, result)| result.outcome == Outcome::Applied) {
         let present = result.present.as_deref().unwrap_or(step.world_id());
         for issue in read_back(step, present, after, &aliases) {
-            result.fail_with(&issue);
-            issues.push(issue);
+            if after.registry.get(step.adapter()).is_some_and(|adapter| adapter.is_readonly(&issue.path)) {
+                unwritten.push(issue);
+            } else {
+                result.fail_with(&issue);
+                issues.push(issue);
+            }
         }
     }
-    issues
+    Verdict { issues, unwritten }
 }
 
 /// How the world differs from what the step should have left under the id `present`.

@@ -146,6 +146,13 @@ impl<'a> Planner<'a> {
             let detail = format!("it was a {} and is now a {}", record.kind(), object.kind());
             return Err(Refusal::of(record, RefusalReason::TypeReplacement, detail));
         }
+        if !replace && !adapter.readonly.is_empty() {
+            let fields = self.comparer.fields(record, object);
+            if let Some(field) = fields.iter().find(|field| adapter.is_readonly(&field.path)) {
+                let detail = format!("{} differs, and the adapter declares it read-only", field.path);
+                return Err(Refusal::of(record, RefusalReason::UnsupportedOperation, detail));
+            }
+        }
         if replace || self.options.rebuild {
             require_callback(adapter.can_remove, "remove", record)?;
             require_callback(adapter.can_create, "create", record)?;

@@ -25,6 +25,9 @@ pub(in crate::cli) struct Capture {
     /// If some adapters fail, store what the others gave, and exit with 6
     #[arg(long)]
     keep_going: bool,
+    /// Store a file or table that has gone since the last Version as empty
+    #[arg(long)]
+    accept_loss: bool,
 }
 
 impl Capture {
@@ -36,6 +39,7 @@ impl Capture {
             adapters: self.adapter.clone(),
             atomic: self.atomic,
             keep_going: self.keep_going,
+            accept_loss: self.accept_loss,
         };
         let capture = context.workspace.capture(&context.selection, &request)?;
         context.out.answer(&capture, view::versions::capture);

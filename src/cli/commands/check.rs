@@ -14,9 +14,12 @@ const QUIET_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub(in crate::cli) struct Check {
-    /// Also try create, update and remove, on a scratch copy of the world
+    /// Also try every write on a scratch copy, and see that it touches nothing else
     #[arg(long)]
     roundtrip: bool,
+    /// Fail for a warning too, and for an adapter with no objects
+    #[arg(long)]
+    strict: bool,
     /// Run again whenever an adapter, the fixture or the project file is saved
     #[arg(long)]
     watch: bool,
@@ -42,10 +45,11 @@ impl Check {
             across_restart: self.across_restart,
             seed: self.seed,
             adapters: self.adapter.clone(),
+            strict: self.strict,
         };
         let report = context.warn(workspace.check(&context.selection, &request)?);
-        context.out.result(&report, |text| view::adapters::findings(text, &report));
-        Ok(if report.has_errors() { Exit::Found } else { Exit::Done })
+        context.out.result(&report, |text| view::check::report(text, &report));
+        Ok(if report.has_failed() { Exit::Found } else { Exit::Done })
     }
 
     fn keep_checking(&self, context: &Context) -> Result<Exit> {

@@ -94,7 +94,7 @@ commands! {
     Delta: delta,
     /// Look for adapters whose captures of an unchanged world differ
     Check: check,
-    /// Write a new adapter, or list the world's
+    /// Write, add, list or try an adapter
     #[command(subcommand)]
     Adapter: adapter,
     /// Put the agent into a game server

@@ -1,9 +1,11 @@
 //! What the difference between two captures of an unchanged world says about the adapter.
 
-use super::findings::{Explanation, FindingKind, Findings};
-use super::swaps::{SameId, have_swapped_positions, have_swapped_values};
+use super::findings::{Explanation, Findings};
+use super::kinds::FindingKind;
+use super::swaps::{SameId, have_swapped_positions, have_swapped_values, shifted_ids};
 use crate::changes::diff::{Aliases, Comparer, FieldChange, Pair, pairs, resource_pairs, value_changes};
 use crate::model::packed::{Packed, View, pack};
+use crate::model::spelling::some_of;
 use crate::model::{Header, KeyPath, Scope, Snapshot};
 
 /// The one thing that differs between the captures.
@@ -25,13 +27,15 @@ pub(super) enum Cause {
     Session,
     /// A new session, in which the fixture does too. The world itself may differ, so only ids are compared.
     Restart,
+    /// The server itself has restarted, and players may have built and deleted things meanwhile.
+    RealRestart,
     /// A running game has gone on for a moment.
     RealTime,
 }
 
 impl Cause {
     fn is_new_session(self) -> bool {
-        matches!(self, Self::Session | Self::Restart)
+        matches!(self, Self::Session | Self::Restart | Self::RealRestart)
     }
 
     /// Whether a source that loads late has had the time to.
@@ -48,7 +52,7 @@ impl Cause {
             Self::Random => "when `math.random` has another seed",
             Self::Timers => "once the fixture's timers have run",
             Self::Addresses => "when tables lie elsewhere in memory",
-            Self::Session | Self::Restart => "in a new session",
+            Self::Session | Self::Restart | Self::RealRestart => "in a new session",
             Self::RealTime => "as time passes",
         }
     }
@@ -86,13 +90,17 @@ struct DifferingObjects<'a> {
 impl CaptureComparison<'_> {
     pub fn run(&mut self, before: &Snapshot, after: &Snapshot) {
         // Such an adapter promises nothing about another session.
-        if self.cause.is_new_session() && before.header.adapters[self.adapter].scope == Scope::Session {
+        let is_of_session = |side: &Snapshot| side.header.adapters[self.adapter].scope == Scope::Session;
+        if self.cause.is_new_session() && (is_of_session(before) || is_of_session(after)) {
             return;
         }
         let aliases = Aliases::default();
         let comparer = Comparer::new(&before.header, &after.header, &aliases);
         let objects = self.differing_objects(before, after, &comparer, &aliases);
 
+        if self.cause == Cause::RealRestart {
+            return self.compare_across_restart(&objects, before, after);
+        }
         if self.have_loaded_late(&objects, before) {
             for id in &objects.new {
                 self.note_late(id, None);
@@ -115,6 +123,23 @@ impl CaptureComparison<'_> {
             self.compare_object(pair, &comparer, &after.header);
         }
         self.compare_resources(before, after);
+    }
+
+    /// An id that has only gone may be of an object that was deleted. One that another id stands in for is not.
+    fn compare_across_restart(&mut self, objects: &DifferingObjects<'_>, before: &Snapshot, after: &Snapshot) {
+        let shifted = shifted_ids(before, after);
+        let is_all_new = objects.gone.len() == before.records.len() && objects.gone.len().min(objects.new.len()) > 1;
+        if is_all_new {
+            self.note_unstable_ids(&objects.gone, "the ids differ");
+        } else if !shifted.is_empty() {
+            self.note_unstable_ids(&shifted.iter().map(String::as_str).collect::<Vec<_>>(), "objects have other ids");
+        } else if have_swapped_positions(&objects.changed) {
+            let ids: Vec<&str> = objects.changed.iter().map(|pair| pair.before.id).collect();
+            self.note_unstable_ids(&ids, "the objects swap ids");
+        } else if !objects.gone.is_empty() {
+            let gone = some_of(&objects.gone);
+            self.findings.notes.push(format!("taken as deleted, since no other id has come in their place: {gone}"));
+        }
     }
 
     fn has(&self, kind: FindingKind, path: Option<&str>) -> bool {

@@ -4,62 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::kinds::{FindingKind, Severity};
 use super::paths::reported_paths;
+use super::{Waived, Waiver};
 use crate::advice::{CommandLine, Hint, sentences};
-use crate::error::{AdapterFault, Error, Result, SnapshotError};
+use crate::error::{AdapterError, AdapterFault, Error, Result, SnapshotError};
+use crate::model::Snapshot;
 
 const MAX_EXAMPLES: usize = 3;
-
-/// The gravest first, which is the order that they are listed in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum FindingKind {
-    CaptureFailed,
-    DuplicateId,
-    InvalidRecord,
-    /// The ids differ within one session.
-    UnstableId,
-    /// The ids differ in a new session, although the adapter says that they last.
-    DishonestScope,
-    /// An object or a value is missing from the first capture only.
-    LateValue,
-    /// A value changes although the world does not.
-    VolatileValue,
-    /// What was written does not read back.
-    RoundtripFailed,
-    /// A number changes, but within the tolerance.
-    FloatNoise,
-}
-
-impl FindingKind {
-    fn severity(self) -> Severity {
-        if self == Self::FloatNoise { Severity::Warning } else { Severity::Error }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::CaptureFailed => "capture_failed",
-            Self::DuplicateId => "duplicate_id",
-            Self::InvalidRecord => "invalid_record",
-            Self::UnstableId => "unstable_id",
-            Self::DishonestScope => "dishonest_scope",
-            Self::LateValue => "late_value",
-            Self::VolatileValue => "volatile_value",
-            Self::RoundtripFailed => "roundtrip_failed",
-            Self::FloatNoise => "float_noise",
-        }
-    }
-}
-
-/// How much a [`Finding`] matters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Severity {
-    /// The adapter's captures or writes cannot be trusted until it is mended.
-    Error,
-    /// Diffs and restores are right all the same.
-    Warning,
-}
 
 /// One fault of an adapter, however many objects show it.
 #[derive(Debug, Clone, Serialize)]
@@ -81,6 +33,12 @@ pub struct Finding {
     pub examples: Vec<String>,
     /// What was seen.
     pub message: String,
+    /// If the adapter raised, the calls that led there, the innermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub traceback: Vec<String>,
+    /// If it raised, the record that it was working on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record: Option<String>,
     /// The next steps in words.
     pub hint: String,
     /// What to do about it.
@@ -88,15 +46,36 @@ pub struct Finding {
     pub next_steps: Vec<Hint>,
 }
 
+/// How much of an adapter a check has tried.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Tried {
+    /// Its id.
+    pub adapter: String,
+    /// How many objects and resources it captured.
+    pub objects: usize,
+    /// The callbacks that were called.
+    pub callbacks: Vec<&'static str>,
+    /// How many other maps were read after its writes.
+    pub other_maps: usize,
+}
+
 /// What a finding tells the adapter's author.
 pub(super) struct Explanation {
     pub message: String,
     pub next_steps: Vec<Hint>,
+    pub traceback: Vec<String>,
+    pub record: Option<String>,
 }
 
 impl Explanation {
     pub fn new(message: String, hint: impl Into<Hint>) -> Self {
-        Self { message, next_steps: vec![hint.into()] }
+        Self { message, next_steps: vec![hint.into()], traceback: Vec::new(), record: None }
+    }
+
+    pub fn of_error(error: &AdapterError) -> Self {
+        let AdapterError { next_steps, traceback, record, .. } = error.clone();
+        Self { message: error.to_string(), next_steps, traceback, record }
     }
 }
 
@@ -120,9 +99,40 @@ pub(crate) struct Findings {
     pub adapters: Vec<String>,
     /// What could not be tried.
     pub notes: Vec<String>,
+    pub tried: Vec<Tried>,
+    /// The selected adapters that could not be checked at all.
+    pub(super) unchecked: Vec<String>,
+    waivers: Vec<Waiver>,
 }
 
 impl Findings {
+    pub fn new(waivers: Vec<Waiver>) -> Self {
+        Self { waivers, ..Self::default() }
+    }
+
+    /// Notes an adapter's first capture.
+    pub(super) fn note_captured(&mut self, adapter: &str, snapshot: &Snapshot) {
+        let objects = snapshot.records.len() + snapshot.header.resources.len() + snapshot.header.kernel.len();
+        self.tried.push(Tried { adapter: adapter.to_owned(), objects, callbacks: vec!["capture"], other_maps: 0 });
+    }
+
+    pub(super) fn add_tried(&mut self, adapter: &str, callbacks: BTreeSet<&'static str>, other_maps: usize) {
+        if let Some(tried) = self.tried.iter_mut().find(|tried| tried.adapter == adapter) {
+            tried.callbacks.extend(callbacks);
+            tried.other_maps = other_maps;
+        }
+    }
+
+    /// A check that had nothing to try has shown nothing.
+    pub fn note_untried_adapters(&mut self) {
+        let empty = self.tried.iter().filter(|tried| tried.objects == 0).map(|tried| tried.adapter.clone());
+        for adapter in [empty.collect(), self.unchecked.clone()].concat() {
+            self.note(&adapter, FindingKind::NoObjects, None, None, || {
+                Explanation::new("there was no object to check it on".to_owned(), "Give it sample data, or a fixture.")
+            });
+        }
+    }
+
     /// Notes that an object shows a fault.
     ///
     /// `explain` is called only the first time. Conditions are varied one after another, so the first names the cause.
@@ -154,10 +164,7 @@ impl Findings {
                     AdapterFault::InvalidRecord => FindingKind::InvalidRecord,
                     _ => FindingKind::CaptureFailed,
                 };
-                self.note(adapter, kind, error.id.as_deref(), error.path.as_deref(), || Explanation {
-                    message: error.to_string(),
-                    next_steps: error.next_steps.clone(),
-                });
+                self.note(adapter, kind, error.id.as_deref(), error.path.as_deref(), || Explanation::of_error(&error));
             }
             Error::Snapshot(SnapshotError::Invalid(issues)) => {
                 for issue in issues {
@@ -187,21 +194,33 @@ impl Findings {
 
     pub(super) fn has_errors(&self, adapter: &str) -> bool {
         let Some(by_kind) = self.by_adapter.get(adapter) else { return false };
-        by_kind.iter().any(|(kind, by_path)| kind.severity() == Severity::Error && !by_path.is_empty())
+        let mut errors = by_kind.iter().filter(|(kind, _)| kind.severity() == Severity::Error);
+        errors.any(|(kind, by_path)| {
+            by_path.keys().any(|path| self.waiver(adapter, kind.name(), path.as_deref()).is_none())
+        })
     }
 
-    /// By adapter, the gravest first.
-    pub fn into_list(self) -> Vec<Finding> {
-        let mut list = Vec::new();
-        for (adapter, mut by_kind) in self.by_adapter {
+    fn waiver(&self, adapter: &str, kind: &str, path: Option<&str>) -> Option<&Waiver> {
+        self.waivers.iter().find(|waiver| waiver.covers(adapter, kind, path))
+    }
+
+    /// By adapter, the gravest first: those that count, and those that are waived.
+    pub fn take_list(&mut self) -> (Vec<Finding>, Vec<Waived>) {
+        let mut counting = Vec::new();
+        let mut waived = Vec::new();
+        for (adapter, mut by_kind) in std::mem::take(&mut self.by_adapter) {
             drop_noise_of_volatile_values(&mut by_kind);
             for (kind, by_path) in by_kind {
                 for (path, evidence) in merge_related_paths(by_path) {
-                    list.push(evidence.into_finding(&adapter, kind, path));
+                    let finding = evidence.into_finding(&adapter, kind, path);
+                    match self.waiver(&adapter, finding.kind, finding.path.as_deref()) {
+                        Some(waiver) => waived.push(Waived { finding, reason: waiver.reason.clone() }),
+                        None => counting.push(finding),
+                    }
                 }
             }
         }
-        list
+        (counting, waived)
     }
 }
 
@@ -220,6 +239,8 @@ impl Evidence {
             message: self.explanation.message,
             hint: sentences(&self.explanation.next_steps, &CommandLine::default()),
             next_steps: self.explanation.next_steps,
+            traceback: self.explanation.traceback,
+            record: self.explanation.record,
         }
     }
 }

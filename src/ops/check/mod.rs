@@ -2,21 +2,25 @@
 //!
 //! `provoke` captures saved data under varied conditions and `sample` a live world over real time. `compare`
 //! turns the differences into `findings`, with `swaps` to spot ids that change hands and `paths` to report many keys
-//! as one. `roundtrip` tries the write side, on the states that `trials` makes up.
+//! as one. `roundtrip` tries the write side, and a `waiver` sets a finding aside.
 
 mod compare;
 mod findings;
+mod kinds;
 mod paths;
 mod provoke;
 mod roundtrip;
 mod sample;
 mod swaps;
-mod trials;
+mod waiver;
 
 pub(crate) use findings::Findings;
-pub use findings::{Finding, Severity};
-pub(crate) use provoke::check_saved;
+pub use findings::{Finding, Tried};
+pub use kinds::Severity;
+pub(crate) use provoke::{SavedCheck, check_saved};
 pub(crate) use sample::{across_restart, check_live};
+pub use waiver::Waived;
+pub(crate) use waiver::Waiver;
 
 use crate::error::Result;
 use crate::model::Snapshot;

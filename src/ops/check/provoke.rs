@@ -1,18 +1,19 @@
 //! Captures saved data again and again, with one thing varied each time, so that a difference names its cause.
 
 use super::compare::{CaptureComparison, Cause};
-use super::findings::FindingKind;
+use super::kinds::FindingKind;
 use super::roundtrip::RoundTrip;
-use super::trials::Trials;
 use super::{Findings, capture, is_selected};
 use crate::error::{AdapterFault, Error, Result};
 use crate::model::Snapshot;
+use crate::model::registry::Adapter;
 use crate::worlds::World;
 use crate::worlds::saved::SavedWorld;
 use crate::worlds::script::require_adapters;
 use crate::worlds::script::wire::WireTable;
 
 const FIRST_SESSION: &str = "check-1";
+const LOADING_TIME: f64 = 60.0;
 const DAY: f64 = 86_400.0;
 /// Odd amounts, so that no period that an adapter rounds to divides them all.
 const CLOCK_JUMPS: [f64; 5] = [1.3, 67.0, 13.0 * 3600.0 + 401.0, 3.0 * DAY + 11.0, 401.0 * DAY + 5.0];
@@ -63,43 +64,60 @@ struct Checker<'a> {
     seed: u32,
     /// Those of the last capture.
     conditions: Conditions,
+    /// Whether its source has been seen to load late. It then gets that time in each new Lua state.
+    must_wait: bool,
 }
 
-/// Checks these adapters, or with none all that can run on saved data. The same `seed` gives the same findings.
-pub(crate) fn check_saved(
-    world: &mut SavedWorld,
-    adapters: &[String],
-    seed: u32,
-    with_roundtrip: bool,
-) -> Result<Findings> {
+/// What to check on saved data.
+pub(crate) struct SavedCheck<'a> {
+    /// None means all that can run.
+    pub adapters: &'a [String],
+    /// The same one gives the same findings.
+    pub seed: u32,
+    pub with_roundtrip: bool,
+    /// The world's, as the project file lists them.
+    pub maps: &'a [String],
+    /// Versions of this map, with records for `upgrade`.
+    pub history: Vec<Snapshot>,
+}
+
+pub(crate) fn check_saved(world: &mut SavedWorld, check: &SavedCheck<'_>, findings: &mut Findings) -> Result<()> {
     let declared = world.scripts.declared()?.clone();
-    require_adapters(adapters, declared.keys())?;
-    let mut findings = Findings::default();
-    for (id, adapter) in &declared {
-        if adapter.live_only && is_selected(adapters, id) {
-            findings.notes.push(format!("{id} needs the running game, and was not checked"));
-        }
-    }
-    for adapter in world.scripts.installed(adapters)? {
+    require_adapters(check.adapters, declared.keys())?;
+    let has_fixture = world.try_live_only_adapters()?;
+    for (adapter, Adapter { live_only, .. }) in declared.iter().filter(|(id, _)| is_selected(check.adapters, id)) {
         let mut checker =
-            Checker { world, findings: &mut findings, adapter: &adapter, seed, conditions: Conditions::default() };
-        if let Err(error) = checker.check(with_roundtrip) {
-            findings.note_failure(&adapter, error)?;
+            Checker { world, findings, adapter, seed: check.seed, conditions: Conditions::default(), must_wait: false };
+        // The fixture may be for the world's other adapters, unless this one was asked for by name.
+        if *live_only && (!has_fixture || check.adapters.is_empty() && !checker.can_capture()) {
+            let because = if has_fixture { ", which the fixture does not stand in for" } else { "" };
+            findings.notes.push(format!("{adapter} needs the running game{because}, and was not checked"));
+            findings.unchecked.push(adapter.clone());
+            continue;
         }
-        findings.adapters.push(adapter);
+        if let Err(error) = checker.check(check) {
+            findings.note_failure(adapter, error)?;
+        }
+        findings.adapters.push(adapter.clone());
     }
     world.end();
-    Ok(findings)
+    Ok(())
 }
 
 impl Checker<'_> {
-    fn check(&mut self, with_roundtrip: bool) -> Result<()> {
+    fn can_capture(&mut self) -> bool {
+        let baseline = self.baseline();
+        self.boot(FIRST_SESSION, baseline, baseline).is_ok()
+    }
+
+    fn check(&mut self, check: &SavedCheck<'_>) -> Result<()> {
         let baseline = self.baseline();
         let first = self.boot(FIRST_SESSION, baseline, baseline)?;
+        self.findings.note_captured(self.adapter, &first);
         self.check_within_session(&first)?;
         self.check_fresh_states(&first)?;
-        if with_roundtrip {
-            self.check_writes()?;
+        if check.with_roundtrip {
+            self.check_writes(check)?;
         }
         Ok(())
     }
@@ -122,17 +140,27 @@ impl Checker<'_> {
 
     /// The first capture in a fresh Lua state, in which the fixture and the adapters load under these conditions.
     fn boot(&mut self, session: &str, fixture: Conditions, adapters: Conditions) -> Result<Snapshot> {
-        let conditions = WireTable::default().with("fixture", fixture.encode()).with("adapters", adapters.encode());
+        self.set_start(session, fixture, adapters, false);
+        self.world.reset_scratch();
+        if !self.must_wait {
+            match self.capture(adapters, false) {
+                Err(Error::Adapter(error)) if matches!(error.fault, AdapterFault::NotReady | AdapterFault::Raised) => {}
+                captured => return captured,
+            }
+        }
+        // An adapter that waits for its source is doing right, so it gets a minute and the timers to load in.
+        self.must_wait = true;
+        self.capture(Conditions { clock: adapters.clock + LOADING_TIME, ..adapters }, true)
+    }
+
+    /// Says how each Lua state starts from now on. One that `is_settled` has had its timers run.
+    fn set_start(&mut self, session: &str, fixture: Conditions, adapters: Conditions, is_settled: bool) {
+        let conditions = WireTable::default()
+            .with("fixture", fixture.encode())
+            .with("adapters", adapters.encode())
+            .with("is_settled", is_settled);
         self.world.scripts.runtime.setup.conditions = Some(conditions.finish());
         self.world.scripts.header.session = Some(session.to_owned());
-        self.world.reset_scratch();
-        match self.capture(adapters, false) {
-            // An adapter that waits for its source is doing right, so it gets a minute and the timers to load in.
-            Err(Error::Adapter(error)) if matches!(error.fault, AdapterFault::NotReady | AdapterFault::Raised) => {
-                self.capture(Conditions { clock: adapters.clock + 60.0, ..adapters }, true)
-            }
-            captured => captured,
-        }
     }
 
     fn capture(&mut self, conditions: Conditions, runs_timers: bool) -> Result<Snapshot> {
@@ -202,21 +230,13 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn check_writes(&mut self) -> Result<()> {
+    fn check_writes(&mut self, check: &SavedCheck<'_>) -> Result<()> {
         if self.findings.has_errors(self.adapter) {
             self.findings.notes.push(format!("the round trip of {} waits until its captures agree", self.adapter));
             return Ok(());
         }
         let baseline = self.baseline();
-        let original = self.boot(FIRST_SESSION, baseline, baseline)?;
-        let trials = Trials::of(&original, &self.world.adapters()?[self.adapter]);
-        for untried in trials.untried {
-            self.findings.notes.push(format!("{}: {untried}", self.adapter));
-        }
-        for states in trials.runs {
-            let start = self.boot(FIRST_SESSION, baseline, baseline)?;
-            RoundTrip { world: self.world, findings: self.findings, adapter: self.adapter }.run(start, &states)?;
-        }
-        Ok(())
+        self.set_start(FIRST_SESSION, baseline, Conditions { clock: baseline.clock + LOADING_TIME, ..baseline }, true);
+        RoundTrip::run(self.world, self.findings, self.adapter, check.maps, &check.history)
     }
 }

@@ -16,10 +16,9 @@ use crate::worlds::script::require_adapters;
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(1100), Duration::from_millis(1300)];
 
 /// Captures a running game a few times over some seconds, and compares each capture with the one before.
-pub(crate) fn check_live(world: &mut dyn World, adapters: &[String]) -> Result<Findings> {
+pub(crate) fn check_live(world: &mut dyn World, adapters: &[String], findings: &mut Findings) -> Result<()> {
     let registry = world.adapters()?;
     require_adapters(adapters, registry.keys())?;
-    let mut findings = Findings::default();
     findings.adapters = registry.into_keys().filter(|id| is_selected(adapters, id)).collect();
     findings.notes = vec![
         "in a running game the check cannot jump the clock, shuffle `pairs`, reseed `math.random` or restart: \
@@ -27,17 +26,20 @@ pub(crate) fn check_live(world: &mut dyn World, adapters: &[String]) -> Result<F
             .to_owned(),
         "whatever players or the game changed during these seconds shows as a finding too".to_owned(),
     ];
-    let mut previous = capture_each(world, findings.adapters.clone(), &mut findings)?;
+    let mut previous = capture_each(world, findings.adapters.clone(), findings)?;
+    for (adapter, first) in &previous {
+        findings.note_captured(adapter, first);
+    }
     for pause in PAUSES {
         std::thread::sleep(pause);
         let cause = if pause.is_zero() { Cause::Repeat } else { Cause::RealTime };
-        let captures = capture_each(world, previous.keys().cloned().collect(), &mut findings)?;
+        let captures = capture_each(world, previous.keys().cloned().collect(), findings)?;
         for (adapter, now) in &captures {
-            CaptureComparison { findings: &mut findings, adapter, cause }.run(&previous[adapter], now);
+            CaptureComparison { findings, adapter, cause }.run(&previous[adapter], now);
         }
         previous = captures;
     }
-    Ok(findings)
+    Ok(())
 }
 
 /// Each adapter's capture. One that fails gets a finding and is left out, so it is not asked again.
@@ -59,30 +61,45 @@ fn capture_each(
 }
 
 /// Compares the world with the capture kept in `file`, if that is of another session, and keeps a new one.
+///
+/// An adapter that is at fault, or was not checked, keeps its old capture, so that running again cannot clear it.
 pub(crate) fn across_restart(world: &mut dyn World, file: &Path, findings: &mut Findings) -> Result<()> {
-    let sound: Vec<String> =
-        findings.adapters.iter().filter(|adapter| !findings.has_errors(adapter)).cloned().collect();
+    let installed = world.adapters()?;
+    let is_sound = |adapter: &&String| installed.contains_key(*adapter) && !findings.has_errors(adapter);
+    let sound: Vec<String> = findings.adapters.iter().filter(is_sound).cloned().collect();
     if sound.is_empty() {
         return Ok(());
     }
     let now = world.read(&sound)?;
-    let note = match kept_capture(file, &now.header.map)? {
-        None => "a capture is kept: restart the server, and run this again",
+    let kept = kept_capture(file, &now.header.map)?;
+    let (note, is_spent) = match &kept {
+        None => ("a capture is kept: restart the server, and run this again", true),
         Some(kept) if kept.header.session == now.header.session => {
-            "the server has not restarted since the kept capture: restart it, and run this again"
+            ("the server has not restarted since the kept capture: restart it, and run this again", true)
         }
         Some(kept) => {
             for adapter in sound.iter().filter(|adapter| kept.header.adapters.contains_key(*adapter)) {
                 let only = std::slice::from_ref(adapter);
-                CaptureComparison { findings, adapter, cause: Cause::Restart }
+                CaptureComparison { findings, adapter, cause: Cause::RealRestart }
                     .run(&kept.of_adapters(only), &now.of_adapters(only));
             }
-            "the ids were compared with those from before the restart"
+            let has_failed = findings.adapters.iter().any(|adapter| findings.has_errors(adapter));
+            ("the ids were compared with those from before the restart", !has_failed)
         }
     };
     findings.notes.push(note.to_owned());
+    if !is_spent {
+        let note =
+            format!("the capture from before the restart is kept; once the ids are mended, delete {}", file.display());
+        findings.notes.push(note);
+        return Ok(());
+    }
+    let newest = match kept {
+        Some(kept) => now.joined(kept.without_adapters(&sound)),
+        None => now,
+    };
     durable::create_folders(durable::folder_of(file)).when("create", file)?;
-    durable::replace(file, |out| now.write(out))
+    durable::replace(file, |out| newest.write(out))
 }
 
 /// The capture in `file`, if there is one and it is of this map.

@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::changes::diff::FieldChange;
 use crate::model::packed::Packed;
-use crate::model::{RecordRef, id};
+use crate::model::{RecordRef, Snapshot, id};
 
 /// What one id stands for in two captures.
 #[derive(Clone, Copy)]
@@ -28,6 +28,18 @@ pub(super) fn have_swapped_positions(changed: &[SameId<'_>]) -> bool {
 /// Whether the ids have mostly taken over each other's labels or content. `fields` is all that differs in `changed`.
 pub(super) fn have_swapped_values(changed: &[SameId<'_>], fields: &[FieldChange]) -> bool {
     have_mostly_swapped(changed, label) || (have_mostly_swapped(changed, content) && !is_counter(fields, changed.len()))
+}
+
+/// The ids that now have all that one other id had, while that one has it no longer.
+pub(super) fn shifted_ids(before: &Snapshot, after: &Snapshot) -> Vec<String> {
+    let holders: HashMap<Vec<u8>, &str> = before.records.packed().map(|record| (content(record), record.id)).collect();
+    let has_taken_over = |record: &RecordRef<'_>| {
+        let now = content(*record);
+        let is_unlike = |other: Option<RecordRef<'_>>| other.is_none_or(|other| content(other) != now);
+        is_unlike(before.records.find(record.id))
+            && holders.get(&now).is_some_and(|id| is_unlike(after.records.find(id)))
+    };
+    after.records.packed().filter(has_taken_over).map(|record| record.id.to_owned()).collect()
 }
 
 /// Whether most of the ids, and at least two, now have a `feature` that another of them had before.

@@ -95,7 +95,7 @@ pub(crate) struct BackupReader<'a> {
     project: &'a Project,
     world: &'a WorldConfig,
     hooks: Hooks,
-    fixture: Option<Script>,
+    fixtures: Vec<Script>,
     /// What the times in a zip mean, where it does not say.
     zone: TimeZone,
     wanted: Wanted,
@@ -112,14 +112,14 @@ impl<'a> BackupReader<'a> {
         project: &'a Project,
         world: &'a WorldConfig,
         hooks: Hooks,
-        fixture: Option<Script>,
+        fixtures: Vec<Script>,
         zone: TimeZone,
     ) -> Result<Self> {
         let mut reader = Self {
             project,
             world,
             hooks,
-            fixture,
+            fixtures,
             zone,
             wanted: Wanted::default(),
             maps: Vec::new(),

@@ -91,10 +91,7 @@ impl BackupReader<'_> {
         if let Some(database) = &stage.database {
             world = world.database(database);
         }
-        if let Some(fixture) = &self.fixture {
-            world = world.fixture(fixture.clone());
-        }
-        Ok(world)
+        Ok(world.fixtures(self.fixtures.clone()))
     }
 
     /// Runs each adapter on an empty folder, to see what it asks for.

@@ -4,7 +4,9 @@
 //! give the model its JSON form in both directions.
 
 mod delta;
+pub(crate) mod foreign;
 mod lines;
+pub(crate) mod lzma;
 mod output;
 mod plan;
 mod records;

@@ -37,6 +37,10 @@ struct ErrorJson<'a> {
     id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    traceback: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    record: Option<&'a str>,
 }
 
 impl Error {
@@ -58,6 +62,8 @@ impl Error {
                 error.callback = failure.callback.as_deref();
                 error.id = failure.id.as_deref();
                 error.path = failure.path.as_deref();
+                error.traceback = &failure.traceback;
+                error.record = failure.record.as_deref();
             }
             _ => {}
         }

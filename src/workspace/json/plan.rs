@@ -9,9 +9,10 @@ use super::diff::{FieldsJson, fields};
 use crate::changes::diff::Diff;
 use crate::changes::merge::Conflict;
 use crate::changes::plan::{Op, Outcome, Plan, Refusal, Report, Step, StepResult};
+use crate::changes::stored::SourceKind;
 use crate::model::VersionId;
 use crate::workspace::proposal::{Overwritten, Reach};
-use crate::workspace::{MapProposal, OperationReport, Proposal};
+use crate::workspace::{MapProposal, OperationReport, Proposal, Rehearsal};
 
 #[derive(Serialize, Clone)]
 pub(super) struct PlanJson<'a> {
@@ -167,5 +168,30 @@ impl Serialize for OperationReport {
         let maps = self.maps().zip(&self.overwritten).map(|(report, lost)| PlanJson::of_report(report).with(lost));
         let json = PlanJson::of_reach(maps.collect(), &self.reach);
         PlanJson { only_in_memory: self.is_only_in_memory, ..json }.serialize(out)
+    }
+}
+
+impl Serialize for Rehearsal {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            writes: Vec<WriteJson<'a>>,
+        }
+        #[derive(Serialize)]
+        struct WriteJson<'a> {
+            kind: SourceKind,
+            name: &'a str,
+            existed: bool,
+            exists: bool,
+            fields: FieldsJson<'a>,
+        }
+        let writes = self.writes.iter().map(|change| WriteJson {
+            kind: change.kind,
+            name: &change.name,
+            existed: change.existed,
+            exists: change.exists,
+            fields: fields(&change.fields),
+        });
+        Json { writes: writes.collect() }.serialize(out)
     }
 }

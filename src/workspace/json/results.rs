@@ -8,11 +8,13 @@ use jiff::tz::TimeZone;
 use serde::{Serialize, Serializer};
 
 use super::diff::{FieldsJson, borrowed, fields};
-use crate::model::{AdapterStamp, Records, Scope, Snapshot, VersionId, same_map};
-use crate::project::Survey;
+use crate::model::{AdapterStamp, Issue, Records, Scope, Snapshot, VersionId, same_map};
+use crate::project::{ShippedAdapter, Survey};
 use crate::storage::format::{Number, Transform, Values};
 use crate::storage::store::{Counts, Event, EventKind, Lenders, OperationKind, OperationState, Origin};
-use crate::workspace::{AdapterList, Capture, History, MapCapture, Patched, Prune, Shown, Vanished, VersionLog};
+use crate::workspace::{
+    AdapterList, Capture, History, MapCapture, Patched, Prune, Shown, TriedAdapter, Vanished, VersionLog,
+};
 
 /// Implements `Serialize` for each type through the function that gives its shape.
 macro_rules! serialize_as {
@@ -34,6 +36,7 @@ serialize_as! {
     Prune => prune,
     Shown => shown,
     Survey => survey,
+    TriedAdapter => tried_adapter,
     VersionLog => version_log,
 }
 
@@ -140,6 +143,18 @@ fn shown(shown: &Shown) -> impl Serialize {
         borrowed: Option<&'a Lenders>,
     }
     Json { snapshot: snapshot(&shown.snapshot), borrowed: borrowed(&shown.source) }
+}
+
+fn tried_adapter(tried: &TriedAdapter) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Json<'a, S> {
+        #[serde(flatten)]
+        snapshot: S,
+        issues: &'a [Issue],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        nothing_saved: Option<&'a str>,
+    }
+    Json { snapshot: snapshot(&tried.snapshot), issues: &tried.issues, nothing_saved: tried.unsaved.as_deref() }
 }
 
 fn patched(patched: &Patched) -> impl Serialize {
@@ -320,6 +335,8 @@ fn adapter_list(list: &AdapterList) -> impl Serialize {
     #[derive(Serialize)]
     struct Json<'a> {
         adapters: Vec<AdapterJson<'a>>,
+        shipped: &'a [ShippedAdapter],
+        missing: &'a [String],
     }
     #[derive(Serialize)]
     struct AdapterJson<'a> {
@@ -331,18 +348,24 @@ fn adapter_list(list: &AdapterList) -> impl Serialize {
         types: Option<Vec<&'a String>>,
         operations: Vec<&'static str>,
         resources: Vec<&'a String>,
+        description: Option<&'a str>,
+        options: Option<Vec<&'a String>>,
+        readonly: Vec<&'a String>,
     }
     let adapters = list.adapters.iter().map(|(id, adapter)| AdapterJson {
         id,
         file: &adapter.file,
         scope: adapter.stamp.scope,
         version: adapter.stamp.version_number(),
+        description: adapter.description.as_deref(),
+        options: adapter.options.as_ref().map(|options| options.keys().collect()),
+        readonly: adapter.readonly.iter().collect(),
         live_only: adapter.live_only,
         types: adapter.types.as_ref().map(|types| types.keys().collect()),
         operations: adapter.operations(),
         resources: adapter.resources.keys().collect(),
     });
-    Json { adapters: adapters.collect() }
+    Json { adapters: adapters.collect(), shipped: &list.shipped, missing: &list.missing }
 }
 
 fn survey(survey: &Survey) -> impl Serialize {
@@ -350,6 +373,7 @@ fn survey(survey: &Survey) -> impl Serialize {
     struct Json<'a> {
         path: String,
         adapters: &'a [&'static str],
+        shipped: &'a [ShippedAdapter],
         maps: Vec<MapJson<'a>>,
         warnings: Vec<String>,
     }
@@ -361,6 +385,7 @@ fn survey(survey: &Survey) -> impl Serialize {
     Json {
         path: survey.folder.to_string_lossy().into_owned(),
         adapters: &survey.adapters,
+        shipped: &survey.shipped,
         maps: survey.maps.iter().map(|map| MapJson { map: &map.name, objects: map.objects() }).collect(),
         warnings: survey.warnings.iter().map(ToString::to_string).collect(),
     }

@@ -1,19 +1,20 @@
 //! The Lua thread: makes the state, and gives `lua/host/main.lua` the few things that only Rust can do.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bstr::BString;
-use mlua::chunk::ChunkMode;
 use mlua::{
     FromLuaMulti, Function, HookTriggers, IntoLua, IntoLuaMulti, Lua, LuaOptions, StdLib, Table, Value, Variadic,
     VmState,
 };
 
-use super::{Disk, DiskError, LuaMessage, Parameter, Setup, SqlQuery};
-use crate::worlds::script::{RUNTIME, Script};
+use super::codecs::add_codecs;
+use super::files::add_files;
+use super::{Disk, DiskError, LuaMessage, Parameter, Setup, SqlQuery, Stat};
+use crate::worlds::live::Game;
+use crate::worlds::script::RUNTIME;
 
 /// The Lua thread's line to the thread that waits for it.
 #[derive(Clone)]
@@ -113,19 +114,18 @@ fn install_require(lua: &Lua) -> mlua::Result<Function> {
 /// The table that `lua/host/main.lua` knows as `mapledger.Bridge`.
 fn bridge(lua: &Lua, setup: &Setup, caller: &Caller) -> mlua::Result<Table> {
     let bridge = lua.create_table()?;
-    add_sources(lua, &bridge, setup)?;
+    add_settings(lua, &bridge, setup)?;
+    add_files(lua, &bridge, setup)?;
+    add_codecs(lua, &bridge, setup.limits.memory)?;
     add_messages(lua, &bridge, caller, setup.limits.memory)?;
-    add_locate(lua, &bridge, setup)?;
     add_disk(lua, &bridge, &SharedDisk { disk: setup.disk.clone(), caller: caller.clone() })?;
     Ok(bridge)
 }
 
-fn add_sources(lua: &Lua, bridge: &Table, setup: &Setup) -> mlua::Result<()> {
-    let adapters: Vec<Table> = setup.adapters.iter().map(|script| compile(lua, script)).collect::<mlua::Result<_>>()?;
-    bridge.set("adapters", adapters)?;
-    if let Some(fixture) = &setup.fixture {
-        bridge.set("fixture", compile(lua, fixture)?)?;
-    }
+fn add_settings(lua: &Lua, bridge: &Table, setup: &Setup) -> mlua::Result<()> {
+    // A Luanti world that is only ever read as saved data need not have said what it is.
+    let games: &[&str] = if setup.game == Game::Luanti { &["luanti"] } else { &["gmod", "luanti"] };
+    bridge.set("games", games)?;
     if let Some(conditions) = &setup.conditions {
         bridge.set("conditions", lua.create_string(conditions)?)?;
     }
@@ -147,14 +147,8 @@ fn add_messages(lua: &Lua, bridge: &Table, caller: &Caller, memory_limit: usize)
     add_function(lua, bridge, "is_stopped", caller, |_, caller, ()| Ok(caller.is_stopped()))
 }
 
-fn add_locate(lua: &Lua, bridge: &Table, setup: &Setup) -> mlua::Result<()> {
-    let files: BTreeSet<String> =
-        setup.adapters.iter().chain(&setup.fixture).map(|script| format!("@{}", script.name)).collect();
-    add_function(lua, bridge, "locate", &files, |lua, files, ()| Ok(locate(lua, files)))
-}
-
 /// Adds a function that has a copy of `state` to itself.
-fn add_function<S: Clone + 'static, A: FromLuaMulti, R: IntoLuaMulti>(
+pub(super) fn add_function<S: Clone + 'static, A: FromLuaMulti, R: IntoLuaMulti>(
     lua: &Lua,
     bridge: &Table,
     name: &str,
@@ -163,31 +157,6 @@ fn add_function<S: Clone + 'static, A: FromLuaMulti, R: IntoLuaMulti>(
 ) -> mlua::Result<()> {
     let state = state.clone();
     bridge.set(name, lua.create_function(move |lua, arguments| function(lua, &state, arguments))?)
-}
-
-/// A `mapledger.Source`: the script's chunk, or why it does not compile.
-fn compile(lua: &Lua, script: &Script) -> mlua::Result<Table> {
-    let source = lua.create_table_from([("name", script.name.as_str())])?;
-    match lua.load(&script.code).set_name(format!("@{}", script.name)).set_mode(ChunkMode::Text).into_function() {
-        Ok(chunk) => source.set("chunk", chunk)?,
-        Err(mlua::Error::SyntaxError { message, .. }) => source.set("problem", message)?,
-        Err(error) => source.set("problem", error.to_string())?,
-    }
-    Ok(source)
-}
-
-/// The file and line of the innermost call in one of `files`.
-fn locate(lua: &Lua, files: &BTreeSet<String>) -> Option<String> {
-    for level in 0..32 {
-        let position = lua.inspect_stack(level, |frame| {
-            let file = frame.source().source.filter(|file| files.contains(&**file))?;
-            Some(format!("{}:{}", &file[1..], frame.current_line()?))
-        })?;
-        if position.is_some() {
-            return position;
-        }
-    }
-    None
 }
 
 #[derive(Clone)]
@@ -204,26 +173,34 @@ impl SharedDisk {
         }
     }
 
-    /// Lua gets the result, or else nil and a message, which it raises as a plain string.
-    fn with<T: IntoLua>(
-        &self,
-        lua: &Lua,
-        work: impl FnOnce(&mut dyn Disk) -> Result<T, DiskError>,
-    ) -> Result<Value, String> {
+    fn with<T: IntoLua>(&self, lua: &Lua, work: impl FnOnce(&mut dyn Disk) -> Result<T, DiskError>) -> DiskReply {
+        let failure = |message: &str, is_from_sqlite| (Value::Nil, Some(message.to_owned()), is_from_sqlite);
         let mut disk = self.disk.lock().unwrap_or_else(PoisonError::into_inner);
         // A thread that was given up on may still be running. It must not touch what the next one stages.
         if self.caller.is_stopped() {
-            return Err("stopped".to_owned());
+            return failure("stopped", false);
         }
-        // The results are strings and lists, which only a lack of memory keeps out of Lua.
+        // The results are strings and tables, which only a lack of memory keeps out of Lua.
         match work(&mut *disk).and_then(|value| value.into_lua(lua).map_err(|_| DiskError::OutOfMemory)) {
-            Ok(value) => Ok(value),
-            Err(DiskError::Raise(message)) => Err(message),
+            Ok(value) => (value, None, false),
+            Err(DiskError::Raise(message)) => failure(&message, false),
+            Err(DiskError::Query(message)) => failure(&message, true),
             Err(DiskError::OutOfMemory) => {
                 self.caller.stop_for_lack_of_memory();
-                Err("stopped".to_owned())
+                failure("stopped", false)
             }
         }
+    }
+}
+
+/// The result; or else nil, a message that Lua raises as a plain string, and whether that is SQLite's own.
+type DiskReply = (Value, Option<String>, bool);
+
+impl IntoLua for Stat {
+    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
+        let table = lua.create_table_from([("size", self.size), ("time", self.time)])?;
+        table.set("is_folder", self.is_folder)?;
+        Ok(Value::Table(table))
     }
 }
 
@@ -235,6 +212,16 @@ fn is_raised_deliberately(lua: &Lua) -> mlua::Result<bool> {
 }
 
 fn add_disk(lua: &Lua, bridge: &Table, shared: &SharedDisk) -> mlua::Result<()> {
+    let mut database = String::new();
+    shared.tell(|disk| {
+        disk.note_starting();
+        database = disk.database_name();
+    });
+    bridge.set("database", database)?;
+    add_function(lua, bridge, "note_started", shared, |_, shared, ()| {
+        shared.tell(|disk| disk.note_started());
+        Ok(())
+    })?;
     add_function(lua, bridge, "note_entered", shared, |_, shared, ()| {
         shared.tell(|disk| disk.note_adapter_entered());
         Ok(())
@@ -250,14 +237,17 @@ fn add_disk(lua: &Lua, bridge: &Table, shared: &SharedDisk) -> mlua::Result<()> 
     add_function(lua, bridge, "list", shared, |lua, shared, path: String| {
         Ok(shared.with(lua, |disk| disk.list(&path)))
     })?;
+    add_function(lua, bridge, "stat", shared, |lua, shared, path: String| {
+        Ok(shared.with(lua, |disk| disk.stat(&path)))
+    })?;
     add_function(lua, bridge, "write", shared, |lua, shared, (path, content): (String, Option<BString>)| {
         Ok(shared.with(lua, |disk| disk.write(&path, content.map(Into::into)).map(|()| Value::Nil)))
     })?;
-    add_function(lua, bridge, "sql", shared, |lua, shared, arguments: (bool, String, Variadic<Value>)| {
-        let (may_write, text, values) = arguments;
+    add_function(lua, bridge, "sql", shared, |lua, shared, arguments: (bool, bool, String, Variadic<Value>)| {
+        let (may_write, as_text, text, values) = arguments;
         Ok(shared.with(lua, |disk| {
             let parameters = values.iter().map(parameter).collect::<Result<_, _>>().map_err(DiskError::Raise)?;
-            disk.sql(SqlQuery { text: &text, parameters, may_write }, &shared.caller.stop).map(BString::from)
+            disk.sql(SqlQuery { text: &text, parameters, may_write, as_text }, &shared.caller.stop).map(BString::from)
         }))
     })
 }

@@ -4,9 +4,12 @@
 //! nothing can interrupt a slow pattern inside C, but the caller can stop waiting for it.
 
 mod bridge;
+mod codecs;
+mod files;
 mod limits;
 mod meter;
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
@@ -16,6 +19,7 @@ use bstr::BString;
 pub use limits::Limits;
 
 use crate::error::{AdapterError, AdapterFault, Result};
+use crate::worlds::live::Game;
 use crate::worlds::script::{Runtime, Script};
 use meter::Meter;
 
@@ -26,10 +30,18 @@ const STACK_BYTES: usize = 256 << 20;
 pub(crate) trait Disk: Send {
     fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, DiskError>;
     fn list(&mut self, path: &str) -> Result<Vec<String>, DiskError>;
+    /// `None` if there is no such file or folder.
+    fn stat(&mut self, path: &str) -> Result<Option<Stat>, DiskError>;
     /// Writes a file, or with `None` removes it.
     fn write(&mut self, path: &str, content: Option<Vec<u8>>) -> Result<(), DiskError>;
     /// The rows, encoded for Lua. The query gives up once `stop` is set.
     fn sql(&mut self, query: SqlQuery<'_>, stop: &Arc<AtomicBool>) -> Result<Vec<u8>, DiskError>;
+    /// The file that queries reach, relative to the world's folder.
+    fn database_name(&self) -> String;
+    /// A new Lua state is about to load the fixture.
+    fn note_starting(&mut self);
+    /// The fixture has loaded.
+    fn note_started(&mut self);
     /// The calls that follow are another adapter's.
     fn note_adapter_entered(&mut self);
     /// `is_deliberate` is whether it called `error` or `assert`, rather than tripping over its own code.
@@ -41,6 +53,8 @@ pub(crate) trait Disk: Send {
 pub(crate) enum DiskError {
     /// This message is raised in the adapter, which may catch it.
     Raise(String),
+    /// As `Raise`, for a query that SQLite itself turned down. The game's `sql` gives false for that.
+    Query(String),
     /// The call took more than the memory limit. That ends the request, whatever the adapter catches.
     OutOfMemory,
 }
@@ -49,6 +63,15 @@ pub(crate) struct SqlQuery<'a> {
     pub text: &'a str,
     pub parameters: Vec<Parameter>,
     pub may_write: bool,
+    /// Whether every cell is given as text, as the game's `sql.Query` does.
+    pub as_text: bool,
+}
+
+pub(crate) struct Stat {
+    pub is_folder: bool,
+    pub size: u64,
+    /// When it was last written, in Unix seconds.
+    pub time: u64,
 }
 
 pub(crate) enum Parameter {
@@ -66,7 +89,10 @@ pub(crate) type Printer = Arc<dyn Fn(&str) + Send + Sync>;
 pub(crate) struct Setup {
     pub map: String,
     pub adapters: Vec<Script>,
-    pub fixture: Option<Script>,
+    pub fixtures: Vec<Script>,
+    pub game: Game,
+    /// The world's, in which `include` looks.
+    pub folder: PathBuf,
     pub disk: Arc<Mutex<dyn Disk>>,
     pub limits: Limits,
     pub printer: Option<Printer>,

@@ -7,6 +7,7 @@ mod frame;
 mod game;
 mod install;
 mod spool;
+mod storage;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use std::time::Duration;
 pub use game::Game;
 pub(crate) use install::install;
 pub(crate) use spool::{Allowance, Spool};
+pub(crate) use storage::STORAGE_DATABASE;
 
 use crate::advice::{Hint, Warning};
 use crate::changes::diff::require_same_map;
@@ -26,6 +28,9 @@ use crate::model::{Header, Record, Records, Snapshot};
 use crate::worlds::lock::WorldLock;
 use crate::worlds::script::{Script, Scripts};
 use crate::worlds::{Batch, World, Written};
+
+/// More than a server step and a commit take.
+const SAVE_MARGIN: Duration = Duration::from_millis(500);
 
 pub(crate) struct LiveWorld {
     pub scripts: Scripts<Spool>,
@@ -77,13 +82,15 @@ impl LiveWorld {
         mut header: Header,
         insist: bool,
         adapters: &[Script],
+        removed_entries: &[String],
     ) -> Result<Self> {
         if !root.is_dir() {
             return Err(WorldError::Missing(root.to_owned()).into());
         }
         let greeting = spool.greet(spool::ANSWER_TIME)?;
         let is_this_release = greeting.is_this_release();
-        let edited = greeting.edited(adapters);
+        let mut edited = greeting.edited(adapters);
+        edited.retain(|file| !removed_entries.iter().any(|entry| Path::new(file).starts_with(entry)));
         if !edited.is_empty() {
             let message = format!("the game's adapters differ from the project's: {}", some_of(&edited));
             return Err(Error::agent(AgentFault::Outdated, message, Hint::InstallAdapters));
@@ -96,11 +103,24 @@ impl LiveWorld {
         }
         header.session = Some(greeting.session);
         let mut scripts = Scripts::new(spool, header, true);
+        let is_absent = |file: &&String| adapters.iter().all(|script| script.name != **file);
+        scripts.absent_files = greeting.adapters.keys().filter(is_absent).cloned().collect();
         scripts.hashes = greeting.adapters;
         if !is_this_release {
             scripts.warn(Warning::AgentOfAnotherRelease);
         }
         Ok(Self { scripts, atomic: false, answers_adapt: greeting.answers_adapt, root: root.to_owned(), lock: None })
+    }
+
+    /// Waits until the server has saved what its mods hold now, and reads what adapters have asked for of that.
+    fn fetch_storage(&mut self) -> Result<()> {
+        if let Some(interval) = self.scripts.needed_storage.values().max() {
+            std::thread::sleep(*interval + SAVE_MARGIN);
+        }
+        for name in self.scripts.needed_storage.keys() {
+            self.scripts.storage.insert(name.clone(), storage::read_storage(&self.root, name)?.into());
+        }
+        Ok(())
     }
 }
 
@@ -118,7 +138,13 @@ impl World for LiveWorld {
     fn read(&mut self, adapters: &[String]) -> Result<Snapshot> {
         let _lock = if self.lock.is_none() { Some(WorldLock::take(&self.root, false)?) } else { None };
         let adapters = self.scripts.installed(adapters)?;
-        self.scripts.capture(&adapters, self.atomic)
+        loop {
+            self.fetch_storage()?;
+            let captured = self.scripts.capture(&adapters, self.atomic);
+            if self.scripts.needed_storage.len() == self.scripts.storage.len() {
+                return captured;
+            }
+        }
     }
 
     fn write(&mut self, batch: &Batch<'_>) -> Written {

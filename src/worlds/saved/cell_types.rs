@@ -102,6 +102,6 @@ fn count_cells(connection: &Connection, table: &str, column: &str) -> rusqlite::
     Ok(counts)
 }
 
-fn quoted(name: &str) -> String {
+pub(super) fn quoted(name: &str) -> String {
     format!(r#""{}""#, name.replace('"', r#""""#))
 }

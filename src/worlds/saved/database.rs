@@ -17,6 +17,7 @@ use super::fingerprints::{Fingerprints, WrittenTables, fingerprint, fingerprints
 use super::holders::holder_of;
 use super::pages::{PrivateDatabase, ReadError};
 use super::salvage::{Salvage, blank_like, salvage};
+use super::scratch::OriginalRows;
 use super::sql::{self, SqlError};
 use crate::advice::Loss;
 use crate::error::{Error, Refused, Result, WorldError};
@@ -107,6 +108,10 @@ pub(super) struct Database {
     pub reading: DatabaseReading,
     /// The queries so far, if they are being noted for [`Self::check_queried_tables`].
     pub noted_queries: Option<BTreeSet<String>>,
+    /// The game's own tables that queries have read.
+    pub read_tables: BTreeSet<String>,
+    /// Kept for a scratch copy only.
+    pub original_rows: OriginalRows,
     path: PathBuf,
     /// To the real file, in a transaction.
     connection: Option<Connection>,
@@ -154,6 +159,8 @@ impl Database {
             refused_duplicate: false,
             reading: DatabaseReading::default(),
             noted_queries: None,
+            read_tables: BTreeSet::new(),
+            original_rows: OriginalRows::default(),
             path: PathBuf::new(),
             connection: None,
             replacement: None,
@@ -164,9 +171,9 @@ impl Database {
         }
     }
 
-    /// Whether a statement has written to the real file, or to one that takes its place.
+    /// Whether a statement has written to the real file, to one that takes its place, or to a scratch copy.
     pub fn has_writes(&self) -> bool {
-        self.replacement.is_some() || !self.before.is_empty()
+        self.replacement.is_some() || !self.before.is_empty() || !self.original_rows.is_empty()
     }
 
     pub fn was_queried(&self) -> bool {
@@ -254,7 +261,7 @@ impl Database {
             self.defect = Some(Defect::RolledBack);
             return QueryFailure::System(self.error(&error));
         }
-        QueryFailure::raise(sql::explain(&error))
+        QueryFailure::Adapter(sql::explain(&error))
     }
 
     fn classify_read(&mut self, error: ReadError) -> QueryFailure {
@@ -283,16 +290,20 @@ impl Database {
         if self.is_in_place() {
             return Ok(self.run_in_place(query, stop, memory));
         }
+        let is_writable = self.mode == DatabaseMode::Scratch;
         let mut excerpt = self.reading.excerpt();
         let copy = match &mut self.replacement {
             Some(replacement) => &mut **replacement,
             None => {
-                let is_writable = self.mode == DatabaseMode::Scratch;
                 excerpt.ready_for(Need { path: &self.path, query: query.text, is_writable, memory_limit: memory })?
             }
         };
-        let cell_types = &mut self.cell_types;
-        Ok(sql::run(copy, query, stop, memory, |connection, table| cell_types.note_before_write(connection, table)))
+        Ok(sql::run(copy, query, stop, memory, &mut self.read_tables, |connection, table| {
+            if is_writable {
+                self.original_rows.note_before_write(connection, table)?;
+            }
+            self.cell_types.note_before_write(connection, table)
+        }))
     }
 
     fn run_in_place(
@@ -307,7 +318,7 @@ impl Database {
         };
         let before = &mut self.before;
         let cell_types = &mut self.cell_types;
-        sql::run(connection, query, stop, memory, |connection, table| {
+        sql::run(connection, query, stop, memory, &mut self.read_tables, |connection, table| {
             if !before.contains_key(table) {
                 before.insert(table.to_owned(), fingerprint(connection, table)?);
             }
@@ -317,10 +328,15 @@ impl Database {
 
     /// The columns in which the writes so far have changed the type of cells.
     pub fn retyped_columns(&self) -> Result<Vec<RetypedColumn>> {
+        self.look(|connection| self.cell_types.retyped_columns(connection))
+    }
+
+    /// Runs `read` on the database as queries see it. Before the first query there is nothing to see.
+    pub fn look<T>(&self, read: impl FnOnce(&Connection) -> rusqlite::Result<Vec<T>>) -> Result<Vec<T>> {
         let excerpt = self.reading.excerpt();
-        let written = self.replacement.as_deref().or(self.connection.as_ref()).or(excerpt.connection());
-        let Some(connection) = written else { return Ok(Vec::new()) };
-        self.cell_types.retyped_columns(connection).map_err(|error| self.error(&error))
+        let queried = self.replacement.as_deref().or(self.connection.as_ref()).or(excerpt.connection());
+        let Some(connection) = queried else { return Ok(Vec::new()) };
+        read(connection).map_err(|error| self.error(&error))
     }
 
     fn error(&self, error: &rusqlite::Error) -> Error {

@@ -1,11 +1,13 @@
 //! The world's files, with staged writes laid over them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
 use crate::error::{IoContext, Refused, Result};
 use crate::storage::durable::absent_as_none;
+use crate::worlds::host::Stat;
 
 /// New content by path, relative to the world's folder. `None` removes the file.
 pub(super) type FileChanges = BTreeMap<PathBuf, Option<Vec<u8>>>;
@@ -28,22 +30,6 @@ pub(super) fn hash_file(path: &Path) -> Result<Option<String>> {
     let mut hasher = blake3::Hasher::new();
     hasher.update_reader(file).when("read", path)?;
     Ok(Some(hasher.finalize().to_hex().to_string()))
-}
-
-/// Where `path` really leads, relative to `root`. It need not exist yet, but it must not lead out of `root`.
-pub(super) fn confine(root: &Path, path: &Path) -> Result<PathBuf, String> {
-    let outside = || format!("{} leads outside the world's folder", path.display());
-    if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-        return Err(outside());
-    }
-    let root = dunce::canonicalize(root).map_err(|error| format!("cannot open the world's folder: {error}"))?;
-    let full = root.join(path);
-    let existing = full.ancestors().find(|part| part.symlink_metadata().is_ok()).ok_or_else(outside)?;
-    let real = dunce::canonicalize(existing)
-        .map_err(|_| format!("{} goes through a link that leads nowhere", path.display()))?;
-    let inside = real.strip_prefix(&root).map_err(|_| outside())?;
-    let rest = full.strip_prefix(existing).map_err(|_| outside())?;
-    Ok(inside.components().chain(rest.components()).collect())
 }
 
 impl StagedFiles {
@@ -78,11 +64,31 @@ impl StagedFiles {
         Ok(names)
     }
 
+    pub fn stat(&self, root: &Path, path: &Path) -> io::Result<Option<Stat>> {
+        if let Some(content) = self.staged.get(path) {
+            return Ok(content.as_ref().map(|content| Stat { is_folder: false, size: content.len() as u64, time: 0 }));
+        }
+        let Some(found) = absent_as_none(root.join(path).metadata())? else {
+            return Ok((!self.list(root, path)?.is_empty()).then_some(Stat { is_folder: true, size: 0, time: 0 }));
+        };
+        let time = found.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        Ok(Some(Stat { is_folder: found.is_dir(), size: found.len(), time }))
+    }
+
     pub fn stage(&mut self, path: PathBuf, content: Option<Vec<u8>>) {
         self.staged_bytes += content.as_ref().map_or(0, Vec::len);
         if let Some(Some(replaced)) = self.staged.insert(path, content) {
             self.staged_bytes -= replaced.len();
         }
+    }
+
+    pub fn staged(&self) -> &FileChanges {
+        &self.staged
+    }
+
+    /// The files that this operation has asked for.
+    pub fn seen_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.seen.keys()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::database::{Database, DatabaseMode, QueryFailure};
-use super::files::{FileChanges, StagedFiles, confine};
+use super::files::{FileChanges, StagedFiles};
 use super::journal::JournalFolder;
 use super::suspicion::LastRead;
 use super::{OnRead, STATE_FOLDER, Sources};
 use crate::advice::Loss;
 use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result};
-use crate::worlds::host::{Disk, DiskError, Limits, SqlQuery};
+use crate::worlds::confine;
+use crate::worlds::host::{Disk, DiskError, Limits, SqlQuery, Stat};
 
 pub(super) struct WorldFolder {
     pub root: PathBuf,
@@ -22,13 +23,15 @@ pub(super) struct WorldFolder {
     pub memory_limit: usize,
     /// Whether adapters have read a file or the database since this was last cleared.
     pub was_read: bool,
+    /// Whether the fixture has, as it loaded. Its objects are then not in its memory alone.
+    pub was_read_by_fixture: bool,
     pub on_read: Option<OnRead>,
     /// What adapters have asked for, if that is being noted.
     pub sources: Option<Sources>,
     last_read: LastRead,
     /// Whether the running adapter has failed by calling `error` or `assert`.
     has_raised_deliberately: bool,
-    files: StagedFiles,
+    pub files: StagedFiles,
     /// A failure that says nothing about the data, such as a locked database. No adapter may swallow it.
     system_error: Option<Error>,
 }
@@ -41,6 +44,7 @@ impl WorldFolder {
             database: Database::new("sv.db".into()),
             memory_limit: Limits::default().memory,
             was_read: false,
+            was_read_by_fixture: false,
             on_read: None,
             sources: None,
             last_read: LastRead::default(),
@@ -56,6 +60,11 @@ impl WorldFolder {
 
     pub fn has_writes(&self) -> bool {
         !self.files.is_empty() || self.database.has_writes()
+    }
+
+    /// Whether a file or the database has been read since it was opened for writing.
+    pub fn has_been_read(&self) -> bool {
+        self.files.seen_files().next().is_some() || self.database.was_queried()
     }
 
     pub fn open_for_writing(&mut self) {
@@ -189,6 +198,17 @@ impl Disk for WorldFolder {
         Ok(names.into_iter().filter(|name| name != STATE_FOLDER).collect())
     }
 
+    fn stat(&mut self, path: &str) -> Result<Option<Stat>, DiskError> {
+        let resolved = self.resolve(path)?;
+        let stat = self.files.stat(&self.root, &resolved).when("read", &self.root.join(&resolved));
+        let stat = stat.map_err(|error| self.fail(error))?;
+        if stat.is_none() {
+            self.note_source(&resolved, false);
+            self.last_read = LastRead::Unusable;
+        }
+        Ok(stat)
+    }
+
     fn write(&mut self, path: &str, content: Option<Vec<u8>>) -> Result<(), DiskError> {
         let resolved = self.resolve(path)?;
         if self.root.join(&resolved).metadata().is_ok_and(|found| !found.is_file()) {
@@ -207,6 +227,7 @@ impl Disk for WorldFolder {
         let rows = self.database.query(&self.root, query, stop, self.memory_limit);
         if let Some(sources) = &mut self.sources {
             sources.note(&self.database.name, !self.database.lacks_queried_tables());
+            sources.has_failed_query |= rows.is_err();
         }
         self.last_read =
             if self.database.is_missing_or_damaged() { LastRead::Unusable } else { LastRead::Unremarkable };
@@ -214,6 +235,18 @@ impl Disk for WorldFolder {
             QueryFailure::Adapter(error) => error,
             QueryFailure::System(error) => self.fail(error),
         })
+    }
+
+    fn database_name(&self) -> String {
+        self.database.name.to_string_lossy().into_owned()
+    }
+
+    fn note_starting(&mut self) {
+        self.was_read = false;
+    }
+
+    fn note_started(&mut self) {
+        self.was_read_by_fixture = self.was_read;
     }
 
     fn note_adapter_entered(&mut self) {

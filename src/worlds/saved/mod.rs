@@ -15,8 +15,10 @@ mod holders;
 mod journal;
 mod maps;
 mod mentions;
+mod neighbours;
 mod pages;
 mod salvage;
+mod scratch;
 mod sources;
 mod sql;
 mod suspicion;
@@ -38,6 +40,7 @@ use crate::advice::Loss;
 use crate::error::Result;
 use crate::model::{DEFAULT_WORLD, Header, Table};
 use crate::worlds::host::{Host, Limits, Printer, Setup};
+use crate::worlds::live::Game;
 use crate::worlds::lock::WorldLock;
 use crate::worlds::script::{Script, Scripts};
 use cell_types::RetypedColumn;
@@ -95,12 +98,15 @@ impl SavedWorld {
     /// It does not check whether a server is running on the folder, and it keeps its journal in the world, under
     /// `.mapledger`. Open a project through `Workspace`, which makes that check and keeps the journal in the project.
     pub fn new(folder: impl Into<PathBuf>, map: impl Into<String>) -> Self {
-        let folder = Arc::new(Mutex::new(WorldFolder::new(folder.into())));
+        let root = folder.into();
+        let folder = Arc::new(Mutex::new(WorldFolder::new(root.clone())));
         let map = map.into();
         let setup = Setup {
             map: map.clone(),
             adapters: vec![],
-            fixture: None,
+            fixtures: vec![],
+            game: Game::default(),
+            folder: root,
             disk: folder.clone(),
             limits: Limits::default(),
             printer: None,
@@ -137,8 +143,19 @@ impl SavedWorld {
     }
 
     /// Sets Lua that runs before the adapters, to stand in for an addon's globals.
-    pub fn fixture(mut self, script: Script) -> Self {
-        self.scripts.runtime.setup.fixture = Some(script);
+    pub fn fixture(self, script: Script) -> Self {
+        self.fixtures([script])
+    }
+
+    /// Sets a fixture of several files, which run in this order.
+    pub fn fixtures(mut self, scripts: impl IntoIterator<Item = Script>) -> Self {
+        self.scripts.runtime.setup.fixtures = scripts.into_iter().collect();
+        self
+    }
+
+    /// Says whose functions adapters have. By default they have those of both games.
+    pub fn game(mut self, game: Game) -> Self {
+        self.scripts.runtime.setup.game = game;
         self
     }
 
@@ -199,12 +216,6 @@ impl SavedWorld {
         host.reset();
         let index = host.setup.adapters.iter().position(|script| script.name == file);
         index.map(|index| host.setup.adapters.remove(index)).is_some()
-    }
-
-    /// Lets adapters write to a copy of the world that is never committed, and starts from the real one again.
-    pub(crate) fn reset_scratch(&mut self) {
-        self.scripts.runtime.reset();
-        self.folder().open_scratch();
     }
 
     /// Whether the adapters' last query failed because it would have given two rows the same unique key.

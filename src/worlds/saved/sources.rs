@@ -10,6 +10,7 @@ use super::SavedWorld;
 pub(crate) struct Sources {
     pub found: BTreeSet<PathBuf>,
     pub missing: BTreeSet<PathBuf>,
+    pub has_failed_query: bool,
 }
 
 impl Sources {

@@ -1,5 +1,7 @@
 //! Runs an adapter's SQL, which may reach nothing but the open database, and may not end its transaction.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
@@ -10,7 +12,7 @@ use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
-use crate::worlds::host::{Parameter, SqlQuery};
+use crate::worlds::host::{DiskError, Parameter, SqlQuery};
 use crate::worlds::script::wire::{self, Encode, List, WireTable};
 
 const DESCRIBING_PRAGMAS: [&str; 7] =
@@ -34,13 +36,21 @@ impl From<rusqlite::Error> for SqlError {
     }
 }
 
-/// The table of the real database that an action writes to.
-fn written_table<'a>(context: &AuthContext<'a>) -> Option<&'a str> {
+/// What a statement does with a table of the real database.
+enum TableUse {
+    Read(String),
+    Write(String),
+}
+
+fn table_use(context: &AuthContext<'_>) -> Option<TableUse> {
     match context.action {
         _ if context.database_name != Some("main") => None,
+        AuthAction::Read { table_name, .. } if !table_name.starts_with("sqlite_") => {
+            Some(TableUse::Read(table_name.to_owned()))
+        }
         AuthAction::Insert { table_name }
         | AuthAction::Update { table_name, .. }
-        | AuthAction::Delete { table_name } => Some(table_name),
+        | AuthAction::Delete { table_name } => Some(TableUse::Write(table_name.to_owned())),
         _ => None,
     }
 }
@@ -59,14 +69,14 @@ fn is_allowed(action: AuthAction<'_>) -> bool {
     }
 }
 
-pub(super) fn explain(error: &rusqlite::Error) -> String {
+pub(super) fn explain(error: &rusqlite::Error) -> DiskError {
     match error {
-        _ if error.sqlite_error_code() == Some(ErrorCode::AuthorizationForStatementDenied) => {
+        _ if error.sqlite_error_code() == Some(ErrorCode::AuthorizationForStatementDenied) => DiskError::Raise(
             "SQL not allowed: mapledger owns the transaction, and no other file, extension or setting is in reach"
-                .to_owned()
-        }
-        rusqlite::Error::SqlInputError { msg, .. } => format!("SQL: {msg}"),
-        error => format!("SQL: {error}"),
+                .to_owned(),
+        ),
+        rusqlite::Error::SqlInputError { msg, .. } => DiskError::Query(format!("SQL: {msg}")),
+        error => DiskError::Query(format!("SQL: {error}")),
     }
 }
 
@@ -76,10 +86,21 @@ pub(super) fn run(
     query: SqlQuery<'_>,
     stop: &Arc<AtomicBool>,
     memory: usize,
+    read_tables: &mut BTreeSet<String>,
     before_write: impl FnMut(&Connection, &str) -> rusqlite::Result<()>,
 ) -> Result<Vec<u8>, SqlError> {
-    let written_tables = install_guards(connection, stop.clone(), memory)?;
-    let rows = run_statements(connection, query, memory, &written_tables, before_write);
+    let uses = install_guards(connection, stop.clone(), memory)?;
+    let written_tables = || {
+        let mut written = Vec::new();
+        for used in uses.try_iter() {
+            match used {
+                TableUse::Read(table) => read_tables.extend([table]),
+                TableUse::Write(table) => written.push(table),
+            }
+        }
+        written
+    };
+    let rows = run_statements(connection, query, memory, written_tables, before_write);
     remove_guards(connection)?;
     rows
 }
@@ -89,17 +110,17 @@ fn install_guards(
     connection: &mut Connection,
     stop: Arc<AtomicBool>,
     memory: usize,
-) -> rusqlite::Result<Receiver<String>> {
-    let (sender, written_tables) = mpsc::channel();
+) -> rusqlite::Result<Receiver<TableUse>> {
+    let (sender, uses) = mpsc::channel();
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, memory.try_into().unwrap_or(i32::MAX))?;
     connection.progress_handler(10_000, Some(move || stop.load(Ordering::Relaxed)))?;
     connection.authorizer(Some(move |context: AuthContext<'_>| {
-        if let Some(table) = written_table(&context) {
-            drop(sender.send(table.to_owned()));
+        if let Some(used) = table_use(&context) {
+            drop(sender.send(used));
         }
         if is_allowed(context.action) { Authorization::Allow } else { Authorization::Deny }
     }))?;
-    Ok(written_tables)
+    Ok(uses)
 }
 
 /// mapledger's own statements, such as `COMMIT`, use the same connection.
@@ -112,14 +133,14 @@ fn run_statements(
     connection: &Connection,
     query: SqlQuery<'_>,
     memory: usize,
-    written_tables: &Receiver<String>,
+    mut written_tables: impl FnMut() -> Vec<String>,
     mut before_write: impl FnMut(&Connection, &str) -> rusqlite::Result<()>,
 ) -> Result<Vec<u8>, SqlError> {
     let mut statements = Batch::new(connection, query.text);
     let mut parameters = query.parameters.iter();
     let mut last_rows = Err(SqlError::Misuse("ctx.sql was given no statement"));
     while let Some(mut statement) = statements.next()? {
-        let tables: Vec<String> = written_tables.try_iter().collect();
+        let tables = written_tables();
         if !statement.readonly() {
             if !query.may_write {
                 return Err(SqlError::Misuse(
@@ -134,7 +155,7 @@ fn run_statements(
             let parameter = parameters.next().ok_or(SqlError::Misuse("ctx.sql has fewer values than `?`s"))?;
             statement.raw_bind_parameter(index, sql_value(parameter))?;
         }
-        last_rows = encode_rows(&mut statement, memory)?.ok_or(SqlError::OutOfMemory);
+        last_rows = encode_rows(&mut statement, query.as_text, memory)?.ok_or(SqlError::OutOfMemory);
     }
     if parameters.next().is_some() {
         return Err(SqlError::Misuse("ctx.sql has more values than `?`s"));
@@ -171,8 +192,20 @@ impl Encode for SqlCell<'_> {
     }
 }
 
+/// As the game's SQLite spells it, which keeps 15 digits of a real number.
+fn cell_text(cell: ValueRef<'_>) -> Cow<'_, [u8]> {
+    match cell {
+        ValueRef::Null => b"NULL".into(),
+        ValueRef::Integer(number) => number.to_string().into_bytes().into(),
+        ValueRef::Real(number) => {
+            format!("{:?}", format!("{number:.14e}").parse().unwrap_or(number)).into_bytes().into()
+        }
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.into(),
+    }
+}
+
 /// `None` if the rows take more than `memory`.
-fn encode_rows(statement: &mut Statement<'_>, memory: usize) -> rusqlite::Result<Option<Vec<u8>>> {
+fn encode_rows(statement: &mut Statement<'_>, as_text: bool, memory: usize) -> rusqlite::Result<Option<Vec<u8>>> {
     let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
     // Of two columns with one name, the later wins.
     let columns: Vec<usize> =
@@ -183,7 +216,12 @@ fn encode_rows(statement: &mut Statement<'_>, memory: usize) -> rusqlite::Result
     while let Some(row) = rows.next()? {
         let mut cells = WireTable::default();
         for &column in &columns {
-            cells.put(&names[column], SqlCell(row.get_ref(column)?));
+            let cell = row.get_ref(column)?;
+            if as_text {
+                cells.put(&names[column], &*cell_text(cell));
+            } else {
+                cells.put(&names[column], SqlCell(cell));
+            }
         }
         size += cells.size();
         if size > memory {

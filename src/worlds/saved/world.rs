@@ -38,11 +38,17 @@ impl SavedWorld {
 
     /// Starts Lua afresh, so that an adapter that keeps a file in a local cannot answer from that.
     ///
-    /// It does not if the objects may exist only in Lua's memory, where a restart would lose them: with a fixture, with
-    /// ids that last one session, or when no adapter has read anything from the disk.
+    /// It does not if the objects may exist only in Lua's memory, where a restart would lose them: with a fixture that
+    /// does not load and save them, with ids that last one session, or when nothing has been read from the disk.
     fn forget_cached_reads(&mut self) {
         let was_read = std::mem::take(&mut self.folder().was_read);
-        if !was_read || self.scripts.runtime.setup.fixture.is_some() {
+        let is_on_disk = if self.scripts.runtime.setup.fixtures.is_empty() {
+            was_read
+        } else {
+            let folder = self.folder();
+            folder.was_read_by_fixture && (!self.has_written() || folder.has_writes())
+        };
+        if !is_on_disk {
             return;
         }
         let Ok(registry) = self.scripts.registry() else { return };
@@ -265,7 +271,8 @@ impl Journal for SavedWorld {
         self.may_recover = true;
         let snapshot = self.read(adapters);
         // Within an operation, its writes may go on to replace what was damaged.
-        self.may_recover = self.lock.is_some();
+        let is_in_operation = self.folder().is_writable();
+        self.may_recover = is_in_operation;
         snapshot
     }
 
@@ -297,6 +304,16 @@ impl Journal for SavedWorld {
         let mut flaws: Vec<Warning> = retyped.map(|column| Warning::TextInPlaceOfBlobs(column.name)).collect();
         flaws.extend(self.unmended_adapters().into_iter().map(Warning::NotRebuilt));
         Ok(flaws)
+    }
+
+    fn neighbouring_maps(&mut self) -> Vec<String> {
+        self.maps_in_sources()
+    }
+
+    fn read_other_map(&mut self, map: &str, adapters: &[String]) -> Option<Snapshot> {
+        // Objects that are in a fixture's memory alone are new in each Lua state, and no write reaches them.
+        let is_in_memory = !self.scripts.runtime.setup.fixtures.is_empty() && !self.folder().has_been_read();
+        if is_in_memory { None } else { self.capture_other_map(map, adapters) }
     }
 
     fn commit_operation(&mut self, commit: Commit) -> Result<()> {

@@ -29,6 +29,7 @@ impl<R: Runtime> Scripts<R> {
                 self.warn(caveat.clone());
             }
         }
+        self.unsaved.clear();
         let request = self.request("capture").with("adapters", adapters).with("atomic", atomic);
         self.converse(request, |event| collector.add(event))?;
 

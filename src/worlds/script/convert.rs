@@ -176,8 +176,15 @@ pub(crate) fn decode_value(bytes: &[u8]) -> Option<Value> {
 /// Three numbers under the keys 1, 2, 3, or x, y, z, or p, y, r.
 #[inline]
 pub(super) fn triple(reader: &mut WireReader<'_>, token: Token<'_>, path: &KeyPath<'_>) -> Converted<[f64; 3]> {
-    let wrong = || invalid(path, "must be three numbers: {1, 2, 3}, {x=, y=, z=}, {p=, y=, r=}, a Vector or an Angle");
-    let Token::Table(mut head) = token else { return Err(wrong()) };
+    let wrong = || {
+        let spellings = r#"{1, 2, 3}, {x=, y=, z=}, {p=, y=, r=}, a Vector, an Angle, "[1 2 3]" or "{0 90 0}""#;
+        invalid(path, format!("must be three numbers: {spellings}"))
+    };
+    let mut head = match token {
+        Token::Table(head) => head,
+        Token::String(text) => return triple_in_text(text).ok_or_else(wrong),
+        _ => return Err(wrong()),
+    };
     // Each key has its own bit in `seen`, so that a mixture such as {x=, y=, r=} is caught.
     const BY_INDEX: u32 = 0b0000_0111;
     const XYZ: u32 = 0b0011_1000;
@@ -199,4 +206,12 @@ pub(super) fn triple(reader: &mut WireReader<'_>, token: Token<'_>, path: &KeyPa
         numbers[axis] = number;
         seen |= 1 << bit;
     }
+}
+
+/// The game's text of a Vector or of an Angle.
+fn triple_in_text(text: &[u8]) -> Option<[f64; 3]> {
+    let ([b'[', inner @ .., b']'] | [b'{', inner @ .., b'}']) = text else { return None };
+    let mut numbers = str::from_utf8(inner).ok()?.split(' ').map(|number| number.parse().ok());
+    let triple = [numbers.next()??, numbers.next()??, numbers.next()??];
+    numbers.next().is_none().then_some(triple)
 }

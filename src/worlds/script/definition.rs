@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::options;
 use crate::advice::Hint;
 use crate::error::{AdapterError, AdapterFault, Result};
 use crate::model::registry::{Adapter, Registry, Resource};
@@ -9,8 +10,12 @@ use crate::model::schema::{BadRule, Rule, parse_types};
 use crate::model::spelling::suggest;
 use crate::model::{AdapterStamp, Key, Scope, Table, Value, id};
 
-const VALUES: [&str; 11] = [
+const VALUES: [&str; 15] = [
     "id",
+    "description",
+    "requires",
+    "options",
+    "readonly",
     "scope",
     "version",
     "live_only",
@@ -136,6 +141,10 @@ pub(super) fn register(definition: &Value, registry: &mut Registry) -> Result<()
 }
 
 fn add_adapter(file: &str, outline: Option<&Value>, registry: &mut Registry) -> Result<(), DefinitionFlaw> {
+    // An adapter for a later release may well have keys that this one does not know.
+    if let Some(least) = outline.and_then(|outline| outline.get("values")?.get("requires")) {
+        require_release(least)?;
+    }
     let outline = TableOutline::new(String::new(), outline, &VALUES, &CALLBACKS)?;
     let id = outline
         .optional("id", "a name matching [a-z][a-z0-9_]*", |id| id.as_str().filter(|id| id::is_adapter_name(id)))?
@@ -148,6 +157,33 @@ fn add_adapter(file: &str, outline: Option<&Value>, registry: &mut Registry) -> 
         ));
     }
     Ok(())
+}
+
+fn require_release(least: &Value) -> Result<(), DefinitionFlaw> {
+    const RELEASE: &str = env!("CARGO_PKG_VERSION");
+    let numbers = |version: &str| version.split('.').map(|number| number.parse().ok()).collect::<Option<Vec<u32>>>();
+    let Some((text, needed)) = least.as_str().and_then(|text| Some((text, numbers(text)?))) else {
+        return Err(DefinitionFlaw::plain(format!(r#"requires must be a version such as "{RELEASE}", not {least}"#)));
+    };
+    if Some(needed) > numbers(RELEASE) {
+        let message = format!("it needs mapledger {text} or later, and this is {RELEASE}");
+        return Err(DefinitionFlaw::new(message, "Upgrade mapledger, or use an older release of the adapter."));
+    }
+    Ok(())
+}
+
+fn readonly(outline: &TableOutline<'_>) -> Result<BTreeSet<String>, DefinitionFlaw> {
+    const WHOLE_FIELDS: [&str; 5] = ["transform", "transform.pos", "transform.ang", "parent", "properties"];
+    let paths = outline.keys("readonly")?;
+    match paths.iter().find(|path| !WHOLE_FIELDS.contains(&path.as_str()) && !path.starts_with("properties.")) {
+        Some(path) => Err(DefinitionFlaw::new(
+            format!("readonly has `{path}`, which is no field of a record"),
+            format!(
+                "Name `transform`, `transform.pos`, `transform.ang`, `parent`, or a key such as `properties.{path}`."
+            ),
+        )),
+        None => Ok(paths),
+    }
 }
 
 fn adapter(outline: &TableOutline<'_>) -> Result<Adapter, DefinitionFlaw> {
@@ -167,6 +203,11 @@ fn adapter(outline: &TableOutline<'_>) -> Result<Adapter, DefinitionFlaw> {
         can_upgrade: outline.has("upgrade"),
         can_place: outline.has("place"),
         can_adapt: outline.has("adapt"),
+        can_read: outline.has("read"),
+        can_finish: outline.has("finish"),
+        description: outline.optional("description", "a string", Value::as_str)?.map(str::to_owned),
+        readonly: readonly(outline)?,
+        options: outline.values.get("options").map(options::parse).transpose()?,
         is_guarded: outline.has("read"),
         live_only: outline.flag("live_only")?,
         types: outline.values.get("types").map(parse_types).transpose()?,

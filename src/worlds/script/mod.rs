@@ -9,20 +9,23 @@ mod capture;
 mod convert;
 mod definition;
 mod glua;
+mod options;
 mod record;
 mod reply;
 mod request;
 mod source;
 #[cfg(test)]
 mod tests;
+mod trials;
 pub(crate) mod wire;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 pub(crate) use convert::decode_value;
 pub use source::Script;
-pub(crate) use source::{BUNDLED, RUNTIME};
+pub(crate) use source::{BUNDLED, RUNTIME, SHIPPING_FOLDER};
 
 use crate::advice::{Progress, Warning};
 use crate::changes::plan::{Placed, Placement};
@@ -30,7 +33,8 @@ use crate::error::{AdapterError, Error, Result};
 use crate::model::packed::pack;
 use crate::model::registry::Registry;
 use crate::model::spelling::{nearest, suggest};
-use crate::model::{Header, Record, Records, Value};
+use crate::model::{Header, Record, Records, Secrets, Value};
+use crate::worlds::host::Printer;
 use reply::ReplyEvent;
 use wire::WireTable;
 
@@ -57,6 +61,20 @@ pub(crate) struct Scripts<R> {
     pub progress: Option<OnProgress>,
     /// What to warn of whenever an adapter is read, by its id.
     pub caveats: BTreeMap<String, Warning>,
+    /// Takes what adapters in a running game `print`. The host has its own.
+    pub printer: Option<Printer>,
+    /// The adapter files whose addons have been removed. A running game still has its copies, and must not load them.
+    pub absent_files: Vec<String>,
+    /// The live-only adapters that are being tried over a fixture.
+    pub as_live: BTreeSet<String>,
+    /// By adapter, the source that it has said is not there, in the last capture.
+    pub unsaved: BTreeMap<String, String>,
+    /// The mods whose storage adapters in a running game have asked for, and how often the server saves it.
+    pub needed_storage: BTreeMap<String, Duration>,
+    /// By mod, what is sent of that.
+    pub storage: BTreeMap<String, Value>,
+    /// What errors must not show of a record.
+    secrets: Secrets,
     /// Every adapter that loaded.
     declared: Option<Registry>,
     /// Every warning so far, so that none is given twice.
@@ -78,10 +96,27 @@ impl<R: Runtime> Scripts<R> {
             is_live,
             progress: None,
             caveats: BTreeMap::new(),
+            printer: None,
+            absent_files: Vec::new(),
+            as_live: BTreeSet::new(),
+            unsaved: BTreeMap::new(),
+            needed_storage: BTreeMap::new(),
+            storage: BTreeMap::new(),
+            secrets: Secrets::default(),
             declared: None,
             warnings: Vec::new(),
             taken_warnings: 0,
             adapter_warnings: BTreeSet::new(),
+        }
+    }
+
+    /// The same adapters on another map, in another runtime, with nothing to say of them.
+    pub fn silent_twin(&self, runtime: R, map: &str) -> Self {
+        Self {
+            options: self.options.clone(),
+            declared: self.declared.clone(),
+            as_live: self.as_live.clone(),
+            ..Self::new(runtime, Header { map: map.to_owned(), ..self.header.clone() }, self.is_live)
         }
     }
 
@@ -107,15 +142,30 @@ impl<R: Runtime> Scripts<R> {
 
     /// Sends a request and passes on each event of the reply. A failure in it becomes the error.
     fn converse(&mut self, request: WireTable, mut on_event: impl FnMut(ReplyEvent<'_>) -> Result<()>) -> Result<()> {
-        let mut parser = reply::Parser::default();
+        let request = request
+            .with("absent", self.absent_files.as_slice())
+            .with("as_live", self.as_live.iter().map(|adapter| (adapter, true)).collect::<WireTable>())
+            .with("storage", self.storage.iter().collect::<WireTable>());
+        let mut parser = reply::Parser::new(self.secrets.clone());
         let mut warnings = Vec::new();
         let called = self.runtime.call(&request.finish(), &mut |piece| {
-            parser.feed(piece, &mut |event| match event {
-                ReplyEvent::Warning(warning) => {
-                    warnings.push(warning);
-                    Ok(())
+            parser.feed(piece, &mut |event| {
+                match event {
+                    ReplyEvent::Warning(warning) => warnings.push(warning),
+                    ReplyEvent::Printed(line) => {
+                        if let Some(print) = &self.printer {
+                            print(&line);
+                        }
+                    }
+                    ReplyEvent::Unsaved(adapter, source) => {
+                        self.unsaved.entry(adapter.to_owned()).or_insert(source);
+                    }
+                    ReplyEvent::NeedsStorage(name, interval) => {
+                        self.needed_storage.insert(name, interval);
+                    }
+                    event => on_event(event)?,
                 }
-                event => on_event(event),
+                Ok(())
             })
         });
         for text in warnings {
@@ -147,8 +197,14 @@ impl<R: Runtime> Scripts<R> {
                 adapter.fingerprint = hash.to_hex()[..16].to_owned();
                 // Only an agent calls `read` before each write.
                 adapter.is_guarded &= self.is_live;
+                self.secrets.mark(id, &adapter.stamp.secret);
             }
             self.check_options(&declared)?;
+            for (id, adapter) in &declared {
+                if let Some(options) = &adapter.options {
+                    self.options.insert(id.clone(), options::complete(id, options, self.options.get(id))?.into());
+                }
+            }
             self.declared = Some(declared);
         }
         Ok(self.declared.get_or_insert_default())
@@ -172,7 +228,7 @@ impl<R: Runtime> Scripts<R> {
 
     pub fn registry(&mut self) -> Result<Registry> {
         let mut registry = self.declared()?.clone();
-        registry.retain(|_, adapter| self.is_live || !adapter.live_only);
+        registry.retain(|id, adapter| self.is_live || !adapter.live_only || self.as_live.contains(id));
         Ok(registry)
     }
 
@@ -186,11 +242,6 @@ impl<R: Runtime> Scripts<R> {
     pub fn installed(&mut self, wanted: &[String]) -> Result<Vec<String>> {
         let wanted: BTreeSet<&String> = wanted.iter().collect();
         Ok(self.registry()?.into_keys().filter(|id| wanted.is_empty() || wanted.contains(id)).collect())
-    }
-
-    /// Sets how the clock, the generator and `pairs` behave from now on, and perhaps runs the fixture's timers.
-    pub fn provoke(&mut self, conditions: WireTable, timers: bool) -> Result<()> {
-        self.converse(self.request("provoke").with("conditions", conditions).with("timers", timers), |_| Ok(()))
     }
 
     pub fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<Record>> {

@@ -1,6 +1,6 @@
 //! Lua source: adapters from files or text, and what is compiled into the binary.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::glua;
 use crate::error::{Error, Result};
@@ -13,6 +13,9 @@ macro_rules! embed {
     };
 }
 
+/// The folder in which an addon or a mod carries its adapters.
+pub(crate) const SHIPPING_FOLDER: &str = "mapledger";
+
 /// The bundled adapters, by name.
 pub(crate) const BUNDLED: &[(&str, &str)] =
     embed!("adapters": "darkrp_doors", "darkrp_spawns", "gmod_props", "luanti_areas", "luanti_nodes", "permaprops");
@@ -20,12 +23,16 @@ pub(crate) const BUNDLED: &[(&str, &str)] =
 /// The modules under `lua/`, by path.
 pub(crate) const RUNTIME: &[(&str, &str)] = embed!("lua":
     "shared/apply", "shared/attempt", "shared/capture", "shared/context", "shared/geometry", "shared/helpers",
-    "shared/json", "shared/json_decode", "shared/provenance", "shared/runner", "shared/wire",
-    "host/clock", "host/main", "host/provoke", "host/sandbox",
+    "shared/json", "shared/json_decode", "shared/printing", "shared/provenance", "shared/runner", "shared/storage_ref",
+    "shared/wire",
+    "host/clock", "host/disk", "host/hooks", "host/main", "host/missing", "host/provoke", "host/sandbox", "host/trials",
+    "host/gmod/file", "host/gmod/globals", "host/gmod/json", "host/gmod/sql",
+    "host/luanti/deserialize", "host/luanti/globals", "host/luanti/json", "host/luanti/serialize",
+    "host/luanti/storage", "host/luanti/vector",
     "agent/adapters", "agent/guard", "agent/job", "agent/loader", "agent/server", "agent/spool", "agent/unwire",
     "agent/watchdog",
     "games/gmod", "games/luanti",
-    "types/helpers", "types/mapledger",
+    "types/gmod", "types/helpers", "types/luanti", "types/mapledger",
 );
 
 /// The source of an adapter or a fixture.
@@ -35,12 +42,14 @@ pub struct Script {
     pub(crate) name: String,
     /// Plain Lua, with the lines of the original.
     pub(crate) code: Vec<u8>,
+    /// Its file, beside which `include` looks.
+    pub(crate) origin: Option<PathBuf>,
 }
 
 impl Script {
     /// Lua or GLua source. Error messages call it `name`.
     pub fn from_source(name: impl Into<String>, source: impl AsRef<[u8]>) -> Self {
-        Self { name: name.into(), code: glua::translate(source.as_ref()) }
+        Self { name: name.into(), code: glua::translate(source.as_ref()), origin: None }
     }
 
     /// The source in a file.
@@ -59,7 +68,7 @@ impl Script {
 
     pub(crate) fn read(path: &Path, name: String) -> Result<Self> {
         let source = text::tidy(&name, text::read_limited(path, text::MAX_SOURCE_BYTES)?)?;
-        Ok(Self::from_source(name, source))
+        Ok(Self { origin: Some(path.to_owned()), ..Self::from_source(name, source) })
     }
 
     /// The same for two files that differ only in how their lines end.

@@ -85,7 +85,7 @@ fn saved_data_follows_the_table() {
         |text, may_write| {
             world.reset_scratch();
             let mut disk = world.scripts.runtime.setup.disk.lock().unwrap();
-            disk.sql(SqlQuery { text, parameters: Vec::new(), may_write }, &Arc::default()).is_ok()
+            disk.sql(SqlQuery { text, parameters: Vec::new(), may_write, as_text: false }, &Arc::default()).is_ok()
         },
     );
 }

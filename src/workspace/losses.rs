@@ -1,0 +1,56 @@
+//! An adapter may say that nothing is saved yet. The history tells whether that is so, or its source has been lost.
+
+use super::call::{Call, OpenWorld};
+use crate::advice::{Hint, Warning};
+use crate::error::{AdapterError, AdapterFault, Error, Result, StoreError};
+use crate::model::Snapshot;
+use crate::model::spelling::count;
+use crate::storage::store::Name;
+
+/// A source that is gone, with objects that a Version has.
+pub(super) struct LostSource {
+    adapter: String,
+    source: String,
+    objects: usize,
+}
+
+impl From<LostSource> for Warning {
+    fn from(LostSource { adapter, source, objects }: LostSource) -> Self {
+        Self::SourceLost { adapter, source, objects }
+    }
+}
+
+/// The adapters that have found no source and no object in the world's last reading, but have objects in `recorded`.
+pub(super) fn lost_sources(opened: &OpenWorld, now: &Snapshot, recorded: &Snapshot) -> Vec<LostSource> {
+    let emptied = opened.unsaved().iter().filter(|(adapter, _)| now.records.of_adapter(adapter).len() == 0);
+    let sources = emptied.map(|(adapter, source)| LostSource {
+        adapter: adapter.clone(),
+        source: source.clone(),
+        objects: recorded.records.of_adapter(adapter).len(),
+    });
+    sources.filter(|lost| lost.objects > 0).collect()
+}
+
+impl Call<'_> {
+    /// Fails if a capture would put a lost source into the history as an empty one.
+    pub fn require_no_lost_source(&mut self, opened: &OpenWorld, now: &Snapshot) -> Result<()> {
+        if opened.unsaved().is_empty() {
+            return Ok(());
+        }
+        let name = Name::parse("latest", &*self.workspace.settings.clock)?;
+        let store = self.store()?;
+        let latest = match store.resolve(&name, Some(&opened.place())) {
+            Err(Error::Store(StoreError::NotFound { .. })) => return Ok(()),
+            resolved => resolved?,
+        };
+        // A damaged Version must not keep new ones from being stored.
+        let Ok(recorded) = store.snapshot(&latest) else { return Ok(()) };
+        let Some(LostSource { adapter, source, objects }) = lost_sources(opened, now, &recorded).into_iter().next()
+        else {
+            return Ok(());
+        };
+        let message = format!("{source} is gone, and Version {} has {} there", latest.id, count(objects, "object"));
+        let error = AdapterError::new(AdapterFault::Raised, &adapter, message);
+        Err(error.with_hint(Hint::Recover).with_further_hint(Hint::AcceptLoss).into())
+    }
+}
