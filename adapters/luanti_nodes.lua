@@ -8,6 +8,7 @@
 --   displays = { "mod:node" = "mod:entity" }            the entity with which a node shows what it holds
 
 local DEFAULT_REGIONS = { { min = { -200, -30, -200 }, max = { 200, 60, 200 } } }
+local ANY = { optional = true }
 local MAX_VOLUME, MAP_EDGE, BLOCK = 2 ^ 28, 31007, 16
 -- A wooden door has no metadata until it is first used, and its upper half never has.
 local NAMED_NODES = { "group:door", "doors:hidden" }
@@ -513,7 +514,8 @@ end
 return {
   id = "luanti_nodes",
   description = "Nodes with metadata: chests, signs, doors, machines",
-  options = { regions = "table?", nodes = "table?", volatile = "table?", private = "table?", displays = "table?" },
+  -- Their values are judged where they are used, which can say more than a rule.
+  options = { regions = ANY, nodes = ANY, volatile = ANY, private = ANY, displays = ANY },
   scope = "persistent",
   version = 1,
   live_only = true,

@@ -2,7 +2,7 @@
 
 local MOD, WORLD = core.get_modpath(core.get_current_modname()), core.get_worldpath()
 local SPOOL = WORLD .. "/mapledger_spool/"
-local SAVE_SECONDS = 5.3
+local SAVE_SECONDS, FIRST_SAVE_SECONDS = 5.3, 10
 
 ---Nil and the reason if it cannot be read.
 ---@type fun(path: string): string?, string?
@@ -71,6 +71,7 @@ local spool = {
 }
 
 local ticks, started = 0, core.get_us_time()
+local stepped = 0 -- Seconds, as the engine counts them for its own timers.
 
 ---@return number
 local function clock()
@@ -100,6 +101,16 @@ local own_helpers = {
   timer = { Simple = function(delay, callback) core.after(delay, run_timer, callback) end },
 }
 
+---Returns once the engine has saved what the mods' storage holds now.
+---@param job mapledger.Job
+local function await_save(job)
+  local interval = tonumber(core.settings:get("server_map_save_interval")) or SAVE_SECONDS
+  local due = math.max(stepped + interval, FIRST_SAVE_SECONDS)
+  repeat job.watchdog:charge(job:wait()) until stepped > due
+  -- The engine saves after the mods have had their step.
+  job.watchdog:charge(job:wait())
+end
+
 ---The engine gives a mod no storage but its own. So the host reads another's from the disk, once the server has saved
 ---it, and sends it with the request.
 ---@type fun(mod: string, running: fun(): mapledger.Job?): table
@@ -108,8 +119,11 @@ local function storage_of(mod, running)
     local job = running() or error("a mod's storage can be read only in a callback", 0)
     local entries = (job.request.storage or {})[mod]
     if entries then return entries end
-    job:send("needs_storage")
-    job:send({ mod = mod, seconds = tonumber(core.settings:get("server_map_save_interval")) or SAVE_SECONDS })
+    if job.request.op == "capture" then
+      await_save(job)
+      job:send("needs_storage")
+      job:send(mod)
+    end
     error("the storage of " .. mod .. " was not read in `capture`, so it cannot be read here", 0)
   end
   return require("shared.storage_ref")({
@@ -158,7 +172,7 @@ else
   os.remove(WORLD .. "/mapledger.conf")
 end
 
-core.register_globalstep(function()
-  ticks = ticks + 1
+core.register_globalstep(function(dtime)
+  ticks, stepped = ticks + 1, stepped + dtime
   server:step()
 end)

@@ -1,6 +1,6 @@
 //! One adapter for saved data and the running game, and what its author sees of it there.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::common::{assert_has, ids, pluck};
 use crate::server::{Server, add_mod, project, running};
@@ -55,7 +55,9 @@ fn the_engine_and_saved_data_agree_on_what_each_writes() {
         json!({ "json": objects[0]["extra"]["text"], "lua": objects[1]["extra"]["text"] })
     };
     let (of_engine, of_host) = (texts(""), texts("--offline"));
-    assert_eq!(of_engine["json"], of_host["json"]);
+    let [by_engine, by_host] =
+        [&of_engine, &of_host].map(|texts| serde_json::from_str::<Value>(texts["json"].as_str().unwrap()).unwrap());
+    assert_eq!(by_engine, by_host);
     for (written, flags) in [(of_engine, "--offline"), (of_host, "")] {
         project.write("main/texts.json", written.to_string());
         let parsed = pluck(&project.json(&format!("adapter try things {flags}"))["objects"], &["properties"]);

@@ -29,9 +29,6 @@ use crate::worlds::lock::WorldLock;
 use crate::worlds::script::{Script, Scripts};
 use crate::worlds::{Batch, World, Written};
 
-/// More than a server step and a commit take.
-const SAVE_MARGIN: Duration = Duration::from_millis(500);
-
 pub(crate) struct LiveWorld {
     pub scripts: Scripts<Spool>,
     /// Whether a capture takes a single server step.
@@ -111,17 +108,6 @@ impl LiveWorld {
         }
         Ok(Self { scripts, atomic: false, answers_adapt: greeting.answers_adapt, root: root.to_owned(), lock: None })
     }
-
-    /// Waits until the server has saved what its mods hold now, and reads what adapters have asked for of that.
-    fn fetch_storage(&mut self) -> Result<()> {
-        if let Some(interval) = self.scripts.needed_storage.values().max() {
-            std::thread::sleep(*interval + SAVE_MARGIN);
-        }
-        for name in self.scripts.needed_storage.keys() {
-            self.scripts.storage.insert(name.clone(), storage::read_storage(&self.root, name)?.into());
-        }
-        Ok(())
-    }
 }
 
 /// The recorded triple if the game has only rounded it, as Garry's Mod's vectors do to 32 bits. Else the game's.
@@ -138,11 +124,15 @@ impl World for LiveWorld {
     fn read(&mut self, adapters: &[String]) -> Result<Snapshot> {
         let _lock = if self.lock.is_none() { Some(WorldLock::take(&self.root, false)?) } else { None };
         let adapters = self.scripts.installed(adapters)?;
+        self.scripts.storage.clear();
         loop {
-            self.fetch_storage()?;
             let captured = self.scripts.capture(&adapters, self.atomic);
-            if self.scripts.needed_storage.len() == self.scripts.storage.len() {
+            if self.scripts.needed_storage.is_empty() {
                 return captured;
+            }
+            for name in std::mem::take(&mut self.scripts.needed_storage) {
+                let entries = storage::read_storage(&self.root, &name)?;
+                self.scripts.storage.insert(name, entries.into());
             }
         }
     }

@@ -21,7 +21,6 @@ pub(crate) mod wire;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 pub(crate) use convert::decode_value;
 pub use source::Script;
@@ -69,8 +68,8 @@ pub(crate) struct Scripts<R> {
     pub as_live: BTreeSet<String>,
     /// By adapter, the source that it has said is not there, in the last capture.
     pub unsaved: BTreeMap<String, String>,
-    /// The mods whose storage adapters in a running game have asked for, and how often the server saves it.
-    pub needed_storage: BTreeMap<String, Duration>,
+    /// The mods whose storage adapters in a running game have asked for.
+    pub needed_storage: Vec<String>,
     /// By mod, what is sent of that.
     pub storage: BTreeMap<String, Value>,
     /// What errors must not show of a record.
@@ -100,7 +99,7 @@ impl<R: Runtime> Scripts<R> {
             absent_files: Vec::new(),
             as_live: BTreeSet::new(),
             unsaved: BTreeMap::new(),
-            needed_storage: BTreeMap::new(),
+            needed_storage: Vec::new(),
             storage: BTreeMap::new(),
             secrets: Secrets::default(),
             declared: None,
@@ -160,9 +159,7 @@ impl<R: Runtime> Scripts<R> {
                     ReplyEvent::Unsaved(adapter, source) => {
                         self.unsaved.entry(adapter.to_owned()).or_insert(source);
                     }
-                    ReplyEvent::NeedsStorage(name, interval) => {
-                        self.needed_storage.insert(name, interval);
-                    }
+                    ReplyEvent::NeedsStorage(name) => self.needed_storage.push(name),
                     event => on_event(event)?,
                 }
                 Ok(())

@@ -1,7 +1,5 @@
 //! A reply, as events. It is a stream: a table is a record, and a string names an event whose payload follows.
 
-use std::time::Duration;
-
 use bstr::ByteSlice;
 
 use super::convert::{Converted, Fault, whole};
@@ -26,8 +24,8 @@ pub(crate) enum ReplyEvent<'a> {
     Printed(String),
     /// An adapter says that this source of its is not there, and need not be.
     Unsaved(&'a str, String),
-    /// An adapter in a running game asked for a mod's storage, which the server saves this often.
-    NeedsStorage(String, Duration),
+    /// An adapter in a running game asked for a mod's storage, which the server has just saved.
+    NeedsStorage(String),
     /// What a request of the check's came to.
     Answer(Value),
     /// `place` or `adapt` refused the next record.
@@ -157,7 +155,7 @@ impl Parser {
             b"warning" => on_event(ReplyEvent::Warning(as_text(&payload).ok_or_else(nonsense)?))?,
             b"print" => on_event(ReplyEvent::Printed(as_text(&payload).ok_or_else(nonsense)?))?,
             b"unsaved" => on_event(ReplyEvent::Unsaved(&self.adapter, as_text(&payload).ok_or_else(nonsense)?))?,
-            b"needs_storage" => on_event(needed_storage(&payload).ok_or_else(nonsense)?)?,
+            b"needs_storage" => on_event(ReplyEvent::NeedsStorage(mod_name(&payload).ok_or_else(nonsense)?))?,
             b"answer" => on_event(ReplyEvent::Answer(payload))?,
             b"refused" => on_event(ReplyEvent::Refused(as_text(&payload).ok_or_else(nonsense)?))?,
             b"sliced" => on_event(ReplyEvent::Sliced)?,
@@ -181,10 +179,9 @@ fn boxes(reader: &mut WireReader<'_>, mut head: Head) -> Converted<Vec<Bounds>> 
     Ok(boxes)
 }
 
-fn needed_storage(payload: &Value) -> Option<ReplyEvent<'static>> {
-    let name =
-        text(payload, "mod").filter(|name| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))?;
-    Some(ReplyEvent::NeedsStorage(name, Duration::try_from_secs_f64(payload.get("seconds")?.as_number()?).ok()?))
+/// It becomes part of a path.
+fn mod_name(payload: &Value) -> Option<String> {
+    as_text(payload).filter(|name| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))
 }
 
 /// `extra` is left out, since it may hold the stored text, secrets and all.
