@@ -85,7 +85,7 @@ pub use model::{
 };
 pub use ops::check::{Finding, Severity, Tried, Waived};
 pub use ops::{Approval, apply, plan, restore, take, undo};
-pub use project::{MapContents, ShippedAdapter, Survey};
+pub use project::{FoundStore, MapContents, PassReason, PassedOver, ShippedAdapter, Survey};
 pub use storage::clock::Clock;
 pub use storage::store::{
     Counts, Event, EventKind, Operation, OperationKind, OperationState, Origin, Store, Verification, Version,

@@ -39,6 +39,7 @@ local function new_globals(game, running)
     if job and job.is_running then job:print(line) else game.globals.print(line) end
   end
   for name, printer in pairs(printing(show)) do globals[name] = printer end
+  globals.mapledger = require("stores.api")(game.globals)
   if game.extend then game.extend(globals, running) end
   -- A handler of the watchdog's error runs inside its hook, where nothing could stop it.
   function globals.xpcall(work, handler, ...)

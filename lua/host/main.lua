@@ -161,6 +161,7 @@ return function(bridge)
   local world = sandbox.new_world(bridge)
   world.game = missing.watch("game", { GetMap = function() return bridge.map end })
   local start_up = add_games(world, disk, bridge)
+  world.mapledger = require("stores.api")(world)
   local timers = not conditions and "of_start_up" or conditions.is_settled and "all" or "none"
   local failure = load_fixtures(platform, bridge, world, start_up, timers)
   bridge.note_started()

@@ -44,7 +44,8 @@ end
 local function perform(platform, self, step)
   local adapter, ctx, record, current = self.adapter, self.ctx, step.record, step.current
   if step.op == "set" then
-    adapter.resources[step.id].set(ctx, step.value)
+    local set = step.id == context.LAYOUT and adapter.rebuild or adapter.resources[step.id].set
+    assert(set)(ctx, step.value)
     return nil
   end
   local id = (current or record --[[@as mapledger.Record]]).localId

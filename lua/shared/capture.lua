@@ -56,6 +56,9 @@ return function(platform, request, adapter)
     return attempt(platform, { adapter = adapter.id, callback = callback, id = id }, work)
   end
 
+  local layout = {}
+  function ctx.keep_layout(name, value) layout[name] = value end
+
   function ctx.nothing_saved(source)
     source = source == nil and "its source" or tostring(source)
     platform.send("unsaved")
@@ -76,6 +79,11 @@ return function(platform, request, adapter)
       wire.encode(cover)
       platform.send("cover")
       platform.send(cover)
+    end
+    if next(layout) ~= nil then
+      wire.encode(layout)
+      platform.send("resource " .. context.LAYOUT)
+      platform.send(layout)
     end
   end)
   if failure then return failure end

@@ -7,6 +7,9 @@ local MAX_WARNINGS, MAX_WARNING_BYTES = 100, 1000
 
 local context = {}
 
+---The name under which an adapter's layout travels among its resources.
+context.LAYOUT = "(layout)"
+
 context.READ_ONLY = "cannot be used here: only create, update, remove, set and finish may write"
 
 ---A localId as the text that it is stored as.
@@ -100,6 +103,8 @@ function context.new(platform, request, adapter, writable)
     emit = forbidden("emit", "works only in capture"),
     cover = forbidden("cover", "works only in capture"),
     nothing_saved = function() end,
+    keep_layout = forbidden("keep_layout", "works only in capture"),
+    layout = (request.layouts or {})[adapter] or {},
     resolve = function(id) return context.local_id(id) or id end,
     planned = function() return false end,
     wait = platform.wait,

@@ -133,6 +133,17 @@ function operations.adapt(self, request)
   end)
 end
 
+---@type mapledger.Operation
+function operations.maps(self, request)
+  local adapter, ctx = self.adapters[request.adapter], context.new(self.platform, request, request.adapter, false)
+  return (attempt(self.platform, { adapter = adapter.id, callback = "maps" }, function()
+    local maps = adapter.maps(ctx) or {}
+    wire.encode(maps)
+    self.platform.send("answer")
+    self.platform.send(maps)
+  end))
+end
+
 ---@param request mapledger.Request
 function Runner:answer(request)
   local failure = self.failure or operations[request.op](self, request)

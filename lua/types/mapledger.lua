@@ -55,6 +55,8 @@
 ---@field emit fun(record: mapledger.NewRecord) In `capture` only. Copies the record; may pause in a live game.
 ---@field cover fun(min: mapledger.Point?, max: mapledger.Point?) In `capture` only: this box was looked at.
 ---@field nothing_saved fun(source: string?) In `capture`: this source is not there, which is normal for a new map.
+---@field keep_layout fun(source: string, value: any) In `capture`: stored, and never a change.
+---@field layout table<string, any> In the steps of a restore: what `keep_layout` was given for the Version.
 ---@field resolve fun(localId: mapledger.LocalId): string The id that a recorded object has in this world now.
 ---@field planned fun(localId: mapledger.LocalId): boolean Whether a step of this apply uses the id.
 ---@field wait fun() Pauses for one server step; nothing on saved data.
@@ -116,6 +118,15 @@
 ---@field update? fun(ctx: mapledger.Context, record: mapledger.Record, current: mapledger.Record): mapledger.LocalId?
 ---@field remove? fun(ctx: mapledger.Context, record: mapledger.Record)
 ---@field finish? fun(ctx: mapledger.Context) Once, after this adapter's last step.
+---@field rebuild? fun(ctx: mapledger.Context) Under `--recover`, if `ctx.layout` has a source that the world lacks.
+---@field maps? fun(ctx: mapledger.Context): string[] The maps that its saved data has.
+---@field needs_stopped? string Why a restore is refused while the game runs.
 ---@field upgrade? fun(record: mapledger.Record, from: integer): mapledger.Record? Edits the record, or returns one.
 ---@field adapt? fun(ctx: mapledger.Context, record: mapledger.Record): table?, string? Nil and a reason refuse it.
 ---@field place? fun(ctx: mapledger.Context, record: mapledger.Record, how: mapledger.Placement): table|false, string?
+
+---Each makes an adapter out of a declaration, with the keys that a store has in mapledger.toml, and `id`.
+---@class mapledger.Stores
+---@field json_file fun(declaration: table<string, any>): mapledger.Adapter
+---@field sql_table fun(declaration: table<string, any>): mapledger.Adapter
+mapledger = {}

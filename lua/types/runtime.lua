@@ -21,8 +21,12 @@
 ---@field chunk? function
 ---@field problem? string Why it did not compile.
 
+---@alias mapledger.Op
+---| "describe"|"capture"|"apply"|"upgrade"|"place"|"adapt"|"maps"
+---| "provoke"|"read"|"deserialize"|"watch_upgrade"
+
 ---@class mapledger.Request
----@field op "describe"|"capture"|"apply"|"upgrade"|"place"|"adapt"|"provoke"|"read"|"deserialize"|"watch_upgrade"
+---@field op mapledger.Op
 ---@field map string
 ---@field session string
 ---@field options table<string, table> By adapter id.
@@ -37,6 +41,7 @@
 ---@field timers? boolean provoke.
 ---@field steps? mapledger.Step[] apply.
 ---@field present? table<string, table<string, string|false>> apply: by adapter, recorded localId to the world's.
+---@field layouts? table<string, table> apply: by adapter, the layout that the Version has.
 ---@field reserved? table<string, table<string, true>> apply: by adapter, the ids that other maps' steps need.
 ---@field recover? table<string, boolean> apply, adapt: the adapters that were taken as empty.
 ---@field adapter? string upgrade, place, adapt.

@@ -18,6 +18,8 @@ pub enum Warning {
     Unreadable(BTreeMap<String, Option<String>>),
     /// The addon that carried this adapter has been removed, so its objects are not looked at.
     AddonRemoved(String),
+    /// This table or pattern of files looks like placed things, and nothing captures it.
+    StoreNotCovered(String),
     /// Created objects differ from their records in these fields, which their adapters cannot write.
     ReadOnlyDiffers(Vec<Issue>),
     /// An adapter says that nothing is saved yet, where the Version has objects.
@@ -295,6 +297,12 @@ impl Warning {
                     None => id.clone(),
                 });
                 format!("{objects}, which restoring a good Version mends: {}", some_of(&named.collect::<Vec<_>>()))
+            }
+            Self::StoreNotCovered(source) => {
+                format!(
+                    "{source} looks like placed things, and is not captured; {} takes it in",
+                    line.quote("survey --add")
+                )
             }
             Self::AddonRemoved(file) => format!(
                 "{file} is gone with its addon, so its objects are not looked at. \

@@ -1,4 +1,4 @@
-//! The demo's server: a made-up town square, saved as PermaProps would save it.
+//! The demo's server: a made-up town square, saved as PermaProps would save it, and its traders in an addon's file.
 
 use std::path::{Path, PathBuf};
 
@@ -24,14 +24,21 @@ const LANDMARKS: [(&str, [i32; 3], i32); 8] = [
     ("props_c17/lamppost03a_off", [288, 288, 0], 225),
 ];
 
+/// The name, position and angle of each.
+const TRADERS: [(&str, &str, &str); 2] =
+    [("Baker", "[-448 -256 0]", "{0 45 0}"), ("Florist", "[448 320 0]", "{0 225 0}")];
+
 pub(super) struct SampleServer {
     path: PathBuf,
+    traders_file: PathBuf,
 }
 
 impl SampleServer {
     pub fn create(folder: &Path) -> Result<Self> {
-        durable::create_folders(folder).when("create", folder)?;
-        let server = Self { path: folder.join("sv.db") };
+        let traders = folder.join("data/traders");
+        durable::create_folders(&traders).when("create", &traders)?;
+        let server = Self { path: folder.join("sv.db"), traders_file: traders.join(format!("{MAP}.txt")) };
+        server.save_traders(&TRADERS)?;
         server.edit(|database| {
             database.execute_batch("CREATE TABLE permaprops(id INTEGER NOT NULL, map TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY(id))")?;
             for (model, pos, yaw) in LANDMARKS {
@@ -48,6 +55,7 @@ impl SampleServer {
     }
 
     pub fn grief(&self) -> Result<()> {
+        self.save_traders(&TRADERS[1..])?;
         self.edit(|database| {
             for x in [64, 112] {
                 add(database, "props_c17/oildrum001_explosive", [x, -128, 0], 0)?;
@@ -63,6 +71,12 @@ impl SampleServer {
 
     pub fn build(&self) -> Result<()> {
         self.edit(|database| add(database, BENCH, [0, -192, 20], 90))
+    }
+
+    fn save_traders(&self, traders: &[(&str, &str, &str)]) -> Result<()> {
+        let list: Vec<_> =
+            traders.iter().map(|(name, pos, ang)| json!({ "name": name, "pos": pos, "ang": ang })).collect();
+        durable::write(&self.traders_file, json!(list).to_string().as_bytes())
     }
 
     fn edit(&self, edit: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {

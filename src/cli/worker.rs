@@ -19,7 +19,7 @@ use super::{Context, Exit};
 use crate::advice::sentences;
 use crate::error::{Error, IoContext, Result};
 use crate::workspace::{Capture, CaptureRequest, MapCapture, Observer, Selection};
-use crate::{Counts, Progress, VersionId, Warning};
+use crate::{Counts, Progress, VersionId, Warning, view};
 
 /// The hidden command that [`serve`] answers to.
 pub(super) const COMMAND: &str = "capture-worker";
@@ -28,6 +28,9 @@ pub(super) const COMMAND: &str = "capture-worker";
 struct Job {
     selection: Selection,
     request: CaptureRequest,
+    /// Whether to look for stores that are not covered.
+    #[serde(default)]
+    surveys: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +38,9 @@ pub(super) struct Reply {
     pub captures: Vec<Finished>,
     /// What the adapters read, as it was just before they did.
     pub sources: Vec<(PathBuf, FileStamp)>,
+    /// The tables and patterns that a survey found not to be covered.
+    #[serde(default)]
+    pub uncovered: Vec<String>,
 }
 
 impl Reply {
@@ -46,7 +52,7 @@ impl Reply {
     fn ended(message: String) -> Self {
         let json = json!({ "error": { "kind": "capture_ended", "message": message, "hint": "" } });
         let ending = CaptureEnding::Failed { message, hint: String::new() };
-        Self { captures: vec![Finished { ending, json }], sources: Vec::new() }
+        Self { captures: vec![Finished { ending, json }], sources: Vec::new(), uncovered: Vec::new() }
     }
 }
 
@@ -80,13 +86,13 @@ struct Running {
 }
 
 impl Worker {
-    pub fn start(program: &Path, context: &Context, request: &CaptureRequest) -> Self {
+    pub fn start(program: &Path, context: &Context, request: &CaptureRequest, surveys: bool) -> Self {
         let mut command = Command::new(program);
         if let Some(folder) = &context.globals.folder {
             command.arg("-C").arg(folder);
         }
         command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let job = Job { selection: context.selection.clone(), request: request.clone() };
+        let job = Job { selection: context.selection.clone(), request: request.clone(), surveys };
         Self(command.spawn().map(|mut process| {
             let input = process.stdin.take().expect("it was piped");
             let output = process.stdout.take().expect("it was piped");
@@ -141,8 +147,15 @@ pub(super) fn serve(context: &Context) -> Result<Exit> {
     let sources = std::mem::take(&mut *observer.sources.lock().unwrap_or_else(PoisonError::into_inner));
     // JSON cannot hold a path that is not Unicode. Such a source is left to the schedule.
     let sources = sources.into_iter().filter(|(path, _)| path.to_str().is_some()).collect();
-    context.out.raw(|out| Ok(serde_json::to_writer(out, &Reply { captures, sources })?));
+    let uncovered = if job.surveys { uncovered_stores(context, &job.selection) } else { Vec::new() };
+    context.out.raw(|out| Ok(serde_json::to_writer(out, &Reply { captures, sources, uncovered })?));
     Ok(Exit::Done)
+}
+
+/// What keeps a survey from working is for the capture to report.
+fn uncovered_stores(context: &Context, selection: &Selection) -> Vec<String> {
+    let stores = context.workspace.survey(selection).map(|answer| answer.value.uncovered).unwrap_or_default();
+    stores.iter().map(|store| view::stores::source(store.kind, &store.source)).collect()
 }
 
 /// Notes what adapters read, and passes all else on.

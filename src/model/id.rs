@@ -36,3 +36,11 @@ pub(crate) fn glob(id: &str) -> String {
     }
     glob
 }
+
+/// The local id under which a snapshot's kernel state has an adapter's layout: what it needs to make its files and
+/// tables again as they were, and is no object's.
+pub(crate) const LAYOUT: &str = "(layout)";
+
+pub(crate) fn is_layout(id: &str) -> bool {
+    local(id) == LAYOUT
+}

@@ -41,3 +41,4 @@ pub use selection::{MapScope, Selection};
 pub use snapshot::Snapshot;
 pub(crate) use value::MAX_DEPTH;
 pub use value::{Key, Table, Value};
+pub(crate) use whole::whole_of;

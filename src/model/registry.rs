@@ -43,6 +43,10 @@ pub struct Adapter {
     pub(crate) options: Option<BTreeMap<String, AdapterOption>>,
     pub(crate) can_read: bool,
     pub(crate) can_finish: bool,
+    pub(crate) can_rebuild: bool,
+    pub(crate) can_list_maps: bool,
+    /// Why no step of its can be run, in a running game.
+    pub(crate) needs_stopped: Option<String>,
     /// Whether the world checks each object against the plan just before writing it, and fails that step if it differs.
     pub(crate) is_guarded: bool,
     pub(crate) live_only: bool,
@@ -86,6 +90,9 @@ impl Adapter {
             options: None,
             can_read: false,
             can_finish: false,
+            can_rebuild: false,
+            can_list_maps: false,
+            needs_stopped: None,
             is_guarded: false,
             live_only: false,
             types: None,

@@ -21,6 +21,11 @@ impl<'a> Whole<'a> {
     }
 }
 
+/// The name of the thing that a record is a part of.
+pub(crate) fn whole_of(record: RecordRef<'_>) -> Option<&str> {
+    Whole::of(record).map(|whole| whole.name)
+}
+
 /// The ids of all parts of each thing that has a selected part.
 ///
 /// `records` may hold two states of one object, in which it is a part of two things. Then both go together, since

@@ -7,7 +7,7 @@ use crate::changes::diff::{Diff, diff, is_replacement};
 use crate::changes::identity::{Birth, Deed, State};
 use crate::changes::plan::{Op, Outcome, Step, StepResult, renamed_baseline};
 use crate::error::Result;
-use crate::model::{Header, RecordRef, Records, Snapshot};
+use crate::model::{Header, RecordRef, Records, Snapshot, id};
 use crate::storage::store::{Baselines, OperationResult, OperationState, Trace, TrackingUpdate};
 
 /// A plan and what is known of its steps.
@@ -49,6 +49,8 @@ impl<'a> Effects<'a> {
                     trace.unconfirmed.insert(target.id.to_owned());
                     left.insert(target.id, target);
                 }
+                // A rebuilt file that is empty again after an undo does no harm.
+                _ if step.op == Op::Set && id::is_layout(&step.id) => {}
                 _ if step.op == Op::Set && before.is_kernel(&step.id) => trace.kernel.push(step.id.clone()),
                 _ => {}
             }

@@ -33,7 +33,7 @@ impl Part {
     /// Hands all the steps to the world.
     pub fn write(&mut self, world: &mut dyn World) -> Result<()> {
         let plan = &self.planned.plan;
-        let Written { results, error } = world.write(&Batch::new(&plan.steps, &plan.aliases));
+        let Written { results, error } = world.write(&Batch::of(plan));
         self.results = results;
         error.map_or(Ok(()), Err)
     }

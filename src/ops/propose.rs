@@ -168,6 +168,7 @@ fn propose_migration(
     let adapted = adapt_unplaced(world, recorded.snapshot, &aliases)?;
     let placed = place_all(world, &now.registry, &adapted, &placement)?;
     let mut plan = plan_migration(&adapted.snapshot.records, placed, source, &now, aliases);
+    plan.adopt_layouts(&snapshot.header);
     for warning in warnings {
         plan.warn(warning);
     }

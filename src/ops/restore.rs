@@ -159,6 +159,8 @@ impl Matching {
     }
 
     fn propose(self, mut plan: Plan, purpose: Purpose, verb: &str, target: &Target) -> Planned {
+        // A merge has planned towards a snapshot of its own, which has the world's.
+        plan.adopt_layouts(&self.recorded.snapshot.header);
         for warning in self.warnings {
             plan.warn(warning);
         }

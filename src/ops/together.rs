@@ -114,7 +114,7 @@ fn write_steps(world: &mut dyn World, parts: &mut [Part], index: usize, indexes:
     let reserved = if creates { reserved_ids(&parts[index..]) } else { Vec::new() };
     world.turn_to(&planned.place().map);
     let Written { results, error } =
-        world.write(&Batch { reserved: &reserved, ..Batch::new(&steps, &planned.plan.aliases) });
+        world.write(&Batch { steps: &steps, reserved: &reserved, ..Batch::of(&planned.plan) });
     for (&step, result) in indexes.iter().zip(results) {
         parts[index].results[step] = result;
     }

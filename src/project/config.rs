@@ -21,6 +21,7 @@ use crate::ops::check::Waiver;
 use crate::storage::format::text::line_at;
 use crate::worlds::host::Limits;
 use crate::worlds::live::Game;
+use crate::worlds::script::BUNDLED;
 
 const BACKSLASH_HINT: &str = r"Write paths with /, or in single quotes: 'server\garrysmod'.";
 
@@ -60,6 +61,11 @@ pub(crate) struct WorldConfig {
     pub budget_ms: Option<Positive>,
     pub secret: Vec<String>,
     pub waive: Vec<Waiver>,
+    /// The declared stores, by id. `lua/stores/declaration.lua` judges their keys.
+    pub tables: BTreeMap<String, AdapterOptions>,
+    pub files: BTreeMap<String, AdapterOptions>,
+    /// The tables and the patterns of files that a survey is not to offer.
+    pub ignore: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -86,7 +92,7 @@ pub(crate) struct ConfigPath(pub String);
 #[serde(try_from = "f64")]
 pub(crate) struct Positive(pub f64);
 
-/// One adapter's options, as the Lua table that it is given.
+/// One adapter's options or one store's declaration, as the Lua table that it is given.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "toml::Table")]
 pub(crate) struct AdapterOptions(pub Table);
@@ -163,6 +169,16 @@ impl WorldConfig {
             Some(Maps::List(maps)) => maps,
             None => &[],
         }
+    }
+
+    /// Whether it has any but bundled ones.
+    pub fn has_own_adapters(&self) -> bool {
+        let is_bundled = |entry: &ConfigPath| BUNDLED.iter().any(|(name, _)| *name == entry.trimmed());
+        !self.tables.is_empty() || !self.files.is_empty() || !self.adapters.iter().all(is_bundled)
+    }
+
+    pub fn has_bundled(&self, id: &str) -> bool {
+        self.adapters.iter().any(|entry| entry.trimmed() == id)
     }
 
     pub fn fixtures(&self) -> &[ConfigPath] {

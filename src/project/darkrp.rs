@@ -10,6 +10,8 @@ use crate::advice::Warning;
 
 /// The bundled adapters that read DarkRP's tables.
 pub(super) const ADAPTERS: [&str; 2] = ["darkrp_doors", "darkrp_spawns"];
+/// What they read besides the tables that have a map.
+pub(super) const JOINED_TABLES: [&str; 1] = ["darkrp_jobspawn"];
 
 /// What opens and closes each kind of text in GLua that is not code. A longer opener comes before its prefix.
 const NOT_CODE: [(&str, &str); 7] =

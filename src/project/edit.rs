@@ -2,7 +2,7 @@
 
 use toml_edit::{Array, DocumentMut, Item, Value};
 
-use super::{PROJECT_FILE, Project, WorldConfig, config, read_project_file};
+use super::{FoundStore, PROJECT_FILE, Project, WorldConfig, config, read_project_file};
 use crate::error::{Error, Result};
 use crate::storage::durable;
 
@@ -14,10 +14,14 @@ pub(crate) struct WorldEdit<'a> {
 
 impl Project {
     pub fn edit<'a>(&'a self, world: &'a WorldConfig) -> Result<WorldEdit<'a>> {
-        let unreadable =
-            |error: toml_edit::TomlError| Error::project(format!("{PROJECT_FILE}: {}", error.message()), "Mend it.");
-        Ok(WorldEdit { project: self, world, document: read_project_file(&self.root)?.parse().map_err(unreadable)? })
+        Ok(WorldEdit { project: self, world, document: parse(&read_project_file(&self.root)?)? })
     }
+}
+
+fn parse(text: &str) -> Result<DocumentMut> {
+    text.parse().map_err(|error: toml_edit::TomlError| {
+        Error::project(format!("{PROJECT_FILE}: {}", error.message()), "Mend it.")
+    })
 }
 
 impl WorldEdit<'_> {
@@ -29,6 +33,16 @@ impl WorldEdit<'_> {
         if let Some(adapters) = self.table()["adapters"].or_insert(toml_edit::value(Array::new())).as_array_mut() {
             adapters.push(entry);
         }
+    }
+
+    /// Their declarations go at the end of the file.
+    pub fn add_stores(&mut self, stores: &[FoundStore]) -> Result<()> {
+        for bundled in stores.iter().filter(|store| store.declaration.is_none()) {
+            self.add_adapter(&bundled.id);
+        }
+        let declarations: String = stores.iter().map(|store| store.to_toml(&self.world.name)).collect();
+        self.document = parse(&format!("{}\n{declarations}", self.document.to_string().trim_end()))?;
+        Ok(())
     }
 
     /// It goes last. One fixture is a string, and several are a list.

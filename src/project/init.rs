@@ -88,5 +88,5 @@ fn world_table(name: &str, path: &str, survey: &Survey, all_maps: bool) -> Strin
         let file = Value::from(file);
         writeln!(table, "\n[worlds.{name}.options.luanti_areas]\nfile = {file}").expect("a String takes any text");
     }
-    table
+    table + &survey.stores.iter().map(|store| store.to_toml(name.get())).collect::<String>()
 }

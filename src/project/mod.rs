@@ -4,23 +4,28 @@ mod areas_setting;
 mod backup;
 mod config;
 mod darkrp;
+mod discovery;
 mod edit;
 mod init;
 mod open;
 mod privacy;
 mod scaffold;
 mod shipped;
+mod stores;
 mod survey;
 
 use std::path::{Path, PathBuf};
 
 pub(crate) use backup::{Backup, BackupReader, is_beside_database, is_database_or_zip};
 pub(crate) use config::{Maps, WorldConfig};
+pub(crate) use discovery::name_stores;
+pub use discovery::{FoundStore, PassReason, PassedOver};
 pub(crate) use init::init;
 pub(crate) use open::{Hooks, lua_files};
 pub(crate) use privacy::StateGuard;
 pub(crate) use scaffold::new_adapter;
 pub use shipped::ShippedAdapter;
+pub(crate) use stores::declared_stores;
 pub use survey::{MapContents, Survey};
 
 use crate::advice::Hint;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Project, WorldConfig, areas_setting, darkrp, shipped};
+use super::{Project, WorldConfig, areas_setting, darkrp, shipped, stores};
 use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result};
 use crate::model::Header;
@@ -162,6 +162,7 @@ impl Project {
         // A file may be named both by itself and through its folder.
         let mut seen = BTreeSet::new();
         scripts.retain(|script| seen.insert((script.name.clone(), script.hash())));
+        scripts.extend(stores::scripts(world));
         Ok(scripts)
     }
 }

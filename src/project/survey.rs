@@ -7,8 +7,10 @@ use bstr::ByteSlice;
 use rusqlite::Connection;
 
 use super::areas_setting::{self, AreasSetting};
-use super::{Project, ShippedAdapter, WorldConfig, darkrp};
+use super::discovery::{Discovery, name_stores};
+use super::{FoundStore, Project, ShippedAdapter, WorldConfig, darkrp};
 use crate::advice::Warning;
+use crate::changes::stored::SourceKind;
 use crate::error::{Result, WorldError};
 use crate::model::same_map;
 use crate::worlds::live::Game;
@@ -46,6 +48,8 @@ pub struct Survey {
     pub adapters: Vec<&'static str>,
     /// The adapters that came with its addons or mods. None runs until it is added.
     pub shipped: Vec<ShippedAdapter>,
+    /// The other places where its addons keep placed things, each of which is now declared.
+    pub stores: Vec<FoundStore>,
     /// The fullest first.
     pub maps: Vec<MapContents>,
     /// The file of the `areas` mod, where that is in the world's folder under another name than the usual one.
@@ -59,7 +63,7 @@ pub struct Survey {
 pub struct MapContents {
     /// The map.
     pub name: String,
-    /// How many props, doors or spawns.
+    /// How many props, doors, spawns or other objects.
     pub counts: Vec<(usize, &'static str)>,
 }
 
@@ -78,25 +82,41 @@ impl Survey {
         if folder.join("world.mt").is_file() {
             return Ok(luanti(folder));
         }
-        match [folder.to_owned(), folder.join("garrysmod")].into_iter().find(|folder| folder.join("sv.db").is_file()) {
-            Some(folder) => {
-                let tables = GMOD_ADAPTERS.map(|adapter| adapter.tables).concat();
-                DatabaseReading::default()
-                    .read_tables(&folder.join("sv.db"), &tables, |database| gmod(&folder, database))
-            }
-            None => Ok(Self { folder: folder.to_owned(), ..Self::default() }),
-        }
+        let candidates = [folder.to_owned(), folder.join("garrysmod")];
+        let with = |name: &str| candidates.iter().find(|folder| folder.join(name).exists());
+        let Some(server) = with("sv.db").or(with("data")) else {
+            return Ok(Self { folder: folder.to_owned(), ..Self::default() });
+        };
+        let has_database = server.join("sv.db").is_file();
+        let survey = gmod(server, discover(server, &server.join("sv.db"), &[])?, has_database);
+        // Many things have a folder called `data`.
+        let is_server = has_database || !survey.stores.is_empty() || server.join("gameinfo.txt").exists();
+        Ok(if is_server { survey } else { Self { folder: folder.to_owned(), ..Self::default() } })
     }
 
     fn count(&mut self, map: String, objects: usize, noun: &'static str) {
         match self.maps.iter_mut().find(|known| same_map(&known.name, &map)) {
-            Some(known) => known.counts.push((objects, noun)),
+            Some(known) => match known.counts.iter_mut().find(|(_, counted)| *counted == noun) {
+                Some((earlier, _)) => *earlier += objects,
+                None => known.counts.push((objects, noun)),
+            },
             None => self.maps.push(MapContents { name: map, counts: vec![(objects, noun)] }),
         }
     }
 }
 
 impl Project {
+    /// The stores of a Garry's Mod world, whether or not it covers them.
+    pub fn discover(&self, world: &WorldConfig) -> Result<Discovery> {
+        let folder = self.world_folder(world);
+        if !folder.is_dir() {
+            return Err(WorldError::Missing(folder).into());
+        }
+        let mut discovery = discover(&folder, &folder.join(world.database_name()), world.maps())?;
+        discovery.stores.retain(|store| !store.maps.is_empty() || world.has_bundled(&store.id));
+        Ok(discovery)
+    }
+
     /// The maps on which the world's bundled adapters have objects in its database.
     pub fn maps_in_database(&self, world: &WorldConfig, reading: &DatabaseReading) -> Result<Vec<String>> {
         let folder = self.world_folder(world);
@@ -153,26 +173,59 @@ fn luanti(folder: &Path) -> Survey {
     survey
 }
 
-fn gmod(folder: &Path, database: &Connection) -> rusqlite::Result<Survey> {
-    let mut survey = Survey { folder: folder.to_owned(), game: Some(Game::Gmod), ..Survey::default() };
+/// The stores that bundled adapters are for come first, and have their ids.
+fn discover(folder: &Path, database: &Path, known_maps: &[String]) -> Result<Discovery> {
+    let tables = GMOD_ADAPTERS.map(|adapter| adapter.tables).concat();
     let mysql_setting = darkrp::mysql_setting(folder);
-    for AdapterTables { adapter, noun, id_column, tables } in GMOD_ADAPTERS {
-        if mysql_setting.is_some() && darkrp::ADAPTERS.contains(&adapter) {
-            continue;
+    let mut stores = Vec::new();
+    if database.is_file() {
+        let read = |database: &Connection| bundled_stores(database, mysql_setting.is_some());
+        stores = DatabaseReading::default().read_tables(database, &tables, read)?;
+    }
+    let maps: Vec<String> = stores.iter().flat_map(|store| store.maps.keys()).chain(known_maps).cloned().collect();
+    let mut discovery = Discovery::of(folder, database, &maps, &[tables, darkrp::JOINED_TABLES.to_vec()].concat());
+    discovery.stores.splice(..0, stores);
+    discovery.warnings.extend(mysql_setting.map(Warning::DarkRpUsesMySql));
+    Ok(discovery)
+}
+
+fn bundled_stores(database: &Connection, is_darkrp_elsewhere: bool) -> rusqlite::Result<Vec<FoundStore>> {
+    let mut stores = Vec::new();
+    for AdapterTables { adapter, id_column, tables, .. } in GMOD_ADAPTERS {
+        if !(is_darkrp_elsewhere && darkrp::ADAPTERS.contains(&adapter))
+            && let Some(counts) = objects_by_map(database, id_column, tables)?
+        {
+            let maps = counts.into_iter().map(|(map, objects)| (map, objects as usize)).collect();
+            stores.push(FoundStore { id: adapter.to_owned(), maps, ..FoundStore::new(SourceKind::Table, tables[0]) });
         }
-        if let Some(counts) = objects_by_map(database, id_column, tables)? {
-            survey.adapters.push(adapter);
-            for (map, objects) in counts {
-                survey.count(map, objects as usize, noun);
+    }
+    Ok(stores)
+}
+
+fn gmod(folder: &Path, discovery: Discovery, has_database: bool) -> Survey {
+    let Discovery { stores, warnings, .. } = discovery;
+    let mut survey = Survey { folder: folder.to_owned(), game: Some(Game::Gmod), warnings, ..Survey::default() };
+    for store in stores {
+        let bundled = GMOD_ADAPTERS.iter().find(|bundled| bundled.adapter == store.id);
+        for (map, objects) in &store.maps {
+            survey.count(map.clone(), *objects, bundled.map_or("object", |bundled| bundled.noun));
+        }
+        for map in &store.empty_maps {
+            if !survey.maps.iter().any(|known| same_map(&known.name, map)) {
+                survey.maps.push(MapContents { name: map.clone(), counts: Vec::new() });
             }
         }
+        match bundled {
+            Some(bundled) => survey.adapters.push(bundled.adapter),
+            None => survey.stores.push(store),
+        }
     }
-    if survey.adapters.is_empty() {
+    if survey.adapters.is_empty() && has_database {
         survey.adapters.push("permaprops");
     }
+    name_stores(&mut survey.stores, []);
     survey.maps.sort_by_key(|map| std::cmp::Reverse(map.objects()));
-    survey.warnings.extend(mysql_setting.map(Warning::DarkRpUsesMySql));
-    Ok(survey)
+    survey
 }
 
 /// `None` if the database has none of the tables.

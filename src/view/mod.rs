@@ -11,6 +11,7 @@ pub(crate) mod maps;
 pub(crate) mod objects;
 pub(crate) mod plan;
 pub(crate) mod setup;
+pub(crate) mod stores;
 mod text;
 pub(crate) mod upkeep;
 pub(crate) mod versions;

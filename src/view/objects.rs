@@ -219,7 +219,7 @@ pub(super) fn listing(text: &mut Text, snapshot: &Snapshot) {
     });
     let header = &snapshot.header;
     for (values, note) in [(&header.resources, ""), (&header.kernel, "  (kernel state)")] {
-        text.list(values, |text, (id, value)| {
+        text.list(values.iter().filter(|(id, _)| !crate::model::id::is_layout(id)), |text, (id, value)| {
             let value = text.shorten(text.secrets.mask(id, "", value), 2 * VALUE_LENGTH);
             text.plain(format_args!("  {id} = {value}")).add(FAINT, note);
         });

@@ -88,6 +88,9 @@ fn step(text: &mut Text, step: &Step) {
     if step.op == Op::Update && step.fields.is_empty() {
         text.plain("  written again to be exactly as recorded");
     }
+    if crate::model::id::is_layout(&step.id) {
+        text.plain("  its lost files or table are made again");
+    }
     if step.irreversible {
         text.add(ERROR, "  undo cannot bring it back");
     }

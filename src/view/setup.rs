@@ -14,12 +14,16 @@ pub(crate) fn survey(text: &mut Text, survey: &Survey) {
     };
     text.line(format_args!("Found {found} in {}", survey.folder.display()));
     let width = survey.maps.iter().map(|map| map.name.chars().count()).max().unwrap_or(0);
-    for map in survey.maps.iter().filter(|map| !map.counts.is_empty()) {
+    text.list(survey.maps.iter().filter(|map| !map.counts.is_empty()), |text, map| {
         let counts: Vec<String> = map.counts.iter().map(|(objects, noun)| count(*objects, noun)).collect();
-        text.line(format_args!("  {:width$}  {}", map.name, counts.join(", ")));
-    }
-    let adapters = if survey.adapters.is_empty() { "no adapter".to_owned() } else { survey.adapters.join(", ") };
-    text.line(format_args!("Wrote {PROJECT_FILE}, with {adapters}."));
+        text.plain(format_args!("  {:width$}  {}", map.name, counts.join(", ")));
+    });
+    let mut written: Vec<String> = survey.adapters.iter().map(ToString::to_string).collect();
+    written.extend((!survey.stores.is_empty()).then(|| count(survey.stores.len(), "declared store")));
+    let written = if written.is_empty() { "no adapter".to_owned() } else { written.join(", ") };
+    text.line(format_args!("Wrote {PROJECT_FILE}, with {written}."));
+    let heading = format!("Declared ({} says what was passed over)", text.command_line.quote("survey"));
+    super::stores::list(text, &heading, &survey.stores);
     super::adapters::shipped(text, &survey.shipped);
 
     let line = &text.command_line;

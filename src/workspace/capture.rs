@@ -131,6 +131,7 @@ impl Workspace {
             }
             let world = call.world()?;
             call.warn_of_clock()?;
+            call.shared_reading = Some(DatabaseReading::default());
             let maps = call.maps_to_capture()?;
             let is_list = maps.len() > 1 || matches!(world.map, Some(Maps::List(_))) && !maps.is_empty();
 
@@ -238,7 +239,8 @@ impl Call<'_> {
             self.take(&mut self.open_selected(None)?, request, &mut readings)?;
             return Ok(readings);
         }
-        let database = DatabaseReading::default();
+        // The search for maps has begun it. A second try needs a later state.
+        let database = self.shared_reading.take().unwrap_or_default();
         let earlier_warnings = self.warnings.len();
         let mut done = 0;
         while let Some(map) = maps.get(done) {

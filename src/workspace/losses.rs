@@ -3,9 +3,9 @@
 use super::call::{Call, OpenWorld};
 use crate::advice::{Hint, Warning};
 use crate::error::{AdapterError, AdapterFault, Error, Result, StoreError};
-use crate::model::Snapshot;
 use crate::model::spelling::count;
-use crate::storage::store::Name;
+use crate::model::{Snapshot, UNREADABLE};
+use crate::storage::store::{Name, UndoRecord};
 
 /// A source that is gone, with objects that a Version has.
 pub(super) struct LostSource {
@@ -22,11 +22,14 @@ impl From<LostSource> for Warning {
 
 /// The adapters that have found no source and no object in the world's last reading, but have objects in `recorded`.
 pub(super) fn lost_sources(opened: &OpenWorld, now: &Snapshot, recorded: &Snapshot) -> Vec<LostSource> {
-    let emptied = opened.unsaved().iter().filter(|(adapter, _)| now.records.of_adapter(adapter).len() == 0);
+    let readable = |snapshot: &Snapshot, adapter: &str| {
+        snapshot.records.of_adapter(adapter).filter(|record| record.kind() != UNREADABLE).count()
+    };
+    let emptied = opened.unsaved().iter().filter(|(adapter, _)| readable(now, adapter) == 0);
     let sources = emptied.map(|(adapter, source)| LostSource {
         adapter: adapter.clone(),
         source: source.clone(),
-        objects: recorded.records.of_adapter(adapter).len(),
+        objects: readable(recorded, adapter),
     });
     sources.filter(|lost| lost.objects > 0).collect()
 }
@@ -44,7 +47,13 @@ impl Call<'_> {
             resolved => resolved?,
         };
         // A damaged Version must not keep new ones from being stored.
-        let Ok(recorded) = store.snapshot(&latest) else { return Ok(()) };
+        let Ok(mut recorded) = store.snapshot(&latest) else { return Ok(()) };
+        // A restore to a time before the source may have taken it away since.
+        for operation in store.operations_since(latest.id)?.iter().filter(|operation| operation.place == latest.place) {
+            if let Ok(UndoRecord { trace, .. }) = store.undo_record(operation) {
+                recorded = recorded.keeping(|record| !trace.touched.contains(record.id));
+            }
+        }
         let Some(LostSource { adapter, source, objects }) = lost_sources(opened, now, &recorded).into_iter().next()
         else {
             return Ok(());

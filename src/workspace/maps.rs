@@ -1,6 +1,7 @@
 //! Which maps a world has, which of them a request covers, and what its names mean on each.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::call::{Call, OpenWorld};
 use super::{MapScope, Query, Resolved, VersionName};
@@ -8,7 +9,7 @@ use crate::advice::{Hint, Warning};
 use crate::error::{Error, Result};
 use crate::model::filter::Filter;
 use crate::model::{Place, VersionId, same_map};
-use crate::project::{Backup, WorldConfig};
+use crate::project::{Backup, Hooks, WorldConfig};
 use crate::storage::store::{Name, Version};
 use crate::worlds::World;
 use crate::worlds::live::Game;
@@ -71,7 +72,7 @@ impl Call<'_> {
         Ok(false)
     }
 
-    /// The selected world's maps: those of the project file, of the history, and of the game's database.
+    /// The selected world's maps: those of the project file, of the history, and of the saved data.
     pub fn known_maps(&mut self) -> Result<Vec<String>> {
         self.maps_of_world(self.world()?)
     }
@@ -92,13 +93,26 @@ impl Call<'_> {
         let mut maps = world.maps().to_vec();
         let places = self.store()?.places()?.into_iter().map(|(place, _)| place);
         add_maps(&mut maps, places.filter(|place| place.world == world.name).map(|place| place.map));
-        match project.maps_in_database(world, &self.shared_reading.clone().unwrap_or_default()) {
+        let reading = self.shared_reading.clone().unwrap_or_default();
+        match project.maps_in_database(world, &reading) {
             Ok(found) => add_maps(&mut maps, found),
             // A recovery must get past a damaged database, and the adapters say better what is wrong with it.
             Err(error) if self.wants_all_maps(world) => self.warn_once([Warning::MapsUnknown(error.to_string())]),
             Err(_) => {}
         }
+        // So do those that fail to load.
+        add_maps(&mut maps, self.maps_of_adapters(world, &reading).unwrap_or_default());
         Ok(maps)
+    }
+
+    fn maps_of_adapters(&self, world: &WorldConfig, reading: &DatabaseReading) -> Result<Vec<String>> {
+        if !world.has_own_adapters() {
+            return Ok(Vec::new());
+        }
+        let hooks = Hooks { printer: Arc::new(|_| {}), ..self.hooks.clone() };
+        let mut saved = self.project()?.saved_world(world, "", &hooks)?.fixtures(self.fixtures(world)?);
+        saved.share_reading(reading);
+        saved.maps_of_adapters()
     }
 
     /// Warns of the world's other maps, and gives them. Whoever selected a map knows that there may be others.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::changes::diff::Aliases;
-use crate::changes::plan::{Op, Outcome, Step, StepResult};
+use crate::changes::plan::{Layouts, Op, Outcome, Plan, Step, StepResult};
 use crate::error::{Error, Result};
 use crate::model::{Record, Value};
 
@@ -16,6 +16,7 @@ pub struct Batch<'a> {
     pub(crate) aliases: &'a Aliases,
     /// Ids that the same operation uses outside this batch, and that no new object should be given.
     pub(crate) reserved: &'a [&'a str],
+    pub(crate) layouts: Option<&'a Layouts>,
 }
 
 /// One write. Ids and parents are those that the world has now.
@@ -41,7 +42,11 @@ pub struct Written {
 
 impl<'a> Batch<'a> {
     pub(crate) fn new(steps: &'a [Step], aliases: &'a Aliases) -> Self {
-        Self { steps, aliases, reserved: &[] }
+        Self { steps, aliases, reserved: &[], layouts: None }
+    }
+
+    pub(crate) fn of(plan: &'a Plan) -> Self {
+        Self { layouts: Some(&plan.layouts), ..Self::new(&plan.steps, &plan.aliases) }
     }
 
     /// Hands each step to `perform`, which returns the object's full id if it gave it another one.

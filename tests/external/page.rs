@@ -101,8 +101,8 @@ fn status_plan_and_history_have_pages_too() {
     project.ok("demo .");
     project.ok("undo --yes");
     for (command, words, restore) in [
-        ("status 1", 9, "mapledger restore 1 --map rp_demo_town --id permaprops:25"),
-        ("plan 1", 9, "mapledger restore 1 --map rp_demo_town --id permaprops:45"),
+        ("status 1", 10, "mapledger restore 1 --map rp_demo_town --id permaprops:25"),
+        ("plan 1", 10, "mapledger restore 1 --map rp_demo_town --id permaprops:45"),
         ("history permaprops:2", 3, "mapledger restore --map rp_demo_town 1 --id permaprops:2"),
     ] {
         project.ok(&format!("{command} --html page.html"));

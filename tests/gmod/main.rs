@@ -10,4 +10,5 @@ mod permaprops;
 mod props;
 mod server;
 mod spool;
+mod stores;
 mod strictness;

@@ -49,3 +49,15 @@ fn a_plan_file_of_two_maps_is_applied() {
     assert_eq!(project.site("main", "town").listing(), ["1 wall", "2 gate", "3 well", "6 fountain"]);
     assert_eq!(project.site("main", "forest").listing(), ["7 tree"]);
 }
+
+#[test]
+fn declared_stores_are_recovered_from_their_layouts() {
+    let project = Project::copy_of(&in_repository("tests/suite/format-2/stores"));
+    let saved = || (files_in(&project.path("server/data")), dump(&project, "server/sv.db"));
+    let original = saved();
+    assert_has(project.ok("status"), "No differences");
+    std::fs::remove_dir_all(project.path("server/data")).unwrap();
+    std::fs::remove_file(project.path("server/sv.db")).unwrap();
+    project.ok("restore 1 --recover --yes");
+    assert_eq!(saved(), original);
+}

@@ -70,8 +70,8 @@ fn colour_is_for_terminals_and_respects_no_color() {
 #[test]
 fn the_demo_leaves_a_project_to_play_in() {
     let folder = Project::empty();
-    assert_has(folder.ok("demo"), "Applied and verified 8 steps");
-    assert_eq!(steps(&folder.json("-C mapledger-demo undo --yes")).len(), 8);
+    assert_has(folder.ok("demo"), "Applied and verified 9 steps");
+    assert_eq!(steps(&folder.json("-C mapledger-demo undo --yes")).len(), 9);
     folder.fails(2, "usage", "demo mapledger-demo");
     folder.fails(4, "invalid_project", "-C mapledger-demo init");
 }

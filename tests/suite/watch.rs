@@ -165,3 +165,17 @@ fn check_runs_again_after_a_save_through_a_rename_and_after_a_syntax_error() {
     await_line(&project, "unknown key `typo`");
     check.ends_cleanly_on("INT");
 }
+
+#[test]
+fn watch_mentions_a_new_store_once() {
+    let project = server_with(&[("lamps/gm_a.txt", r#"[{"pos":"[1 2 3]"}]"#)], "");
+    project.ok("init g");
+    let watch = Running::start(&project, "watch --every 100ms");
+    await_line(&project, "stored Version 1");
+    project.write("g/data/shops/gm_a.txt", r#"[{"pos":"[1 2 3]"}]"#);
+    await_line(&project, "data/shops/{map}.txt looks like placed things");
+    project.write("g/data/signs/gm_a.txt", r#"[{"pos":"[1 2 3]"}]"#);
+    await_line(&project, "data/signs/{map}.txt");
+    watch.ends_cleanly_on("TERM");
+    assert_eq!(project.read("log").matches("data/shops").count(), 1);
+}

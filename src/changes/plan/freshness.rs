@@ -7,7 +7,7 @@ use super::{Op, Plan, Reading, Step, StepData};
 use crate::changes::Refused;
 use crate::changes::diff::{Aliases, Comparer, same_value};
 use crate::changes::identity::{Cast, Identities, Roster};
-use crate::model::{Records, Scope, Snapshot};
+use crate::model::{Records, Scope, Snapshot, id};
 
 impl Plan {
     /// Checks that the world is as each step expects. Differences that count as no change, such as those in `extra`,
@@ -108,6 +108,7 @@ fn refresh_step(step: &mut Step, world: &Reading) -> Result<(), String> {
                 return Err("has appeared".to_owned());
             }
         }
+        StepData::Set { .. } if id::is_layout(&step.id) => {}
         StepData::Set { expected, .. } => {
             let resource = world.resource(&step.id).ok_or("is no resource")?;
             // A clock never stands still, so kernel state is set whatever it has become.

@@ -36,7 +36,7 @@ use crate::changes::diff::Aliases;
 use crate::changes::identity::Source;
 use crate::model::filter::Filter;
 use crate::model::registry::{Registry, Resource};
-use crate::model::{Place, Snapshot, id};
+use crate::model::{Header, Place, RecordRef, Snapshot, Value, id};
 
 /// What would make a world match a snapshot. The same inputs give the same plan.
 #[derive(Debug, Clone)]
@@ -53,7 +53,11 @@ pub struct Plan {
     pub(crate) aliases: Aliases,
     pub(crate) source: Source,
     pub(crate) made_for: PlannedFor,
+    pub(crate) layouts: Layouts,
 }
+
+/// The layout that the snapshot has of each adapter with a step.
+pub(crate) type Layouts = BTreeMap<String, Value>;
 
 /// The world that a plan was made for.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
@@ -85,7 +89,7 @@ impl Reading {
     }
 
     pub fn is_kernel(&self, id: &str) -> bool {
-        self.resource(id).is_some_and(|resource| resource.kernel)
+        id::is_layout(id) || self.resource(id).is_some_and(|resource| resource.kernel)
     }
 }
 
@@ -98,6 +102,14 @@ impl Plan {
     pub(crate) fn refuse(&mut self, refusals: impl IntoIterator<Item = Refusal>) {
         self.refused.extend(refusals);
         self.refused.sort_by(|a, b| a.id.cmp(&b.id));
+    }
+
+    pub(crate) fn adopt_layouts(&mut self, recorded: &Header) {
+        for adapter in self.steps.iter().map(Step::adapter).collect::<BTreeSet<_>>() {
+            if let Some(layout) = recorded.kernel.get(&id::join(adapter, id::LAYOUT)) {
+                self.layouts.insert(adapter.to_owned(), layout.clone());
+            }
+        }
     }
 
     /// Keeps only the steps that a filter selects.
@@ -131,6 +143,7 @@ impl Plan {
         options: &RestoreOptions,
     ) -> Self {
         let RestoreOptions { unvalidated, recover, .. } = *options;
+        refused.extend(refuse_while_running(&mut steps, world));
         // An object that is refused for its parent may be another's link, and the other way round.
         loop {
             let known = refused.len();
@@ -166,6 +179,20 @@ impl Plan {
             recover,
             read: options.filter.adapters().to_vec(),
         };
-        Self { steps, refused, warnings: Vec::new(), typed_warnings: Vec::new(), aliases, source, made_for }
+        let layouts = Layouts::new();
+        Self { steps, refused, warnings: Vec::new(), typed_warnings: Vec::new(), aliases, source, made_for, layouts }
     }
+}
+
+/// Takes out the steps of adapters that cannot write under a running game.
+fn refuse_while_running(steps: &mut Vec<Step>, world: &Reading) -> Vec<Refusal> {
+    let reason_for = |step: &Step| world.registry.get(step.adapter())?.needs_stopped.as_deref();
+    let refusal = |step: Step| {
+        let detail = format!("the game is running: {}", reason_for(&step).unwrap_or_default());
+        Refusal {
+            label: step.record().and_then(RecordRef::label),
+            ..Refusal::new(&step.id, RefusalReason::NeedsStopped, detail)
+        }
+    };
+    steps.extract_if(.., |step| reason_for(step).is_some()).map(refusal).collect()
 }

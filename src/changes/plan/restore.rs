@@ -12,7 +12,7 @@ use crate::changes::diff::{
 use crate::changes::identity::{FreeIds, Source};
 use crate::model::registry::Adapter;
 use crate::model::spelling::suggest;
-use crate::model::{RecordBuf, RecordRef, Snapshot, Value, id};
+use crate::model::{Key, RecordBuf, RecordRef, Snapshot, Value, id};
 
 /// Why there is no plan at all.
 #[derive(Debug)]
@@ -70,8 +70,11 @@ pub(crate) fn plan_restore(
     planner.plan_referrers();
     planner.plan_resources();
     planner.plan_kernel()?;
+    planner.plan_rebuilds();
     let Planner { steps, refused, .. } = planner;
-    Ok(Plan::assemble(steps, refused, world, aliases, source, options))
+    let mut plan = Plan::assemble(steps, refused, world, aliases, source, options);
+    plan.adopt_layouts(&target.header);
+    Ok(plan)
 }
 
 fn installed<'a>(target: &Snapshot, world: &'a Reading, id: &str) -> Result<&'a Adapter, RefusedAdapter> {
@@ -292,6 +295,21 @@ impl<'a> Planner<'a> {
             self.plan_set(id, now.kernel.get(id), recorded.kernel.get(id));
         }
         Ok(())
+    }
+
+    /// A recovery also brings back the files and tables that had no object in them.
+    fn plan_rebuilds(&mut self) {
+        let layouts = self.target.header.kernel.iter().filter(|(id, _)| self.options.recover && id::is_layout(id));
+        for (id, recorded) in layouts.filter(|(id, _)| self.options.filter.selects_resource(id)) {
+            let present = self.world.snapshot.header.kernel.get(id);
+            let is_lost = |source: &Key| present.and_then(|layout| layout.get(source.clone())).is_none();
+            let has_lost_source =
+                recorded.as_table().is_some_and(|layout| layout.iter().any(|(source, _)| is_lost(source)));
+            if has_lost_source && matches!(self.adapters.get(id::adapter(id)), Some(Ok(adapter)) if adapter.can_rebuild)
+            {
+                self.steps.push(Step::new(id, StepData::Set { expected: None, wanted: None }));
+            }
+        }
     }
 
     fn plan_set(&mut self, id: &str, found: Option<&Value>, wanted: Option<&Value>) {

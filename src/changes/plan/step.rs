@@ -164,6 +164,8 @@ pub enum RefusalReason {
     ChangedSince,
     /// What is to be taken back is gone, and another object has its id.
     AnotherObject,
+    /// The adapter cannot write while the game runs.
+    NeedsStopped,
 }
 
 impl RefusalReason {
@@ -180,6 +182,7 @@ impl RefusalReason {
             Self::LinkConflict => "link_conflict",
             Self::ChangedSince => "changed_since",
             Self::AnotherObject => "another_object",
+            Self::NeedsStopped => "needs_stopped",
         }
     }
 
@@ -194,6 +197,7 @@ impl RefusalReason {
             }
             Self::UnsupportedScope => "Use the adapter that took this Version, or `migrate` copies.",
             Self::UnsupportedOperation => "Give the adapter what it lacks, or leave the object out with a filter.",
+            Self::NeedsStopped => "Stop the server, and restore with --offline.",
             Self::ParentConflict => "Select the parent and its children together.",
             Self::LinkConflict => "Select the object and what it links to together.",
             Self::ChangedSince | Self::AnotherObject => {

@@ -41,7 +41,10 @@ impl Demo {
         }
         let server = SampleServer::create(&folder.join("server/garrysmod"))?;
         let tour = Tour { context, folder: &folder };
-        tour.step("A small Garry's Mod server keeps its town square in PermaProps.", &["init", "server/garrysmod"])?;
+        tour.step(
+            "A small Garry's Mod server keeps its town square in PermaProps, and its traders in a file.",
+            &["init", "server/garrysmod"],
+        )?;
         tour.step("Store it as a Version.", &["capture", "-m", "before the event"])?;
         server.grief()?;
         tour.step("Overnight, someone wrecks the square.", &["status", "--html", "changes.html"])?;

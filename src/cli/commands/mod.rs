@@ -47,6 +47,7 @@ mod prune;
 mod restore;
 mod show;
 mod status;
+mod survey;
 mod tag;
 mod undo;
 mod verify;
@@ -55,6 +56,8 @@ mod watch;
 commands! {
     /// Set a project up for a server
     Init: init,
+    /// Say which stores of placed things are covered, and take in new ones
+    Survey: survey,
     /// Make a sample server and walk through the commands on it
     Demo: demo,
     /// Store the world as a new Version

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -5,13 +6,12 @@ use clap::Args;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::Counts;
 use crate::cli::watching::{Pace, Wakeup, Watcher, stamp_all};
 use crate::cli::worker::{CaptureEnding, Finished, Worker};
 use crate::cli::{Context, Exit};
 use crate::error::{IoContext, Result};
-use crate::view;
-use crate::workspace::CaptureRequest;
+use crate::workspace::{CaptureRequest, Observer};
+use crate::{Counts, Warning, view};
 
 /// How long saved data must be left alone before it is captured.
 const SETTLING: Duration = Duration::from_secs(1);
@@ -60,10 +60,11 @@ impl Watch {
         // Found now, since the system no longer tells the path of a program that an upgrade has replaced.
         let program = std::env::current_exe().when("find", Path::new("mapledger"))?;
         let watcher = Watcher::new()?;
-        let mut log = WatchLog { context, last_failures: Vec::new() };
+        let mut log = WatchLog { context, last_failures: Vec::new(), mentioned: BTreeSet::new() };
 
         let mut sources = stamp_all(data_folder);
         let mut due = Instant::now();
+        let mut next_survey = due;
         let mut wakeup = Wakeup::Due;
         while wakeup != Wakeup::Signal {
             let started = Instant::now();
@@ -72,7 +73,8 @@ impl Watch {
             }
             // A failed capture may not get as far as some files, so those of earlier ones stay watched.
             sources = stamp_all(sources.into_keys().chain([program.clone()]));
-            let worker = Worker::start(&program, context, &request);
+            let surveys = wakeup == Wakeup::Due && started >= next_survey && self.adapter.is_empty();
+            let worker = Worker::start(&program, context, &request, surveys);
             while !worker.is_finished() {
                 if watcher.is_signalled_within(POLL) {
                     worker.kill();
@@ -85,6 +87,10 @@ impl Watch {
             }
             sources.extend(reply.sources);
             log.note(&reply.captures, wakeup);
+            log.mention(reply.uncovered);
+            if surveys {
+                next_survey = started + REST_FACTOR * started.elapsed();
+            }
 
             let not_before = started + LEAST_INTERVAL.max(REST_FACTOR * started.elapsed());
             wakeup = watcher.wait(&sources, &Pace { quiet: SETTLING, patience: PATIENCE, not_before, due: Some(due) });
@@ -97,9 +103,19 @@ impl Watch {
 struct WatchLog<'a> {
     context: &'a Context<'a>,
     last_failures: Vec<CaptureEnding>,
+    /// The sources of the uncovered stores that have been named.
+    mentioned: BTreeSet<String>,
 }
 
 impl WatchLog<'_> {
+    fn mention(&mut self, sources: Vec<String>) {
+        for source in sources {
+            if self.mentioned.insert(source.clone()) {
+                self.context.out.stderr.warning(&Warning::StoreNotCovered(source));
+            }
+        }
+    }
+
     /// `captures` are all that one worker replied.
     fn note(&mut self, captures: &[Finished], wakeup: Wakeup) {
         let failures = captures.iter().map(|finished| &finished.ending).filter(|ending| ending.is_failure());

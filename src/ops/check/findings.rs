@@ -9,7 +9,7 @@ use super::paths::reported_paths;
 use super::{Waived, Waiver};
 use crate::advice::{CommandLine, Hint, sentences};
 use crate::error::{AdapterError, AdapterFault, Error, Result, SnapshotError};
-use crate::model::Snapshot;
+use crate::model::{Snapshot, id};
 
 const MAX_EXAMPLES: usize = 3;
 
@@ -112,7 +112,8 @@ impl Findings {
 
     /// Notes an adapter's first capture.
     pub(super) fn note_captured(&mut self, adapter: &str, snapshot: &Snapshot) {
-        let objects = snapshot.records.len() + snapshot.header.resources.len() + snapshot.header.kernel.len();
+        let kernel = snapshot.header.kernel.keys().filter(|id| !id::is_layout(id)).count();
+        let objects = snapshot.records.len() + snapshot.header.resources.len() + kernel;
         self.tried.push(Tried { adapter: adapter.to_owned(), objects, callbacks: vec!["capture"], other_maps: 0 });
     }
 

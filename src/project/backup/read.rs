@@ -182,6 +182,9 @@ impl Reading<'_> {
     fn maps(&self, path: &Path, blank: &MapReading) -> Result<Vec<String>> {
         let mut named: BTreeSet<String> =
             self.databases.values().flat_map(|database| database.maps(MAX_MAPS + 1)).collect();
+        if self.reader.finds_maps {
+            named.extend(self.open(ANY_MAP)?.maps_of_adapters()?);
+        }
         for file in self.tree.files_in(path).flat_map(|file| file.strip_prefix(path)) {
             named.extend(blank.missing.iter().filter_map(|wanted| map_in(file, wanted)).map(str::to_owned));
         }

@@ -1,5 +1,7 @@
 //! An addon's own file or cell, parsed as far as its format is known. It is for looking at, and is never written back.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use bstr::ByteSlice;
 use serde_json::Value as Json;
 
@@ -36,13 +38,22 @@ pub(crate) fn parse_json(content: &[u8]) -> Option<Json> {
     serde_json::from_str(&text.to_str_lossy()).ok().filter(|json: &Json| json.is_object() || json.is_array())
 }
 
+/// Whether it may have been through `util.Compress`, and then perhaps `util.Base64Encode`.
 pub(crate) fn is_compressed(content: &[u8]) -> bool {
-    content.starts_with(b"\x5d\0\0")
+    content.starts_with(b"]\0\0") || content.starts_with(b"XQAA")
 }
 
-fn unpacked(content: &[u8]) -> Vec<u8> {
-    let plain = if is_compressed(content) { lzma::decompress(content, MOST_UNPACKED_BYTES) } else { None };
+pub(crate) fn unpacked(content: &[u8]) -> Vec<u8> {
+    let decoded = if content.starts_with(b"XQAA") { decode_base64(content) } else { None };
+    let packed = decoded.as_deref().unwrap_or(content);
+    let plain = if is_compressed(content) { lzma::decompress(packed, MOST_UNPACKED_BYTES) } else { None };
     plain.unwrap_or_else(|| content.to_vec())
+}
+
+/// The game breaks it into lines.
+pub(crate) fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
+    let letters: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    STANDARD_PAD_INDIFFERENT.decode(letters).ok()
 }
 
 fn parse_known(content: &[u8], deserialize: Deserialize<'_>) -> Option<Value> {

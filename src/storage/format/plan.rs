@@ -11,7 +11,7 @@ use super::tree::{Json, Parsed};
 use super::{FORMAT, malformed, records, take_preamble, text, values, write_json};
 use crate::changes::diff::{Aliases, Comparer, FieldChange, value_changes};
 use crate::changes::identity::Source;
-use crate::changes::plan::{Plan, PlannedFor, Refusal, Step, StepData};
+use crate::changes::plan::{Layouts, Plan, PlannedFor, Refusal, Step, StepData};
 use crate::error::Result;
 use crate::model::links::Keys;
 use crate::model::{Header, MAX_DEPTH, RecordBuf, RecordRef, Value};
@@ -39,6 +39,9 @@ struct PlanBody {
     /// By adapter, the keys that hold ids.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     links: BTreeMap<String, Keys>,
+    /// By adapter, what the Version has of its files and tables besides the objects.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "read_layouts")]
+    layouts: Layouts,
     #[serde(default)]
     steps: Vec<StepEntry>,
     refused: Vec<Refusal>,
@@ -93,6 +96,14 @@ fn read_value<'de, D: Deserializer<'de>>(parser: D) -> Result<Option<Value>, D::
     Ok(Some(value))
 }
 
+fn read_layouts<'de, D: Deserializer<'de>>(parser: D) -> Result<Layouts, D::Error> {
+    let layouts = values::values(Json::deserialize(parser)?, "layouts").map_err(de::Error::custom)?;
+    if layouts.values().any(|layout| layout.depth() > MAX_DEPTH) {
+        return Err(de::Error::custom(format!("a layout is nested more than {MAX_DEPTH} deep")));
+    }
+    Ok(layouts)
+}
+
 impl Plan {
     /// Reads a plan file of one map.
     pub fn read_file(path: impl AsRef<Path>) -> Result<Self> {
@@ -132,6 +143,7 @@ impl PlanBody {
             bindings: plan.aliases.iter().map(|(recorded, present)| (recorded.into(), present.into())).collect(),
             estranged: plan.aliases.estranged().map(str::to_owned).collect(),
             links: plan.aliases.links().clone(),
+            layouts: plan.layouts.clone(),
             steps: plan.steps.iter().map(StepEntry::new).collect(),
             refused: plan.refused.clone(),
             other_maps: Vec::new(),
@@ -156,7 +168,8 @@ fn parse_plans(json: Json<'_>) -> Parsed<Vec<Plan>> {
     Ok(plans)
 }
 
-fn parse_plan(PlanBody { source, made_for, bindings, estranged, links, steps, refused, .. }: PlanBody) -> Parsed<Plan> {
+fn parse_plan(body: PlanBody) -> Parsed<Plan> {
+    let PlanBody { source, made_for, bindings, estranged, links, layouts, steps, refused, .. } = body;
     let mut aliases = Aliases::default();
     for (recorded, present) in &bindings {
         aliases.bind(recorded, present);
@@ -174,7 +187,7 @@ fn parse_plan(PlanBody { source, made_for, bindings, estranged, links, steps, re
             return Err(format!("entry {number} of steps: the {op} of {} is not as mapledger wrote it", step.id));
         }
     }
-    Ok(Plan { steps, refused, warnings: Vec::new(), typed_warnings: Vec::new(), aliases, source, made_for })
+    Ok(Plan { steps, refused, warnings: Vec::new(), typed_warnings: Vec::new(), aliases, source, made_for, layouts })
 }
 
 /// Whether the step's records are all of one adapter, whose fingerprint the file holds for `apply` to check.

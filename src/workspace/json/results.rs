@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use super::diff::{FieldsJson, borrowed, fields};
 use crate::model::{AdapterStamp, Issue, Records, Scope, Snapshot, VersionId, same_map};
-use crate::project::{ShippedAdapter, Survey};
+use crate::project::{FoundStore, ShippedAdapter, Survey};
 use crate::storage::format::{Number, Transform, Values};
 use crate::storage::store::{Counts, Event, EventKind, Lenders, OperationKind, OperationState, Origin};
 use crate::workspace::{
@@ -374,6 +374,7 @@ fn survey(survey: &Survey) -> impl Serialize {
         path: String,
         adapters: &'a [&'static str],
         shipped: &'a [ShippedAdapter],
+        stores: &'a [FoundStore],
         maps: Vec<MapJson<'a>>,
         warnings: Vec<String>,
     }
@@ -386,6 +387,7 @@ fn survey(survey: &Survey) -> impl Serialize {
         path: survey.folder.to_string_lossy().into_owned(),
         adapters: &survey.adapters,
         shipped: &survey.shipped,
+        stores: &survey.stores,
         maps: survey.maps.iter().map(|map| MapJson { map: &map.name, objects: map.objects() }).collect(),
         warnings: survey.warnings.iter().map(ToString::to_string).collect(),
     }

@@ -1,11 +1,12 @@
 //! The compression and the base64 of Garry's Mod's `util`.
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
+use base64::engine::general_purpose::STANDARD;
 use bstr::{BString, ByteSlice};
 use mlua::{Lua, Table};
 
 use super::bridge::add_function;
+use crate::storage::format::foreign::decode_base64;
 use crate::storage::format::lzma;
 
 /// The game breaks its base64 into lines of this length.
@@ -24,8 +25,5 @@ pub(super) fn add_codecs(lua: &Lua, bridge: &Table, memory_limit: usize) -> mlua
         let width = if is_one_line { usize::MAX } else { LINE_BYTES };
         Ok(BString::from(bstr::join("\n", text.as_bytes().chunks(width))))
     })?;
-    add_function(lua, bridge, "decode_base64", &(), |_, (), mut text: BString| {
-        text.retain(|byte| !byte.is_ascii_whitespace());
-        Ok(STANDARD_PAD_INDIFFERENT.decode(text.as_bytes()).ok().map(BString::from))
-    })
+    add_function(lua, bridge, "decode_base64", &(), |_, (), text: BString| Ok(decode_base64(&text).map(BString::from)))
 }

@@ -15,7 +15,7 @@ fn agent_sources() -> impl Iterator<Item = (&'static str, &'static str)> {
     RUNTIME
         .iter()
         .copied()
-        .filter(|(path, _)| ["shared/", "agent/", "games/"].iter().any(|folder| path.starts_with(folder)))
+        .filter(|(path, _)| ["shared/", "stores/", "agent/", "games/"].iter().any(|folder| path.starts_with(folder)))
 }
 
 /// Tells the agents of two releases apart.

@@ -16,6 +16,7 @@ use super::files::FileChanges;
 use super::fingerprints::{Fingerprints, WrittenTables, fingerprint, fingerprints};
 use super::holders::holder_of;
 use super::pages::{PrivateDatabase, ReadError};
+use super::read_once::ReadOnce;
 use super::salvage::{Salvage, blank_like, salvage};
 use super::scratch::OriginalRows;
 use super::sql::{self, SqlError};
@@ -53,7 +54,11 @@ impl QueryFailure {
 
 /// One reading of a database. Worlds that share it see the same state, and read the file once between them.
 #[derive(Clone, Default)]
-pub(crate) struct DatabaseReading(Arc<Mutex<Excerpt>>);
+pub(crate) struct DatabaseReading {
+    excerpt: Arc<Mutex<Excerpt>>,
+    /// The other files that those worlds have read.
+    pub(super) files: ReadOnce,
+}
 
 impl DatabaseReading {
     /// If this changes, what was read before does not belong with what is read after, and has to be read again.
@@ -68,6 +73,11 @@ impl DatabaseReading {
         self.excerpt().maps(limit)
     }
 
+    /// The game's tables that have been read.
+    pub fn tables(&self) -> Vec<String> {
+        self.excerpt().game_tables().map(ToString::to_string).collect()
+    }
+
     /// Runs `read` on these tables of the file, as far as it has them.
     pub fn read_tables<T>(
         &self,
@@ -79,7 +89,7 @@ impl DatabaseReading {
     }
 
     fn excerpt(&self) -> MutexGuard<'_, Excerpt> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.excerpt.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

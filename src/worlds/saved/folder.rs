@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use super::database::{Database, DatabaseMode, QueryFailure};
 use super::files::{FileChanges, StagedFiles};
 use super::journal::JournalFolder;
+use super::read_once::ReadOnce;
 use super::suspicion::LastRead;
 use super::{OnRead, STATE_FOLDER, Sources};
 use crate::advice::Loss;
@@ -32,6 +33,8 @@ pub(super) struct WorldFolder {
     /// Whether the running adapter has failed by calling `error` or `assert`.
     has_raised_deliberately: bool,
     pub files: StagedFiles,
+    /// Set for a reading that several maps share.
+    pub read_once: Option<ReadOnce>,
     /// A failure that says nothing about the data, such as a locked database. No adapter may swallow it.
     system_error: Option<Error>,
 }
@@ -50,6 +53,7 @@ impl WorldFolder {
             last_read: LastRead::default(),
             has_raised_deliberately: false,
             files: StagedFiles::default(),
+            read_once: None,
             system_error: None,
         }
     }
@@ -80,6 +84,7 @@ impl WorldFolder {
     /// Drops whatever is staged.
     pub fn close(&mut self) {
         self.files = StagedFiles::default();
+        self.read_once = None;
         self.database = Database::new(self.database.name.clone());
         self.system_error = None;
     }
@@ -176,8 +181,12 @@ impl Disk for WorldFolder {
             }
         }
         let remember = self.is_writable();
-        let content = self.files.read(&self.root, &resolved, remember).when("read", &full);
-        let content = content.map_err(|error| self.fail(error))?;
+        let mut read = || self.files.read(&self.root, &resolved, remember);
+        let content = match &self.read_once {
+            Some(once) => once.file(&full, read),
+            None => read(),
+        };
+        let content = content.when("read", &full).map_err(|error| self.fail(error))?;
         self.note_source(&resolved, content.is_some());
         self.last_read = if content.is_some() { LastRead::File(full) } else { LastRead::Unusable };
         Ok(content)
@@ -189,7 +198,12 @@ impl Disk for WorldFolder {
         if full.is_file() {
             return Err(DiskError::Raise(format!("{path} is not a folder")));
         }
-        let names = self.files.list(&self.root, &resolved).when("list", &full).map_err(|error| self.fail(error))?;
+        let list = || self.files.list(&self.root, &resolved);
+        let names = match &self.read_once {
+            Some(once) => once.folder(&full, list),
+            None => list(),
+        };
+        let names = names.when("list", &full).map_err(|error| self.fail(error))?;
         let is_missing = names.is_empty() && !full.exists();
         self.note_source(&resolved, !is_missing);
         if is_missing {

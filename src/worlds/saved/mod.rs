@@ -17,7 +17,9 @@ mod maps;
 mod mentions;
 mod neighbours;
 mod pages;
+mod read_once;
 mod salvage;
+mod sampling;
 mod scratch;
 mod sources;
 mod sql;
@@ -34,6 +36,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub(crate) use database::world_error as database_error;
 pub(crate) use database::{DatabaseReading, beside};
 pub(crate) use pages::close_database;
+pub(crate) use sampling::{TableSample, sample_tables, whole_table};
 pub(crate) use sources::Sources;
 
 use crate::advice::Loss;
@@ -205,9 +208,18 @@ impl SavedWorld {
         Self { precondition: Some(Box::new(precondition)), ..self }
     }
 
-    /// Makes the next read take the database from this reading, which other maps of the world may have begun.
+    /// Makes the next read take the database and the files from this reading, which other maps may have begun.
     pub(crate) fn share_reading(&mut self, reading: &DatabaseReading) {
-        self.folder().database.reading = reading.clone();
+        let mut folder = self.folder();
+        folder.database.reading = reading.clone();
+        folder.read_once = Some(reading.files.clone());
+    }
+
+    /// The maps that the adapters find in their saved data.
+    pub(crate) fn maps_of_adapters(&mut self) -> Result<Vec<String>> {
+        let maps = self.scripts.maps();
+        self.folder().close();
+        maps
     }
 
     /// Takes an adapter's file out before it has loaded. Gives whether there was such a file.

@@ -89,6 +89,10 @@ impl SnapshotCollector {
     }
 
     fn add_resource(&mut self, id: String, value: Value) -> Result<()> {
+        if id::is_layout(&id) && self.header.flaw_in(&id).is_none() {
+            self.header.kernel.insert(id, value);
+            return Ok(());
+        }
         let adapter = id::adapter(&id);
         let declared = self.registry.get(adapter).and_then(|adapter| adapter.resources.get(id::local(&id)));
         let resource = match declared {

@@ -10,7 +10,8 @@ use crate::model::schema::{BadRule, Rule, parse_types};
 use crate::model::spelling::suggest;
 use crate::model::{AdapterStamp, Key, Scope, Table, Value, id};
 
-const VALUES: [&str; 15] = [
+const VALUES: [&str; 16] = [
+    "needs_stopped",
     "id",
     "description",
     "requires",
@@ -27,8 +28,9 @@ const VALUES: [&str; 15] = [
     "types",
     "resources",
 ];
-const CALLBACKS: [&str; 10] =
-    ["capture", "ready", "read", "create", "update", "remove", "finish", "upgrade", "place", "adapt"];
+const CALLBACKS: [&str; 12] = [
+    "capture", "ready", "read", "create", "update", "remove", "finish", "upgrade", "place", "adapt", "rebuild", "maps",
+];
 
 /// A Lua table with its functions listed apart.
 struct TableOutline<'a> {
@@ -205,6 +207,9 @@ fn adapter(outline: &TableOutline<'_>) -> Result<Adapter, DefinitionFlaw> {
         can_adapt: outline.has("adapt"),
         can_read: outline.has("read"),
         can_finish: outline.has("finish"),
+        can_rebuild: outline.has("rebuild"),
+        can_list_maps: outline.has("maps"),
+        needs_stopped: outline.optional("needs_stopped", "the reason, as a string", Value::as_str)?.map(str::to_owned),
         description: outline.optional("description", "a string", Value::as_str)?.map(str::to_owned),
         readonly: readonly(outline)?,
         options: outline.values.get("options").map(options::parse).transpose()?,

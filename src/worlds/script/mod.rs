@@ -125,6 +125,15 @@ impl<R: Runtime> Scripts<R> {
         }
     }
 
+    /// A mark for [`Self::forget_warnings_since`].
+    pub fn warning_count(&self) -> usize {
+        self.warnings.len()
+    }
+
+    pub fn forget_warnings_since(&mut self, count: usize) {
+        self.warnings.truncate(count);
+    }
+
     pub fn take_warnings(&mut self) -> Vec<Warning> {
         let first_new = std::mem::replace(&mut self.taken_warnings, self.warnings.len());
         self.warnings[first_new..].to_vec()
@@ -194,6 +203,7 @@ impl<R: Runtime> Scripts<R> {
                 adapter.fingerprint = hash.to_hex()[..16].to_owned();
                 // Only an agent calls `read` before each write.
                 adapter.is_guarded &= self.is_live;
+                adapter.needs_stopped.take_if(|_| !self.is_live);
                 self.secrets.mark(id, &adapter.stamp.secret);
             }
             self.check_options(&declared)?;
@@ -241,6 +251,20 @@ impl<R: Runtime> Scripts<R> {
         Ok(self.registry()?.into_keys().filter(|id| wanted.is_empty() || wanted.contains(id)).collect())
     }
 
+    /// The maps that the adapters find in their saved data. One that fails says why when it captures.
+    pub fn maps(&mut self) -> Result<Vec<String>> {
+        let mut maps = Vec::new();
+        for (id, _) in self.registry()?.into_iter().filter(|(_, adapter)| adapter.can_list_maps) {
+            if let Ok(Some(Value::Table(names))) = self.ask(self.request_to(&id, "maps").with("adapter", id.as_str())) {
+                maps.extend(
+                    names.values().filter_map(Value::as_str).filter(|name| !name.is_empty()).map(str::to_owned),
+                );
+            }
+        }
+        maps.sort();
+        Ok(maps)
+    }
+
     pub fn upgrade(&mut self, adapter: &str, from: u32, records: &Records) -> Result<Vec<Record>> {
         let mut request = self.request_to(adapter, "upgrade");
         request.put("from", f64::from(from));
@@ -258,6 +282,18 @@ impl<R: Runtime> Scripts<R> {
         let request =
             self.request_to(adapter, "adapt").with("recover", WireTable::default().with(adapter, is_recovered));
         self.rewrite(request, adapter, records)
+    }
+
+    /// Sends a request that is answered with one value.
+    fn ask(&mut self, request: WireTable) -> Result<Option<Value>> {
+        let mut answer = None;
+        self.converse(request, |event| {
+            if let ReplyEvent::Answer(value) = event {
+                answer = Some(value);
+            }
+            Ok(())
+        })?;
+        Ok(answer)
     }
 
     /// Sends records through one of an adapter's callbacks, which gives back or refuses each.

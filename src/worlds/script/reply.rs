@@ -245,6 +245,7 @@ fn failure(payload: &Value, secrets: &Secrets) -> AdapterError {
     };
     match text(payload, "hint") {
         Some(hint) => error.with_hint(hint),
+        None if kind == "invalid_store" => error.with_hint("Mend the declaration. docs/stores.md lists its keys."),
         None if kind == "returned_records" => {
             error.with_hint("Hand each record to ctx.emit(record), and return nothing.")
         }

@@ -23,12 +23,16 @@ pub(crate) const BUNDLED: &[(&str, &str)] =
 /// The modules under `lua/`, by path.
 pub(crate) const RUNTIME: &[(&str, &str)] = embed!("lua":
     "shared/apply", "shared/attempt", "shared/capture", "shared/context", "shared/geometry", "shared/helpers",
-    "shared/json", "shared/json_decode", "shared/printing", "shared/provenance", "shared/runner", "shared/storage_ref",
+    "shared/json", "shared/json_decode", "shared/json_text",
+    "shared/printing", "shared/provenance", "shared/runner", "shared/storage_ref",
     "shared/wire",
     "host/clock", "host/disk", "host/hooks", "host/main", "host/missing", "host/provoke", "host/sandbox", "host/trials",
     "host/gmod/file", "host/gmod/globals", "host/gmod/json", "host/gmod/sql",
     "host/luanti/deserialize", "host/luanti/globals", "host/luanti/json", "host/luanti/serialize",
     "host/luanti/storage", "host/luanti/vector",
+    "stores/api", "stores/cells", "stores/contents", "stores/declaration", "stores/document", "stores/documents",
+    "stores/editor", "stores/files", "stores/ids", "stores/objects", "stores/order", "stores/packing", "stores/paths",
+    "stores/rows", "stores/selector", "stores/spelling", "stores/tables", "stores/transform",
     "agent/adapters", "agent/guard", "agent/job", "agent/loader", "agent/server", "agent/spool", "agent/unwire",
     "agent/watchdog",
     "games/gmod", "games/luanti",

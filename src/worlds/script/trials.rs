@@ -1,6 +1,5 @@
 //! The requests that only the check makes. `lua/host/trials.lua` answers them.
 
-use super::reply::ReplyEvent;
 use super::wire::{List, WireTable};
 use super::{Runtime, Scripts, request};
 use crate::error::Result;
@@ -31,16 +30,5 @@ impl<R: Runtime> Scripts<R> {
     /// The value in what Luanti's `core.serialize` writes. `None` for any other text.
     pub fn deserialize(&mut self, text: &[u8]) -> Option<Value> {
         self.ask(self.request_to("", "deserialize").with("text", text)).ok()?
-    }
-
-    fn ask(&mut self, request: WireTable) -> Result<Option<Value>> {
-        let mut answer = None;
-        self.converse(request, |event| {
-            if let ReplyEvent::Answer(value) = event {
-                answer = Some(value);
-            }
-            Ok(())
-        })?;
-        Ok(answer)
     }
 }

@@ -19,6 +19,7 @@ impl<R: Runtime> Scripts<R> {
             .request("apply")
             .with("steps", List(batch.steps.iter().zip(batch.needs()).map(|(step, needs)| request::step(step, needs))))
             .with("present", present_ids(batch))
+            .with("layouts", batch.layouts.into_iter().flatten().collect::<WireTable>())
             .with("reserved", reserved_ids(batch))
             .with("recover", recovered.iter().map(|adapter| (adapter, true)).collect::<WireTable>())
             .with("tolerance", TOLERANCE);

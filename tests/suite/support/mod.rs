@@ -92,6 +92,36 @@ impl Project {
 }
 
 /// The content of every file under a folder, by relative path.
+/// A server in `g/` with these files under `data/`, and with a database unless `sql` is empty.
+pub fn server_with(files: &[(&str, &str)], sql: &str) -> Project {
+    let project = Project::empty();
+    for (path, content) in files {
+        project.write(&format!("g/data/{path}"), content);
+    }
+    if !sql.is_empty() {
+        project.database("g/sv.db").execute_batch(sql).unwrap();
+    }
+    project
+}
+
+/// Every table's definition, and each cell with its type.
+pub fn dump(project: &Project, database: &str) -> Vec<String> {
+    let database = project.database(database);
+    let mut tables = database.prepare("SELECT name, sql FROM sqlite_master WHERE type = 'table' ORDER BY 1").unwrap();
+    let mut lines = Vec::new();
+    for table in tables.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get(1)?))).unwrap() {
+        let (name, definition) = table.unwrap();
+        let mut select = database.prepare(&format!("SELECT * FROM \"{name}\"")).unwrap();
+        let columns = 0..select.column_count();
+        let cells = |row: &rusqlite::Row| {
+            columns.clone().map(|at| row.get(at)).collect::<Result<Vec<rusqlite::types::Value>, _>>()
+        };
+        lines.push(definition);
+        lines.extend(select.query_map([], cells).unwrap().map(|row| format!("{:?}", row.unwrap())));
+    }
+    lines
+}
+
 pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
     for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {

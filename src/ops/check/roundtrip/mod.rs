@@ -150,7 +150,9 @@ impl<'a> RoundTrip<'a> {
     /// For steps that no planner would make.
     fn run_steps(&mut self, steps: Vec<Step>) -> Result<Attempted> {
         let plan = self.plan(&self.now.snapshot, BTreeSet::new())?;
-        self.carry_out(&Plan { steps, ..plan })
+        let mut plan = Plan { steps, ..plan };
+        plan.adopt_layouts(&self.original.header);
+        self.carry_out(&plan)
     }
 
     fn carry_out(&mut self, plan: &Plan) -> Result<Attempted> {
@@ -170,7 +172,7 @@ impl<'a> RoundTrip<'a> {
     }
 
     fn write(&mut self, plan: &Plan) -> Result<Vec<StepResult>> {
-        let Written { mut results, error } = self.world.write(&Batch::new(&plan.steps, &plan.aliases));
+        let Written { mut results, error } = self.world.write(&Batch::of(plan));
         if let Some(error) = error {
             return Err(error);
         }

@@ -5,12 +5,17 @@ use std::collections::BTreeMap;
 use super::field::Field;
 use crate::model::path::is_within;
 use crate::model::registry::Adapter;
-use crate::model::{Record, UNREADABLE, Value, id};
+use crate::model::{Record, UNREADABLE, Value, id, whole_of};
 
-/// The readable records of each type.
+/// One that could not be read has no values to write, and a part of a thing cannot change without the others.
+fn takes_other_values(record: &Record) -> bool {
+    record.kind != UNREADABLE && whole_of(record.pack().as_ref()).is_none()
+}
+
+/// The records of each type that can be given other values.
 pub(super) fn by_type(records: &[Record]) -> BTreeMap<&str, Vec<&Record>> {
     let mut groups: BTreeMap<&str, Vec<&Record>> = BTreeMap::new();
-    for record in records.iter().filter(|record| record.kind != UNREADABLE) {
+    for record in records.iter().filter(|record| takes_other_values(record)) {
         groups.entry(&record.kind).or_default().push(record);
     }
     groups
@@ -18,7 +23,7 @@ pub(super) fn by_type(records: &[Record]) -> BTreeMap<&str, Vec<&Record>> {
 
 /// Gives each object the values of the next of its type. It keeps its links, and what cannot change.
 pub(super) fn rotate_values(records: &[Record], adapter: &Adapter) -> Vec<Record> {
-    let mut rotated: Vec<Record> = records.iter().filter(|record| record.kind == UNREADABLE).cloned().collect();
+    let mut rotated: Vec<Record> = records.iter().filter(|record| !takes_other_values(record)).cloned().collect();
     for group in by_type(records).values() {
         let fixed = Fixed::of(group, adapter);
         for (index, own) in group.iter().enumerate() {

@@ -45,7 +45,10 @@ impl RoundTrip<'_> {
     /// `None` if it fails.
     fn capture_noting_sources(&mut self) -> Result<(Option<Snapshot>, Sources)> {
         let only = [self.id.to_owned()];
+        let earlier = self.world.scripts.warning_count();
         let (captured, sources) = self.world.noting_sources(|world| crate::worlds::World::read(world, &only));
+        // They would be of damage that the check has done to its own copy.
+        self.world.scripts.forget_warnings_since(earlier);
         Ok((tolerating_adapter(captured)?.ok(), sources))
     }
 

@@ -7,7 +7,7 @@ use super::rotation::{reparent_one, rotate_values};
 use super::{Attempted, RoundTrip};
 use crate::changes::plan::{Step, StepData};
 use crate::error::Result;
-use crate::model::{Record, RecordRef, Snapshot, UNREADABLE};
+use crate::model::{Record, RecordRef, Snapshot, UNREADABLE, whole_of};
 use crate::ops::check::kinds::FindingKind;
 use crate::ops::check::swaps::shifted_ids;
 
@@ -35,8 +35,11 @@ impl RoundTrip<'_> {
     fn try_removals(&mut self) -> Result<bool> {
         let original = self.original.clone();
         let parents: BTreeSet<&str> = original.records.packed().filter_map(RecordRef::parent).collect();
-        let childless = original.records.ids().find(|id| !parents.contains(id));
-        let without_one = original.keeping(|record| Some(record.id) != childless);
+        let childless = original.records.packed().find(|record| !parents.contains(record.id));
+        let goes = |record: RecordRef<'_>, one: RecordRef<'_>| {
+            record.id == one.id || whole_of(one).is_some() && whole_of(record) == whole_of(one)
+        };
+        let without_one = original.keeping(|record| !childless.is_some_and(|one| goes(record, one)));
         Ok(self.remove_and_create(&without_one)? && self.remove_and_create(&self.state_of(&[]))?)
     }
 

@@ -71,6 +71,26 @@ impl Image {
         Ok(new_root)
     }
 
+    /// Copies one leaf of the tree at `root` as a tree of its own. `part` is how far along it lies, from 0 to 1.
+    pub fn add_leaf(&mut self, source: &mut impl PageSource, root: u32, part: f64) -> Result<u32, ReadError> {
+        const DEEPEST_TREE: usize = 20;
+        let mut content = vec![0; self.header.page_size];
+        let mut page = root;
+        for _ in 0..DEEPEST_TREE {
+            if page <= 1 || !source.has(page) {
+                break;
+            }
+            source.read(page, &mut content)?;
+            let mut children = tree::outline(&content[..self.header.usable_size], 0).unwrap_or_default().links;
+            children.retain(|link| link.leads_to == PageKind::Tree);
+            let Some(child) = children.get((children.len().saturating_sub(1) as f64 * part).round() as usize) else {
+                return self.add_tree(source, page);
+            };
+            page = u32_at(&content, child.offset);
+        }
+        self.add_blank_page()
+    }
+
     pub fn add_empty_tree(&mut self, kind: TreeKind) -> Result<u32, ReadError> {
         let root = self.add_blank_page()?;
         tree::make_empty(self.usable_mut(root), 0, kind);

@@ -1,0 +1,42 @@
+//! The layouts that belong to the game or to a gamemode, and whose values alone do not tell what they are.
+
+use std::ops::Range;
+
+use super::declaration::Declaration;
+use super::values::expressions;
+
+expressions! {
+    /// Helix and NutScript have a folder for each map, with a file for each plugin.
+    PLUGIN_FILE = r"^data/(?:helix|nutscript)/[^/]+/([^/]+)/([^/]+)\.txt$";
+    /// What players have dropped or own. It points at them by numbers that look like any others.
+    PLAYERS_PLUGIN = r"saveitems|owner|^char|player|corpse|inventor";
+}
+
+/// Sandbox persistence. Its keys are entity indexes, which are no ids, yet its constraints refer to them.
+pub(super) fn is_persistence(path: &str) -> bool {
+    path.starts_with("data/persist/")
+}
+
+pub(super) fn map_in(path: &str) -> Option<Range<usize>> {
+    Some(PLUGIN_FILE.captures(path)?.get(1)?.range())
+}
+
+pub(super) fn plugin(path: &str) -> Option<&str> {
+    Some(PLUGIN_FILE.captures(path)?.get(2)?.as_str())
+}
+
+pub(super) fn is_of_players(plugin: &str) -> bool {
+    PLAYERS_PLUGIN.is_match(plugin)
+}
+
+/// Marks what changes in play, and what must not be shown.
+pub(super) fn refine(plugin: &str, declaration: &mut Declaration) {
+    match plugin {
+        "containers" => {
+            declaration.secret.push("5".to_owned());
+            declaration.state.push("7".to_owned());
+        }
+        "vendor" => declaration.state.extend(["money", "items.*.2"].map(str::to_owned)),
+        _ => {}
+    }
+}
