@@ -74,11 +74,14 @@ local function maps_inside(ctx, store, source)
   return maps
 end
 
----A file such as `lamps/config.txt` fits `lamps/{map}.txt` too. So a name that is not like a map's must have objects.
+---A file such as `lamps/config.txt` fits `lamps/{map}.txt` too. So it must have placed objects, or else have none and
+---be named like a map, in a folder that is the store's own.
 ---@type fun(ctx: mapledger.Context, store: stores.Store, source: stores.Source, name: string): boolean
 local function is_map(ctx, store, source, name)
-  if name:lower():find("^%a%a%a?%a?_") or store.format == "whole" or not source.remove then return true end
-  for _, entry in ipairs(read(ctx, store, source, name).entries) do
+  if store.format == "whole" or not source.remove then return true end
+  local entries = read(ctx, store, source, name).entries
+  if #entries == 0 then return name:find("^%a%a%a?%a?_") ~= nil and not store.path:find("^data/{map}[^/_]*$") end
+  for _, entry in ipairs(entries) do
     local data = document.value(entry.node)
     if not store.pos or transform.read(store, type(data) == "table" and data or { value = data }, "pos") then
       return true

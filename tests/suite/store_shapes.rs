@@ -24,7 +24,7 @@ fn assert_store(project: &Project, objects: &[&str], moved: &[&str]) {
     assert_eq!(saved(), original, "{config}");
 
     if !moved.is_empty() {
-        project.ok("migrate original --map gm_a --to main --to-map gm_b --offset 100,0,0 --yes");
+        project.ok("migrate original --map gm_a --to main --to-map gm_b --offset 100,0,0 --skip-refused --yes");
         let saved = saved();
         for part in moved {
             assert_has(saved.join("\n"), part);
@@ -220,4 +220,16 @@ fn compressed_json() {
     project.write("g/data/safes/gm_a.txt", text);
     assert_store(&project, &["keypads:@1,2,3", "safes:@1,2,3"], &["safes/gm_b.txt: XQAA"]);
     assert!(!project.ok("show 1 --all").contains("1234"));
+}
+
+#[test]
+fn corners_typed_names_and_doors() {
+    let project = files(&[
+        ("boxes/gm_a.txt", r#"{"Bar":{"max":"[4 5 6]","min":"[1 2 3]"}}"#),
+        ("doors/gm_a.txt", r#"{"1500":true}"#),
+        ("names/gm_a.txt", r#"{"Gang hideout":"[11 2 3]","Colour shop":"[14 5 6]"}"#),
+        ("texts/gm_a.txt", r#"["21;2;3;0;90;0"]"#),
+    ]);
+    let objects = ["boxes:Bar", "doors:1500", "names:Colour shop", "names:Gang hideout", "texts:@21,2,3"];
+    assert_store(&project, &objects, &[r#"{"max":"[104 5 6]","min":"[101 2 3]"}"#, "[114 5 6]", "121;2;3;0;90;0"]);
 }

@@ -20,6 +20,7 @@ fn player_data_and_logs_are_never_taken() {
             ("chips/gm_a.txt", "@name Mover\nholoPos(1, vec(1, 2, 3))\n"),
             ("helix/town/gm_a/saveitems.txt", r#"[[[7,"[1 2 3]","{0 0 0}",true]]]"#),
             ("new/gm_a.txt", "[]"),
+            ("chars/bob.txt", r#"{"money":5,"last":["[1 2 3]","{0 0 0}","gm_a"]}"#),
         ],
         r#"CREATE TABLE kills(time, map, x, y, z, message, who);
          INSERT INTO kills VALUES (1700000000, 'gm_a', 0, 0, 0, 'died', 'STEAM_0:1:2');
@@ -37,6 +38,7 @@ fn player_data_and_logs_are_never_taken() {
     let expected = [
         "characters player_data",
         "data/beds/{map}.txt player_data",
+        "data/chars/bob.txt lone_place",
         "data/chips/{map}.txt unparsed",
         "data/crops/{map}.txt player_data",
         "data/hats/offsets.txt no_map",
@@ -120,4 +122,15 @@ fn a_survey_works_while_the_game_writes() {
     let game = project.database("g/sv.db");
     game.execute_batch("BEGIN IMMEDIATE; DELETE FROM vans").unwrap();
     assert_eq!(project.json("survey")["covered"][0]["maps"], json!({ "gm_a": 1 }));
+}
+
+#[test]
+fn a_file_that_only_fits_a_pattern_is_no_map() {
+    let owners = r#"[{"name":"Al"}]"#;
+    let files = [("lamps/xy_town.txt", LIST), ("shops/xy_town.txt", LIST), ("lamps/config.txt", owners)];
+    let project = server_with(&[files.as_slice(), &[("rp_city_atms.txt", LIST)]].concat(), "");
+    let sources = ["data/lamps/{map}.txt", "data/shops/{map}.txt", "data/{map}_atms.txt"];
+    assert_eq!(pluck(&project.json("init g")["stores"], &["source"]), sources);
+    project.write("g/data/lamps/npc_owners.txt", owners);
+    assert_eq!(pluck(&project.json("capture"), &["map"]), ["xy_town", "rp_city"]);
 }

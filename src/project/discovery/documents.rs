@@ -142,6 +142,7 @@ pub(super) fn judge(pattern: &str, documents: &[Document], names: &MapNames) -> 
         None if pattern.contains("{id}") && documents.iter().any(Document::has_position) => {
             vec![Shape::each_one(parts.clone())]
         }
+        None if frameworks::are_doors(pattern, &members_of(&parts)) => vec![Shape::of_members(&parts)],
         None => shapes(&parts, names),
     };
     if shapes.is_empty() && parts.iter().any(|part| names_player(part.value)) {

@@ -9,7 +9,7 @@ use super::map_names::MapNames;
 use super::values::{PLACE_KEY, Spelt, expressions, is_container, members, name, three};
 
 expressions! {
-    OWN_POSITION = r"(?i)(^|\.)(pos|position|origin|point|start_?pos(ition)?|from)$";
+    OWN_POSITION = r"(?i)(^|\.)(pos|position|origin|point|start(_?pos(ition)?)?|from|mins?|(pos|point|corner)_?1)$";
     MAP_KEY = r"(?i)^(game_?)?(map|level)(_?name)?$";
     ID_KEY = r"(?i)^(u|uu|gu|unique_?)?id$";
     KIND_KEY = r"(?i)^(class(_?name)?|type|kind)$";
@@ -99,9 +99,7 @@ pub(super) fn is_placed(value: &Json) -> bool {
     let is_position =
         |(key, member): &&(String, &Json)| Spelt::of(name(key), member).and_then(Spelt::position).is_some();
     let positions: Vec<_> = members.iter().filter(is_position).collect();
-    let is_field = |(key, _): &&(String, &Json)| {
-        OWN_POSITION.is_match(key) || ["min", "mins", "pos1"].contains(&&*key.to_lowercase())
-    };
+    let is_field = |(key, _): &&(String, &Json)| OWN_POSITION.is_match(key);
     let has_others = positions.len() < members.iter().filter(|(_, member)| !member.is_null()).count();
     position_keys(value).is_some() || !positions.is_empty() && (has_others || positions.iter().any(is_field))
 }
@@ -154,8 +152,10 @@ pub(super) fn declare_places(objects: &[&Json], declaration: &mut Declaration) {
         let own = of_object.iter().find(|spot| declaration.pos.contains(&spot.exact));
         for spot in of_object.iter().filter(|spot| !own_keys.contains(&spot.path)) {
             if let Some(position) = spot.spelt.position() {
-                let own = own.and_then(|own| own.spelt.position());
-                *votes.entry(&spot.path).or_default() += if is_place(&spot.path, position, own) { 1 } else { -1 };
+                let is_far_corner = own.is_some_and(|own| own.path.replace("min", "max") == spot.path);
+                let is_place =
+                    is_far_corner || is_place(&spot.path, position, own.and_then(|own| own.spelt.position()));
+                *votes.entry(&spot.path).or_default() += if is_place { 1 } else { -1 };
             } else {
                 angles.insert(spot.path.as_str());
             }

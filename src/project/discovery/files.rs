@@ -153,7 +153,9 @@ impl FileSurvey<'_> {
 
     /// Not every map is named like one. A file that fits the pattern and has positions is of a map all the same.
     fn adopt_odd_names(&mut self, pattern: &str, documents: &mut Vec<Document>) -> bool {
-        let Some(expression) = patterns::expression(pattern) else { return false };
+        let Some(expression) = patterns::expression(pattern).filter(|_| !patterns::is_loose(pattern)) else {
+            return false;
+        };
         let (Sorted { patterns, others }, before) = (&mut self.sorted, documents.len());
         let (start, files) =
             (pattern.split('{').next().unwrap_or_default(), patterns.entry(pattern.to_owned()).or_default());

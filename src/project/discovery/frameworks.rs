@@ -3,7 +3,11 @@
 use std::ops::Range;
 
 use super::declaration::Declaration;
+use super::shape::Part;
 use super::values::expressions;
+
+/// The ids that the game gives to a map's own entities.
+const MAP_ENTITY_IDS: Range<u32> = 1200..20_000;
 
 expressions! {
     /// Helix and NutScript have a folder for each map, with a file for each plugin.
@@ -23,6 +27,14 @@ pub(super) fn map_in(path: &str) -> Option<Range<usize>> {
 
 pub(super) fn plugin(path: &str) -> Option<&str> {
     Some(PLUGIN_FILE.captures(path)?.get(2)?.as_str())
+}
+
+/// Doors have no position. They are kept by their entity's id, in a file for each map.
+pub(super) fn are_doors(pattern: &str, members: &[Part<'_>]) -> bool {
+    let is_door = |member: &Part<'_>| ["ownable", "locked"].iter().any(|key| member.value.get(key).is_some());
+    pattern.contains("{map}")
+        && members.iter().all(|member| member.key.parse().is_ok_and(|id| MAP_ENTITY_IDS.contains(&id)))
+        && (pattern.contains("door") || members.iter().any(is_door))
 }
 
 pub(super) fn is_of_players(plugin: &str) -> bool {

@@ -101,6 +101,8 @@ pub enum PassReason {
     Log,
     /// It has positions, but nothing says on which map.
     NoMap,
+    /// It is one position with its map's name, which is how a player's last place is saved.
+    LonePlace,
     /// It is of a map, but in no format whose values can be judged.
     Unparsed,
     /// It could not be read, or is too large to judge.
@@ -121,6 +123,7 @@ impl fmt::Display for PassReason {
             Self::PlayerData => "players' data",
             Self::Log => "a log",
             Self::NoMap => "positions, but no map",
+            Self::LonePlace => "one position and its map, as of a player",
             Self::Unparsed => "of a map, but not JSON",
             Self::Unreadable => "unreadable, or too large to judge",
             Self::Ignored => "listed in `ignore`",

@@ -8,9 +8,6 @@ use super::frameworks;
 use super::map_names::{MapNames, is_map_like};
 use super::values::expressions;
 
-/// How many names that only look like maps' it takes to make a pattern.
-const LEAST_LOOKALIKES: usize = 3;
-
 expressions! {
     /// What is a part of a map's own name, though it follows another map's.
     VERSION = r"^[_.-]([a-z]{0,5}[0-9]|(final|fix(ed)?|night|day|winter|snow|remake|redux|old|new|beta|alpha|edit|test)([_.-]|$))";
@@ -61,13 +58,22 @@ pub(super) fn sort(paths: &[String], names: &MapNames) -> Sorted {
     for (path, splits) in paths.iter().zip(&splits) {
         let support = |split: &Split<'_>| supports[split.pattern.as_str()];
         let widest = splits.iter().map(|split| support(split).all).max().unwrap_or(0);
-        let credible =
-            splits.iter().filter(|split| support(split).likely > 0 || support(split).all >= LEAST_LOOKALIKES);
+        // A name that only looks like a map's needs another beside it, or a second mention.
+        let credible = splits
+            .iter()
+            .filter(|split| support(split).likely > 0 || support(split).all > 1 || mentions[split.map] > 1);
         let best = credible.max_by_key(|split| {
             let Support { all, likely, known } = support(split);
             let is_suffix_shared = split.has_suffix && all > 1 && (2 * all > widest || mentions[split.map] > 1);
             let length = split.map.len() as isize;
-            (known, likely > 0, is_suffix_shared, all, if is_suffix_shared { -length } else { length })
+            (
+                known,
+                likely > 0,
+                !is_loose(&split.pattern),
+                is_suffix_shared,
+                all,
+                if is_suffix_shared { -length } else { length },
+            )
         });
         match best {
             Some(split) => {
@@ -78,6 +84,11 @@ pub(super) fn sort(paths: &[String], names: &MapNames) -> Sorted {
         }
     }
     sorted
+}
+
+/// Whether it fits any addon's file at the top of `data/`.
+pub(super) fn is_loose(pattern: &str) -> bool {
+    pattern.starts_with("data/{map}.")
 }
 
 fn splits<'a>(path: &'a str, names: &MapNames) -> Vec<Split<'a>> {

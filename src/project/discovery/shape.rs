@@ -21,7 +21,7 @@ pub(super) struct Part<'a> {
     pub map: Option<String>,
     /// The same for the members of one list.
     list: String,
-    key: String,
+    pub key: String,
     is_under_player: bool,
 }
 
@@ -81,6 +81,9 @@ impl<'a> Shape<'a> {
         let mut declaration = found.declaration.take().unwrap_or_default();
         if self.objects.iter().any(|object| object.map.is_none()) {
             let key = fields::map_key(&values, names).ok_or(PassReason::NoMap)?;
+            if !self.steps.iter().any(|step| step == "*" || step == "{id}") {
+                return Err(PassReason::LonePlace);
+            }
             for object in &mut self.objects {
                 object.map = fields::text_at(object.value, &key).map(str::to_owned);
             }
@@ -194,7 +197,7 @@ fn is_wrapper(parts: &[Part<'_>]) -> bool {
         are_records && (value.is_array() || members.iter().all(|(_, member)| is_placed(member)))
     };
     parts.iter().all(|part| match part.value.as_array().map(Vec::as_slice) {
-        Some([only]) => is_collection(only),
+        Some([only]) => is_container(only) && is_collection(only),
         other => other.is_some_and(<[Json]>::is_empty),
     })
 }

@@ -56,7 +56,8 @@ fn judge_rows(table: &TableSample, rows: &[Json], names: &MapNames) -> Verdict {
     }
     if let [key] = table.key.iter().filter(|column| **column != map).collect::<Vec<_>>().as_slice() {
         declaration.key = Some(escape(key));
-        declaration.reuses_ids = rows.iter().all(|row| row[key.as_str()].is_i64())
+        declaration.reuses_ids = table.key.len() == 1
+            && rows.iter().all(|row| row[key.as_str()].is_i64())
             && !table.definition.to_lowercase().contains("autoincrement");
     }
     judge_all(vec![Shape::each_one(rows.iter().map(|row| part(row, row)).collect())], &found(declaration), names)

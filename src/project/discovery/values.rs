@@ -38,6 +38,8 @@ pub(super) enum Spelt {
 impl Spelt {
     /// `key` is `None` in a list, or where keys are objects' names.
     pub fn of(key: Option<&str>, value: &Json) -> Option<Self> {
+        // With a space in it, it is a name that someone typed.
+        let key = key.filter(|key| !key.contains(' '));
         if key.is_some_and(|key| NO_PLACE_KEY.is_match(key)) {
             return None;
         }
