@@ -119,7 +119,7 @@ function contents.whole_record(parsed)
     localId = ids.prefix(parsed.groups) .. (parsed.key and ids.escape(parsed.key) or "@file"),
     type = parsed.problem and "unreadable" or "file",
     label = parsed.problem and parsed.shown .. ": " .. parsed.problem or parsed.shown,
-    properties = { content = parsed.content },
+    properties = { file_content = parsed.content },
   }
 end
 

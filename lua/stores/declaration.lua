@@ -133,6 +133,10 @@ function declaration.of_files(declared, globals)
   if not FORMATS[store.format] then fail('`format` must be "json", "delimited" or "whole"') end
   if store.format ~= "json" and #store.objects > 0 then fail("only a JSON file has `objects`") end
   store.separator = text(declared, "separator") or store.separator
+  -- A file that is kept as its bytes has its secrets somewhere among them.
+  if type(declared.secret) == "table" and declared.secret[1] then
+    store.adapter.secret = { "file_content", unpack(declared.secret) }
+  end
   if store.separator == "" then fail("`separator` cannot be empty") end
   for index, other in ipairs(declared.beside or {}) do
     store.beside[index] = { objects = path(other, "objects") or {}, map = path(other, "map") }

@@ -95,11 +95,11 @@ function Editor:put(record)
   local groups, key = ids.split(record.localId)
   local parsed, entry = self:open(groups, key), self.by_id[record.localId]
   local extra = record.extra or {}
-  if not extra.text and record.properties.content then
-    parsed.content, parsed.is_whole = record.properties.content, true
+  if not extra.text and record.properties.file_content then
+    parsed.content, parsed.is_whole = record.properties.file_content, true
     return
   end
-  local node = objects.to_node(self.store, record, self.ctx.map)
+  local node = objects.to_node(self.store, record, self.ctx.map, entry and entry.node)
   self.id_of[node] = record.localId
   if #self.store.objects == 0 then
     parsed.root, parsed.is_whole, parsed.packing, parsed.tail = node, false, extra.packing, extra.tail or ""

@@ -115,13 +115,24 @@ local function numbers_of(half, is_angle)
   return half and (is_angle and { half.p, half.y, half.r } or { half.x, half.y, half.z })
 end
 
----The object to save. `map` is the one that it goes to.
----@type fun(store: stores.Store, record: mapledger.Record, map: string): stores.Node
-function objects.to_node(store, record, map)
+---State is copied only into tables that are there, so the stock of an item that has gone does not bring it back.
+---@type fun(store: stores.Store, data: table, source: table)
+local function copy_state(store, data, source)
+  for _, path in ipairs(paths.matches(source, store.state)) do
+    if type(paths.get(data, { unpack(path, 1, #path - 1) })) == "table" then
+      paths.set(data, path, paths.get(source, path))
+    end
+  end
+end
+
+---The object to save on `map`. It keeps the state of the `current` one that it replaces.
+---@type fun(store: stores.Store, record: mapledger.Record, map: string, current: stores.Node?): stores.Node
+function objects.to_node(store, record, map, current)
   local node = recorded_node(record)
   local original, data = data_of(node), assert(helpers.table.Copy(record.properties))
   local _, key = ids.split(record.localId)
-  for _, path in ipairs(paths.matches(original, store.state)) do paths.set(data, path, paths.get(original, path)) end
+  copy_state(store, data, original)
+  if current then copy_state(store, data, data_of(current)) end
   if store.kind and paths.get(data, store.kind) == nil and not key then
     paths.set(data, store.kind, paths.get(original, store.kind))
   end

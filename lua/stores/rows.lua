@@ -29,10 +29,10 @@ local function open(ctx, store)
   return state.schema, state.rows
 end
 
----@type fun(ctx: mapledger.Context, store: stores.Store, record: mapledger.Record): stores.Row
-local function to_row(ctx, store, record)
+---@type fun(ctx: mapledger.Context, store: stores.Store, record: mapledger.Record, current: stores.Node?): stores.Row
+local function to_row(ctx, store, record, current)
   local extra = record.extra or {}
-  return { node = objects.to_node(store, record, ctx.map), forms = extra, rowid = extra.rowid }
+  return { node = objects.to_node(store, record, ctx.map, current), forms = extra, rowid = extra.rowid }
 end
 
 ---The recorded id, unless it is the primary key of another map's row.
@@ -76,7 +76,8 @@ return function(store)
 
   function adapter.update(ctx, record)
     local schema, rows = open(ctx, store)
-    tables.update(ctx, store, schema, rows[record.localId], to_row(ctx, store, record))
+    local row = rows[record.localId]
+    tables.update(ctx, store, schema, row, to_row(ctx, store, record, row.node))
   end
 
   function adapter.remove(ctx, record)

@@ -233,3 +233,20 @@ fn corners_typed_names_and_doors() {
     let objects = ["boxes:Bar", "doors:1500", "names:Colour shop", "names:Gang hideout", "texts:@21,2,3"];
     assert_store(&project, &objects, &[r#"{"max":"[104 5 6]","min":"[101 2 3]"}"#, "[114 5 6]", "121;2;3;0;90;0"]);
 }
+
+#[test]
+fn helix_containers_and_vendors_have_state_and_secrets() {
+    let project = files(&[
+        ("helix/town/gm_a/containers.txt", r#"[[["[1 2 3]","{0 0 0}",12.0,"crate.mdl","hunter2","Crate",50.0]]]"#),
+        (
+            "helix/town/gm_a/vendor.txt",
+            r#"[[{"name":"Al","pos":"[4 5 6]","money":9.0,"items":{"pie":[5.0,2.0,8.0]}}]]"#,
+        ),
+    ]);
+    assert_store(&project, &["helix_containers:@1,2,3", "helix_vendor:@4,5,6"], &["[101 2 3]", "[104 5 6]"]);
+    project.edit("g/data/helix/town/gm_a/containers.txt", "50.0", "0.0");
+    project.edit("g/data/helix/town/gm_a/vendor.txt", "2.0", "1.0");
+    assert_has(project.ok("status 1 --map gm_a"), "No differences");
+    project.edit("g/data/helix/town/gm_a/containers.txt", "hunter2", "swordfish");
+    assert_has(project.ok("status 1 --map gm_a"), r#"5: "********" -> "********""#);
+}

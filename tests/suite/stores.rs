@@ -134,3 +134,30 @@ fn a_wrong_declaration_says_where_and_what() {
         assert_has(&run.stderr, "[files.lamps] of mapledger.toml");
     }
 }
+
+#[test]
+fn a_restore_of_another_key_leaves_the_state() {
+    let shop = |name, stock| format!(r#"[{{"pos":"[1 0 0]","name":"{name}","items":{{"pie":[5,{stock}]}}}}]"#);
+    let declaration =
+        format!("{LAMPS}state = ['items.*.2']\n[worlds.main.tables.vans]\nmap = 'map'\nkey = 'id'\nstate = ['fuel']");
+    let table = "CREATE TABLE vans(id, map, name, fuel); INSERT INTO vans VALUES (1, 'gm_a', 'Al', 9)";
+    let project = declared(&declaration, &[("lamps/gm_a.txt", &shop("Al", 9))], table);
+    project.ok("capture");
+    project.write("g/data/lamps/gm_a.txt", shop("Bo", 2));
+    project.database("g/sv.db").execute_batch("UPDATE vans SET name = 'Bo', fuel = 2").unwrap();
+    project.ok("restore 1 --yes");
+    assert_eq!(project.read("g/data/lamps/gm_a.txt"), shop("Al", 2));
+    assert_eq!(dump(&project, "g/sv.db")[1], r#"[Integer(1), Text("gm_a"), Text("Al"), Integer(2)]"#);
+    assert_eq!(project.json("check --roundtrip")["findings"], json!([]));
+}
+
+#[test]
+fn a_secret_is_masked_in_a_file_that_does_not_parse() {
+    let lamp = r#"[{"pos":"[1 0 0]","pin":"hunter2"}]"#;
+    let project = declared(&format!("{LAMPS}secret = ['pin']"), &[("lamps/gm_a.txt", lamp)], "");
+    project.ok("capture");
+    project.edit("g/data/lamps/gm_a.txt", "}]", "");
+    project.ok("status --html page.html");
+    assert_has(project.read("page.html"), "lamps:@file");
+    assert!(!project.read("page.html").contains("hunter2"));
+}
