@@ -113,7 +113,8 @@ impl Project {
             return Err(WorldError::Missing(folder).into());
         }
         let mut discovery = discover(&folder, &folder.join(world.database_name()), world.maps())?;
-        discovery.stores.retain(|store| !store.maps.is_empty() || world.has_bundled(&store.id));
+        let is_idle_bundled = |store: &FoundStore| store.declaration.is_none() && store.maps.is_empty();
+        discovery.stores.retain(|store| !is_idle_bundled(store) || world.has_bundled(&store.id));
         Ok(discovery)
     }
 

@@ -134,3 +134,23 @@ fn a_file_that_only_fits_a_pattern_is_no_map() {
     project.write("g/data/lamps/npc_owners.txt", owners);
     assert_eq!(pluck(&project.json("capture"), &["map"]), ["xy_town", "rp_city"]);
 }
+
+#[test]
+fn an_empty_helix_plugin_is_declared_as_it_would_be_when_full() {
+    let plugins = [
+        ("persistence", r#"[[{"Class":"prop_physics","Pos":"[1 2 3]","Angle":"{0 0 0}"}]]"#),
+        ("vendor", r#"[[{"name":"Al","pos":"[1 2 3]","angles":"{0 0 0}"}]]"#),
+        ("containers", r#"[[["[1 2 3]","{0 0 0}",12]]]"#),
+        ("area", r#"[{"Bar":{"startPosition":"[1 2 3]","endPosition":"[4 5 6]"}}]"#),
+        ("spawns", r#"[{"citizen":{"default":["[1 2 3]"]}}]"#),
+        ("doors", r#"[{"1500":{"ownable":true}}]"#),
+    ];
+    for (plugin, full) in plugins {
+        let [when_empty, when_full] = ["[[]]", full].map(|content| {
+            let project = server_with(&[(&format!("helix/town/gm_a/{plugin}.txt"), content)], "");
+            project.ok("init g");
+            project.read("mapledger.toml").lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n")
+        });
+        assert_eq!(when_empty, when_full);
+    }
+}

@@ -79,6 +79,7 @@ impl FoundStore {
             if self.kind == SourceKind::Table { ("tables", "table") } else { ("files", "path") };
         let noun = if declaration.format == Some("whole") { "file" } else { "object" };
         let maps = match self.maps.keys().collect::<Vec<_>>().as_slice() {
+            [] => "any map so far".to_owned(),
             [only] => only.replace(is_unprintable, "?"),
             maps => count(maps.len(), "map"),
         };

@@ -127,7 +127,8 @@ pub(super) fn judge(pattern: &str, documents: &[Document], names: &MapNames) -> 
         return Ok(vec![one_each(found, Declaration::whole(), documents.iter())]);
     }
     if documents.iter().all(|file| matches!(file.content, Content::Empty)) {
-        return Err(PassReason::Empty);
+        let declaration = frameworks::known_layout(pattern).ok_or(PassReason::Empty)?;
+        return Ok(vec![FoundStore { declaration: Some(declaration), ..found }]);
     }
     if plugin.is_some_and(frameworks::is_of_players) {
         return Err(PassReason::PlayerData);

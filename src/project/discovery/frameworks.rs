@@ -41,6 +41,31 @@ pub(super) fn is_of_players(plugin: &str) -> bool {
     PLAYERS_PLUGIN.is_match(plugin)
 }
 
+/// The layout of one of Helix's own plugins, for while it has saved nothing to go by.
+pub(super) fn known_layout(pattern: &str) -> Option<Declaration> {
+    let plugin = plugin(pattern).filter(|_| pattern.starts_with("data/helix/"))?;
+    let (objects, pos, ang) = match plugin {
+        "persistence" => ("1.*", "Pos", "Angle"),
+        "vendor" => ("1.*", "pos", "angles"),
+        "containers" | "3dpanel" => ("1.*", "1", "2"),
+        "area" => ("1.{id}", "startPosition", ""),
+        "spawns" => ("1.{kind}.{kind}.*", "value", ""),
+        "doors" => ("1.{id}", "", ""),
+        _ => return None,
+    };
+    let keys = |key: &str| if key.is_empty() { Vec::new() } else { vec![key.to_owned()] };
+    let mut declaration = Declaration {
+        objects: objects.to_owned(),
+        pos: keys(pos),
+        ang: keys(ang),
+        kind: (plugin == "persistence").then(|| "Class".to_owned()),
+        positions: keys(if plugin == "area" { "endPosition" } else { "" }),
+        ..Declaration::default()
+    };
+    refine(plugin, &mut declaration);
+    Some(declaration)
+}
+
 /// Marks what changes in play, and what must not be shown.
 pub(super) fn refine(plugin: &str, declaration: &mut Declaration) {
     match plugin {
