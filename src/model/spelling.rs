@@ -41,3 +41,8 @@ pub(crate) fn some_of<T: std::fmt::Display>(items: &[T]) -> String {
 pub(crate) fn is_unprintable(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
+
+/// A path as the project file and adapters spell it on every system.
+pub(crate) fn with_slashes(path: &std::path::Path) -> String {
+    path.to_string_lossy().replace('\\', "/")
+}

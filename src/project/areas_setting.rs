@@ -10,6 +10,7 @@ use bstr::ByteSlice;
 use super::WorldConfig;
 use crate::advice::Warning;
 use crate::model::Value;
+use crate::model::spelling::with_slashes;
 
 pub(super) const ADAPTER: &str = "luanti_areas";
 const DEFAULT_FILE: &str = "areas.dat";
@@ -36,7 +37,7 @@ impl AreasSetting {
     /// What the adapter's option `file` has to be, unless the default will do or no value would.
     pub fn option(&self) -> Option<String> {
         let file = self.in_world.as_ref().filter(|file| *file != Path::new(DEFAULT_FILE))?;
-        Some(file.to_string_lossy().replace('\\', "/"))
+        Some(with_slashes(file))
     }
 
     pub fn into_warning(self) -> Warning {

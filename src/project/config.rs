@@ -177,7 +177,7 @@ impl WorldConfig {
         !self.tables.is_empty() || !self.files.is_empty() || !self.adapters.iter().all(is_bundled)
     }
 
-    pub fn has_bundled(&self, id: &str) -> bool {
+    pub fn lists_adapter(&self, id: &str) -> bool {
         self.adapters.iter().any(|entry| entry.trimmed() == id)
     }
 

@@ -10,6 +10,7 @@ use super::{PROJECT_FILE, Survey, config, read_project_file, shipped};
 use crate::advice::{Hint, Warning};
 use crate::error::{Error, IoContext, Result};
 use crate::model::DEFAULT_WORLD;
+use crate::model::spelling::with_slashes;
 use crate::storage::durable;
 use crate::worlds::live::Game;
 
@@ -64,7 +65,7 @@ pub(super) fn relative(root: &Path, folder: &Path) -> String {
     } else {
         folder.to_owned()
     };
-    if path.as_os_str().is_empty() { ".".to_owned() } else { path.to_string_lossy().replace('\\', "/") }
+    if path.as_os_str().is_empty() { ".".to_owned() } else { with_slashes(&path) }
 }
 
 fn world_table(name: &str, path: &str, survey: &Survey, all_maps: bool) -> String {

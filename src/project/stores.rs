@@ -40,7 +40,7 @@ impl FoundStore {
 impl WorldConfig {
     /// The id of the declared store or the bundled adapter that covers one that was found.
     pub fn declaration_covering(&self, found: &FoundStore) -> Option<String> {
-        let Some(wanted) = &found.declaration else { return self.has_bundled(&found.id).then(|| found.id.clone()) };
+        let Some(wanted) = &found.declaration else { return self.lists_adapter(&found.id).then(|| found.id.clone()) };
         // Several stores can share a file. They are told apart by the keys on the way to their objects.
         let is_other_part = |objects: String| {
             let is_key = |step: &str| step != "*" && !step.starts_with('{');

@@ -114,7 +114,7 @@ impl Project {
         }
         let mut discovery = discover(&folder, &folder.join(world.database_name()), world.maps())?;
         let is_idle_bundled = |store: &FoundStore| store.declaration.is_none() && store.maps.is_empty();
-        discovery.stores.retain(|store| !is_idle_bundled(store) || world.has_bundled(&store.id));
+        discovery.stores.retain(|store| !is_idle_bundled(store) || world.lists_adapter(&store.id));
         Ok(discovery)
     }
 

@@ -151,8 +151,7 @@ impl Call<'_> {
 /// The id and the entry of the adapter that `name` stands for.
 fn choose_adapter(project: &Project, world: &WorldConfig, name: &str) -> Result<(String, String)> {
     let shipped = project.shipped_adapters(world);
-    let is_listed = |entry: &str| world.adapters.iter().any(|listed| listed.trimmed() == entry);
-    let bundled = || BUNDLED.iter().map(|(id, _)| *id).filter(|id| !is_listed(id));
+    let bundled = || BUNDLED.iter().map(|(id, _)| *id).filter(|id| !world.lists_adapter(id));
     let mut meant: Vec<(&str, &str)> = bundled().filter(|id| *id == name).map(|id| (id, id)).collect();
     meant.extend(shipped.iter().filter(|found| found.answers_to(name)).map(|found| (&*found.id, &*found.file)));
     match meant.as_slice() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -13,7 +13,6 @@ use crate::error::{Error, Result};
 use crate::project::{FoundStore, Hooks, PassReason, PassedOver, WorldConfig, declared_stores, name_stores};
 use crate::worlds::World;
 use crate::worlds::live::Game;
-use crate::worlds::saved::DatabaseReading;
 
 /// What a Garry's Mod server has saved, sorted by whether the project captures it.
 #[derive(Debug, Default, Serialize)]
@@ -65,7 +64,7 @@ impl Call<'_> {
         self.warnings.extend(discovery.warnings);
         let adapters = self.adapters_in_host()?;
         let mut declared = declared_stores(world);
-        let is_written = |id: &&String| !declared.iter().any(|store| store.id == **id) && !world.has_bundled(id);
+        let is_written = |id: &&String| !declared.iter().any(|store| store.id == **id) && !world.lists_adapter(id);
         let written: Vec<String> = adapters.keys().filter(is_written).cloned().collect();
 
         let mut coverage = Coverage { is_world_live: world.live, ..Coverage::default() };
@@ -105,27 +104,25 @@ impl Call<'_> {
             // One that fails covers nothing.
             readings.extend(written.iter().filter_map(|id| self.reading(world, id, map).ok()));
         }
-        let folder = self.project().ok()?.world_folder(world);
         let has_read = |reading: &&Reading| match store.kind {
             SourceKind::Table => reading.tables.iter().any(|table| table.eq_ignore_ascii_case(&store.source)),
-            SourceKind::File => store.files.iter().any(|file| reading.files.contains(&folder.join(file))),
+            SourceKind::File => store.files.iter().any(|file| reading.files.contains(Path::new(file))),
         };
         readings.iter().find(has_read).map(|reading| reading.adapter.clone())
     }
 
     fn reading(&self, world: &WorldConfig, adapter: &str, map: &str) -> Result<Reading> {
-        let files = Arc::new(Mutex::new(BTreeSet::new()));
-        let noted = files.clone();
-        let on_read = move |path: &Path| {
-            noted.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
-        };
-        let hooks = Hooks { printer: Arc::new(|_| {}), on_read: Arc::new(on_read), ..self.hooks.clone() };
+        let hooks = Hooks { printer: Arc::new(|_| {}), ..self.hooks.clone() };
         let mut saved = self.project()?.saved_world(world, map, &hooks)?.fixtures(self.fixtures(world)?);
-        let database = DatabaseReading::default();
-        saved.share_reading(&database);
-        saved.read(&[adapter.to_owned()])?;
-        let files = files.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Ok(Reading { adapter: adapter.to_owned(), map: map.to_owned(), files, tables: database.tables() })
+        saved.reset_scratch();
+        let (captured, sources) = saved.noting_sources(|saved| saved.read(&[adapter.to_owned()]));
+        captured?;
+        Ok(Reading {
+            adapter: adapter.to_owned(),
+            map: map.to_owned(),
+            files: sources.found,
+            tables: saved.tables_read(),
+        })
     }
 }
 

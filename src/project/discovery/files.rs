@@ -11,6 +11,7 @@ use super::patterns::{self, MapFile, Sorted};
 use super::values::{PLAYER_ID, expressions};
 use super::{Discovery, PassReason, Verdict, frameworks};
 use crate::changes::stored::SourceKind;
+use crate::model::spelling::with_slashes;
 
 /// How many files are read of one pattern, and of the rest of one addon's folder.
 const SAMPLE: usize = 500;
@@ -43,7 +44,7 @@ pub(super) fn survey(folder: &Path, mut names: MapNames, discovery: &mut Discove
 }
 
 fn list(folder: &Path, discovery: &mut Discovery) -> Vec<String> {
-    let relative = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy().replace('\\', "/");
+    let relative = |path: &Path| with_slashes(path.strip_prefix(folder).unwrap_or(path));
     let (data, own) = (folder.join("data"), folder.join("data/mapledger"));
     let mut paths = Vec::new();
     let walk = WalkDir::new(&data).follow_links(true).sort_by_file_name();

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 
 use rusqlite::Connection;
 
+use super::rows::quoted;
+
 /// The types of cell other than NULL, as SQLite's `typeof` spells them.
 const TYPES: [&str; 4] = [BLOB, TEXT, "real", "integer"];
 const BLOB: &str = "blob";
@@ -100,8 +102,4 @@ fn count_cells(connection: &Connection, table: &str, column: &str) -> rusqlite::
         }
     }
     Ok(counts)
-}
-
-pub(super) fn quoted(name: &str) -> String {
-    format!(r#""{}""#, name.replace('"', r#""""#))
 }

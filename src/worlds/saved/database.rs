@@ -73,11 +73,6 @@ impl DatabaseReading {
         self.excerpt().maps(limit)
     }
 
-    /// The game's tables that have been read.
-    pub fn tables(&self) -> Vec<String> {
-        self.excerpt().game_tables().map(ToString::to_string).collect()
-    }
-
     /// Runs `read` on these tables of the file, as far as it has them.
     pub fn read_tables<T>(
         &self,

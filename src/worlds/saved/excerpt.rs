@@ -10,6 +10,7 @@ use rusqlite::backup::Backup;
 
 use super::mentions::tables_in_reach;
 use super::pages::{HeldPages, Image, PrivateDatabase, ReadError, Schema, read_one_state};
+use super::rows::quoted;
 use super::salvage::is_sound;
 use crate::error::Result;
 use crate::worlds::host::Limits;
@@ -100,8 +101,8 @@ impl Excerpt {
     pub fn maps(&self, limit: usize) -> Vec<String> {
         let Some(database) = &self.database else { return Vec::new() };
         let maps_in = |table: &BString| -> rusqlite::Result<Vec<String>> {
-            let table = table.to_string().replace('"', "\"\"");
-            let query = format!("SELECT DISTINCT map FROM \"{table}\" WHERE typeof(map) = 'text' LIMIT {limit}");
+            let table = quoted(&table.to_string());
+            let query = format!("SELECT DISTINCT map FROM {table} WHERE typeof(map) = 'text' LIMIT {limit}");
             Ok(database.prepare(&query)?.query_map([], |row| row.get(0))?.flatten().collect())
         };
         // A table may have no such column. If it is damaged, the adapter that reads it says so.

@@ -7,6 +7,8 @@ use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
+use super::rows::quoted;
+
 /// A hash of each table's rows, by name.
 pub(super) type Fingerprints = BTreeMap<String, String>;
 
@@ -39,7 +41,7 @@ pub(super) fn fingerprint(connection: &Connection, table: &str) -> rusqlite::Res
     if table != "sqlite_master" && !connection.table_exists(Some("main"), table)? {
         return Ok(String::new());
     }
-    let mut select = connection.prepare(&format!(r#"SELECT * FROM main."{}""#, table.replace('"', r#""""#)))?;
+    let mut select = connection.prepare(&format!("SELECT * FROM main.{}", quoted(table)))?;
     let columns = select.column_count();
     let mut hasher = BufWriter::with_capacity(1 << 16, blake3::Hasher::new());
     let mut rows = select.raw_query();

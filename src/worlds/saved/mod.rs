@@ -18,6 +18,7 @@ mod mentions;
 mod neighbours;
 mod pages;
 mod read_once;
+mod rows;
 mod salvage;
 mod sampling;
 mod scratch;

@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use serde_json::Value as Json;
 
 use super::SavedWorld;
-use super::cell_types::quoted;
+use super::rows::quoted;
 use crate::model::{Snapshot, same_map};
 use crate::storage::format::foreign::parse_json;
 use crate::worlds::host::Host;

@@ -6,11 +6,11 @@ use std::path::Path;
 use bstr::ByteSlice;
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
 use super::DatabaseReading;
-use super::cell_types::quoted;
 use super::pages::{Image, ReadError, Schema, read_one_state};
+use super::rows::{named_rows, quoted};
 use crate::error::Result;
 use crate::storage::format::foreign::parse_json;
 use crate::worlds::host::Limits;
@@ -81,22 +81,13 @@ fn primary_key(database: &Connection, table: &str) -> rusqlite::Result<Vec<Strin
 }
 
 fn rows_of(database: &Connection, table: &str) -> rusqlite::Result<Vec<Json>> {
-    let mut select = database.prepare(&format!("SELECT * FROM {} NOT INDEXED", quoted(table)))?;
-    let columns: Vec<String> = select.column_names().map(str::to_owned).collect();
-    let rows = select.query_map([], |row| {
-        let mut cells = Map::new();
-        for (index, column) in columns.iter().enumerate() {
-            let cell = match row.get_ref(index)? {
-                ValueRef::Null => continue,
-                ValueRef::Integer(number) => number.into(),
-                ValueRef::Real(number) => number.into(),
-                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-                    parse_json(bytes).unwrap_or_else(|| bytes.to_str_lossy().into())
-                }
-            };
-            cells.insert(column.clone(), cell);
+    let to_json = |cell: ValueRef<'_>| match cell {
+        ValueRef::Null => None,
+        ValueRef::Integer(number) => Some(number.into()),
+        ValueRef::Real(number) => Some(number.into()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            parse_json(bytes).or_else(|| Some(bytes.to_str_lossy().into()))
         }
-        Ok(Json::Object(cells))
-    })?;
-    rows.collect()
+    };
+    named_rows(database, &format!("SELECT * FROM {} NOT INDEXED", quoted(table)), to_json)
 }

@@ -8,10 +8,11 @@ use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
 use super::SavedWorld;
-use super::cell_types::quoted;
+use super::rows::{named_rows, quoted};
 use crate::changes::plan::UpAxis;
 use crate::changes::stored::{SourceKind, WrittenSource};
 use crate::error::{IoContext, Result};
+use crate::model::spelling::with_slashes;
 use crate::model::{Table, Value};
 use crate::storage::durable::absent_as_none;
 use crate::storage::format::foreign::{Deserialize, from_integer, parse_cell, parse_file};
@@ -46,22 +47,13 @@ fn rows_of(connection: &Connection, table: &str) -> rusqlite::Result<Rows> {
     if !connection.table_exists(Some("main"), table)? {
         return Ok(None);
     }
-    let mut select = connection.prepare(&format!("SELECT * FROM main.{}", quoted(table)))?;
-    let columns: Vec<String> = select.column_names().map(str::to_owned).collect();
-    let rows = select.query_map([], |row| {
-        let mut cells = Table::new();
-        for (index, column) in columns.iter().enumerate() {
-            let cell = match row.get_ref(index)? {
-                ValueRef::Null => continue,
-                ValueRef::Integer(number) => from_integer(number.into()),
-                ValueRef::Real(number) => number.into(),
-                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::String(bytes.into()),
-            };
-            cells.insert(column.as_str(), cell);
-        }
-        Ok(cells)
-    })?;
-    rows.collect::<rusqlite::Result<_>>().map(Some)
+    let to_value = |cell: ValueRef<'_>| match cell {
+        ValueRef::Null => None,
+        ValueRef::Integer(number) => Some(from_integer(number.into())),
+        ValueRef::Real(number) => Some(number.into()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(Value::String(bytes.into())),
+    };
+    named_rows(connection, &format!("SELECT * FROM main.{}", quoted(table)), to_value).map(Some)
 }
 
 fn with_cells_parsed(rows: Vec<Table>, deserialize: Deserialize<'_>) -> Value {
@@ -139,7 +131,7 @@ impl SavedWorld {
             let sides = [self.original_file(&path)?, content];
             let deserialize: Deserialize<'_> = &mut |text| self.scripts.deserialize(text);
             let [before, after] = sides.map(|side| Some(parse_file(&side?, deserialize)));
-            let name = path.to_string_lossy().replace('\\', "/");
+            let name = with_slashes(&path);
             sources.push(WrittenSource { kind: SourceKind::File, name, before, after });
         }
         for (name, sides) in tables {

@@ -9,6 +9,7 @@ use super::{RoundTrip, tolerating_adapter};
 use crate::changes::diff::diff;
 use crate::error::Result;
 use crate::model::Snapshot;
+use crate::model::spelling::with_slashes;
 use crate::ops::check::kinds::FindingKind;
 use crate::ops::check::swaps::shifted_ids;
 use crate::storage::format::foreign::{is_compressed, parse_json};
@@ -26,7 +27,7 @@ enum Source {
 impl Source {
     fn name(&self) -> String {
         match self {
-            Self::File(path, _) => path.to_string_lossy().replace('\\', "/"),
+            Self::File(path, _) => with_slashes(path),
             Self::Table(name) => format!("the table {name}"),
         }
     }
