@@ -19,7 +19,7 @@ stds.gmod = {
     "RunConsoleCommand", "ents", "file", "game", "hook", "sql", "util",
   },
 }
-stds.luanti = { read_globals = { "ItemStack", "core", "vector" }, globals = { "areas" } }
+stds.luanti = { read_globals = { "ItemStack", "VoxelManip", "core", "vector" }, globals = { "areas" } }
 
 files["adapters"] = { std = "+adapter" }
 files["adapters/permaprops.lua"] = { std = "+gmod" }
@@ -28,6 +28,7 @@ files["adapters/gmod_*.lua"] = { std = "+gmod" }
 files["adapters/luanti_*.lua"] = { std = "+luanti" }
 files["lua/games/gmod.lua"] = { std = "+adapter+gmod" }
 files["lua/games/luanti.lua"] = { std = "+luanti" }
+files["lua/games/luanti"] = { std = "+luanti" }
 files["examples"] = { std = "+adapter" }
 files["examples/broken"] = { globals = { "Lamps", "Owners" } }
 files["tests"] = { std = "+adapter" }

@@ -67,9 +67,10 @@ pub use advice::{CommandLine, Hint, Loss, Progress, Warning};
 pub use changes::delta::Delta;
 pub use changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched, UnmatchedReason, diff};
 pub use changes::merge::{Conflict, Side};
+pub use changes::nodes::{Cluster, NodeChanges};
 pub use changes::plan::{
-    Destination, Op, Outcome, Placed, Placement, Plan, Refusal, RefusalReason, Report, RestoreOptions, Step,
-    StepResult, UpAxis,
+    Destination, NodeResult, Op, Outcome, Placed, Placement, Plan, Refusal, RefusalReason, Report, RestoreOptions,
+    Step, StepResult, UpAxis,
 };
 pub use changes::search::TextMatch;
 pub use changes::stored::{SourceChange, SourceKind};

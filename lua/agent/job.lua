@@ -67,7 +67,7 @@ end
 
 ---@return boolean
 function Job:is_writing()
-  return self.request ~= nil and self.request.op == "apply"
+  return self.request ~= nil and (self.request.op == "apply" or self.request.op == "write_nodes")
 end
 
 ---@param kind "more"|"last"|"declined"|"dropped"

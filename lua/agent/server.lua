@@ -58,6 +58,12 @@ end
 
 ---@param request mapledger.Request
 function Server:answer(request)
+  local own = (self.game.operations or {})[request.op]
+  if own then
+    local job = self.jobs[1]
+    for _, value in ipairs({ "answer", own(job, request.argument), "done", {} }) do job:send(value) end
+    return
+  end
   local absent, listed = {}, table.concat(request.absent or {}, "\n")
   for _, name in ipairs(request.absent or {}) do absent[name] = true end
   -- One that failed to load is tried again, since what it needs may be there by now.
@@ -88,6 +94,7 @@ function Server:greeting()
   end
   local ops = {}
   for name in pairs(Runner.operations) do ops[name] = true end
+  for name in pairs(game.operations or {}) do ops[name] = true end
   return {
     session = self.session, time = os.time(), core = self.core, ops = ops, adapters = hashes(self.installed),
     map = game.map and game.map(), problem = game.problem and game.problem() or not readable and installed or nil,

@@ -154,6 +154,7 @@ local server = require("agent.server").new({
   globals = _G,
   helpers = helpers.table.Merge(own_helpers, helpers),
   extend = extend,
+  operations = { write_nodes = require("games.luanti.nodes") },
   Vector = helpers.Vector,
   Angle = helpers.Angle,
   log = log,
@@ -172,7 +173,25 @@ else
   os.remove(WORLD .. "/mapledger.conf")
 end
 
+-- A saved map has the old names of nodes and items, and only the game knows the new ones.
+local function list_aliases()
+  local lines = {}
+  for old, new in pairs(core.registered_aliases) do lines[#lines + 1] = old .. "\t" .. new .. "\n" end
+  table.sort(lines)
+  core.safe_file_write(WORLD .. "/mapledger_aliases.txt", table.concat(lines))
+end
+
+local hooks = require("games.luanti.hooks")
+rawset(_G, "mapledger", { register_on_node_restored = hooks.register })
+local catch_up = require("games.luanti.catch_up")(WORLD .. "/mapledger_restored.txt", clock, log)
+
 core.register_globalstep(function(dtime)
   ticks, stepped = ticks + 1, stepped + dtime
+  -- All mods have loaded by the first step.
+  if ticks == 1 then
+    list_aliases()
+    require("games.luanti.machines")(hooks.register)
+  end
+  catch_up()
   server:step()
 end)

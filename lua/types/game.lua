@@ -24,6 +24,7 @@
 ---@field map? fun(): string Absent where a world has only one map.
 ---@field problem? fun(): string? Why the agent cannot work in this game.
 ---@field extend? fun(globals: table, running: fun(): mapledger.Job?) Adds to one adapter's own globals.
+---@field operations? table<string, fun(job: mapledger.Job, argument: any): table> Requests that no adapter answers.
 ---@field keep_awake? fun(awake: boolean) Has the world simulated even with nobody there.
 
 ---What the host allows one request.

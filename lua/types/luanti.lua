@@ -23,3 +23,11 @@ vector = {}
 ---@field populateStore fun(self: luanti.Areas) Rebuilds the spatial index.
 ---@field save fun(self: luanti.Areas)
 areas = {}
+
+---@param min? table
+---@param max? table
+---@return any
+function VoxelManip(min, max) end
+
+---What a mod gives to `mapledger.register_on_node_restored`.
+---@alias luanti.RestoreHook fun(pos: table, node: table, old_node: table)

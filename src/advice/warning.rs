@@ -282,6 +282,49 @@ pub enum Warning {
         /// What there is to say of it.
         warning: Box<Warning>,
     },
+
+    /// This Luanti world does not use `luanti_map`. With a backend's name, it cannot.
+    MapNotCovered(Option<String>),
+    /// `luanti_nodes` has no `regions`, and so has nothing to do beside `luanti_map`.
+    NodesNeedRegions,
+    /// The world is set to be live, but has no agent, so its saved data is used.
+    NoAgentYet,
+    /// A server runs on the world and did not save in time, so its newest changes may not have been read.
+    MapNotSaved,
+    /// These map blocks cannot be decoded.
+    UndecodableBlocks(Vec<String>),
+    /// Map blocks that the last capture had are deleted, or cannot be decoded.
+    #[non_exhaustive]
+    BlocksLost {
+        /// How many.
+        blocks: usize,
+        /// The boxes that they are in, as `--box` takes them.
+        places: Vec<String>,
+        /// The last Version that has them.
+        restore_from: VersionId,
+    },
+    /// The Version, by this name, has no whole map, so no node is restored.
+    MapNotRecorded(String),
+    /// Lava or fire stays so near to the restored nodes that it may reach them.
+    #[non_exhaustive]
+    HazardNearby {
+        /// How many nodes of it.
+        nodes: usize,
+        /// The name and the position of the first.
+        first: String,
+    },
+    /// So many nodes have changed again since what is being taken back, and keep that later work.
+    LaterWorkKept(usize),
+    /// These nodes were written, but had changed again by the time that the server saved them.
+    NodesMovedOn(Vec<String>),
+    /// An undo does not delete the map blocks that the operation brought back.
+    BlocksStay,
+    /// Nodes were written to a stopped server's map, and there is no agent to mend their light.
+    LightNotMended,
+    /// What there was of a damaged map is now in this file.
+    DamagedMapKept(PathBuf),
+    /// This command does not look into whole maps.
+    MapNotSearched,
 }
 
 impl Warning {
@@ -523,6 +566,60 @@ impl Warning {
             }
             Self::AdapterLeftOut(cause) => format!("not covered: {cause}"),
             Self::InBackup { backup, warning } => format!("{}: {}", backup.display(), warning.words(line)),
+
+            Self::MapNotCovered(None) => format!(
+                "plain nodes, such as a house's walls, are not captured. {} covers the whole map; \
+                 ignore = [\"luanti_map\"] in mapledger.toml ends this warning",
+                line.quote("adapter add luanti_map")
+            ),
+            Self::MapNotCovered(Some(backend)) => {
+                format!(
+                    "plain nodes are not captured: luanti_map reads only sqlite3, and this map is kept in {backend}"
+                )
+            }
+            Self::NodesNeedRegions => "luanti_nodes now works only where `regions` is set. \
+                 Set it to restore the chests and signs of older Versions"
+                .into(),
+            Self::NoAgentYet => format!(
+                "this world has no agent, so its saved data is used. To restore it while it runs, run {} and restart it",
+                line.quote("agent install")
+            ),
+            Self::MapNotSaved => {
+                "a server runs on this world and has not saved, so its newest changes may be missing".into()
+            }
+            Self::UndecodableBlocks(blocks) => format!(
+                "{} cannot be decoded, which restoring a good Version mends: {}",
+                count(blocks.len(), "map block"),
+                some_of(blocks)
+            ),
+            Self::BlocksLost { blocks, places, restore_from } => format!(
+                "{} of Version {restore_from} can no longer be read, in {}. If that was not meant, {} brings them back",
+                count(*blocks, "map block"),
+                some_of(&places.iter().map(|place| format!("[{place}]")).collect::<Vec<_>>()),
+                line.quote(&format!("restore {restore_from} --box={}", places[0]))
+            ),
+            Self::MapNotRecorded(version) => {
+                format!("{version} was captured without luanti_map, so plain nodes stay as they are")
+            }
+            Self::HazardNearby { nodes, first } => format!(
+                "lava or fire stays just outside the selection, and may spread back in: {}, such as {first}. Select more",
+                count(*nodes, "node")
+            ),
+            Self::LaterWorkKept(nodes) => format!("later work stays in {}, which changed again", count(*nodes, "node")),
+            Self::NodesMovedOn(nodes) => format!(
+                "{} changed again before the server saved, as liquids, fire and machines do: {}",
+                count(nodes.len(), "written node"),
+                some_of(&nodes.iter().map(|pos| format!("({pos})")).collect::<Vec<_>>())
+            ),
+            Self::BlocksStay => "the map blocks that were brought back stay, since map is never removed".into(),
+            Self::LightNotMended => format!(
+                "light around the restored nodes may be wrong. After {}, the server mends it when it starts",
+                line.quote("agent install")
+            ),
+            Self::DamagedMapKept(file) => format!("what there was of the old map is now {}", file.display()),
+            Self::MapNotSearched => {
+                format!("the nodes of luanti_map are not searched; {} has one node's past", line.quote("history X,Y,Z"))
+            }
         }
     }
 }

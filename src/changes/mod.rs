@@ -4,11 +4,13 @@
 //! an id stands for, and `merge` joins two sides' changes. `plan` turns a difference into ordered steps and refusals,
 //! and `refused` is why a whole comparison or plan can be turned down.
 //! `search` follows a text from snapshot to snapshot, and `stored` compares an addon's own files and rows.
+//! `nodes` compares and revises the blocks of a whole map.
 
 pub(crate) mod delta;
 pub(crate) mod diff;
 pub(crate) mod identity;
 pub(crate) mod merge;
+pub(crate) mod nodes;
 pub(crate) mod plan;
 mod refused;
 pub(crate) mod search;

@@ -31,6 +31,12 @@ pub(super) struct Filters {
     /// Only objects within RADIUS of a point
     #[arg(long, value_name = "X,Y,Z,RADIUS", allow_hyphen_values = true, value_parser = sphere)]
     near: Vec<[f64; 4]>,
+    /// Only what is in the box between two corners
+    #[arg(long = "box", value_name = "X1,Y1,Z1,X2,Y2,Z2", allow_hyphen_values = true, value_parser = corners)]
+    boxes: Vec<[f64; 6]>,
+    /// Only what is in this protection area of Luanti's `areas` mod
+    #[arg(long = "area", value_name = "ID")]
+    areas: Vec<String>,
     /// Only what differs between two Versions
     #[arg(long, value_name = "A..B", value_parser = range)]
     changed_in: Vec<[String; 2]>,
@@ -85,6 +91,10 @@ fn sphere(text: &str) -> Result<[f64; 4], &'static str> {
         .ok_or("expected four numbers, the last not negative, such as 0,-512,64,300")
 }
 
+fn corners(text: &str) -> Result<[f64; 6], &'static str> {
+    parse_numbers(text).ok_or("expected two corners as six numbers, such as -8,0,-8,16,8,16")
+}
+
 pub(super) fn point(text: &str) -> Result<[f64; 3], &'static str> {
     parse_numbers(text).ok_or("expected three numbers, such as 0,-512,64")
 }
@@ -122,12 +132,15 @@ impl Filters {
         for &[x, y, z, radius] in &self.near {
             filter = filter.near([x, y, z], radius);
         }
+        for &[x1, y1, z1, x2, y2, z2] in &self.boxes {
+            filter = filter.inside([x1, y1, z1], [x2, y2, z2]);
+        }
         let changed_in = self
             .changed_in
             .iter()
             .map(|[earlier, later]| VersionRange::new(context.version(earlier), context.version(later)))
             .collect();
-        Ok(Query { filter, changed_in })
+        Ok(Query { filter, changed_in, areas: self.areas.clone() })
     }
 }
 

@@ -170,6 +170,11 @@ impl Stderr {
         }
     }
 
+    fn show_wait(&self, doing: &'static str) {
+        self.clear_bar();
+        self.bar().insert(ProgressBar::new_spinner().with_message(doing)).tick();
+    }
+
     fn show_bar(&self, doing: &'static str, done: usize, total: Option<usize>) {
         if self.started.elapsed() < PATIENCE {
             return;
@@ -195,6 +200,8 @@ impl Observer for Stderr {
     fn progress(&self, progress: Progress) {
         match progress {
             Progress::Reading(objects) => self.show_bar("Reading objects", objects, None),
+            Progress::ReadingMap(blocks) => self.show_bar("Reading map blocks", blocks, None),
+            Progress::AwaitingSave => self.show_wait("Waiting for the server to save its map"),
             Progress::Writing(done, total) => self.show_bar("Applying", done, Some(total)),
             Progress::Verifying(done, total) => self.show_bar("Verifying", done, Some(total)),
         }

@@ -7,7 +7,7 @@ use super::Context;
 use crate::error::Result;
 use crate::view::html::Page;
 use crate::workspace::Resolved;
-use crate::{Snapshot, UpAxis, Warning};
+use crate::{NodeChanges, Snapshot, UpAxis, Warning};
 
 /// A page whose command restores `version`, with these flags, onto the world and map of `snapshot`.
 pub(super) fn start(
@@ -32,6 +32,17 @@ pub(super) fn start(
     words.extend(version.as_deref());
     words.extend(flags);
     Page::new(title, line.arguments(&words), up)
+}
+
+/// Draws the snapshot's whole map on a page, if it has one.
+pub(super) fn with_map(
+    context: &Context,
+    page: Page,
+    snapshot: &Snapshot,
+    changes: Option<&NodeChanges>,
+) -> Result<Page> {
+    let Some(changes) = changes else { return Ok(page) };
+    Ok(page.on(&context.warn(context.workspace.overview(snapshot, changes)?)))
 }
 
 /// A name for a Version that keeps its meaning.

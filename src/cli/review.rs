@@ -97,7 +97,7 @@ fn ask(out: &Output, proposal: &Proposal, approval: &mut Approval) {
     }
     if proposal.has_work() {
         let plans = || proposal.maps().iter().map(MapProposal::plan);
-        let mut steps = count(plans().map(|plan| plan.steps.len()).sum(), "step");
+        let mut steps = view::plan::amount(plans());
         let maps = proposal.maps().iter().filter(|map| map.has_work()).count();
         if maps > 1 {
             steps += &format!(" on {maps} maps");

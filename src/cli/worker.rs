@@ -66,7 +66,7 @@ pub(super) struct Finished {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum CaptureEnding {
-    Stored { version: VersionId, map: String, counts: Counts, objects: usize },
+    Stored { version: VersionId, map: String, counts: Counts, objects: usize, changed_nodes: Option<usize> },
     Unchanged { map: String },
     Failed { message: String, hint: String },
 }
@@ -204,7 +204,13 @@ fn endings(context: &Context, capture: &Capture) -> Vec<Finished> {
 fn captured(capture: &MapCapture) -> Finished {
     let map = capture.version.map().to_owned();
     let ending = if capture.is_new {
-        CaptureEnding::Stored { version: capture.version.id(), map, counts: capture.counts(), objects: capture.objects }
+        CaptureEnding::Stored {
+            version: capture.version.id(),
+            map,
+            counts: capture.counts(),
+            objects: capture.objects,
+            changed_nodes: capture.version.changed_nodes(),
+        }
     } else {
         CaptureEnding::Unchanged { map }
     };

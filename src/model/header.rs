@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::packed::{Pack, Packed};
 use super::record::Bounds;
+use super::terrain::TerrainStamp;
 use super::value::{Table, Value};
 
 /// How long an adapter's ids keep their meaning.
@@ -56,6 +57,9 @@ pub struct AdapterStamp {
     /// The keys of the properties that hold the local ids of its other objects.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub links: BTreeSet<String>,
+    /// For the adapter of a whole map, the map.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) terrain: Option<TerrainStamp>,
 }
 
 impl AdapterStamp {
@@ -70,6 +74,7 @@ impl AdapterStamp {
             reuses_ids: false,
             identity: BTreeSet::new(),
             links: BTreeSet::new(),
+            terrain: None,
         }
     }
 

@@ -21,6 +21,7 @@ mod secrets;
 mod selection;
 mod snapshot;
 pub(crate) mod spelling;
+pub(crate) mod terrain;
 pub(crate) mod tolerance;
 mod value;
 mod whole;

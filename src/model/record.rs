@@ -53,6 +53,15 @@ impl Bounds {
         })
     }
 
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        (0..3).all(|axis| self.min[axis] <= other.max[axis] && other.min[axis] <= self.max[axis])
+    }
+
+    /// The point in it that is nearest to another.
+    pub(crate) fn nearest_to(&self, point: [f64; 3]) -> [f64; 3] {
+        [0, 1, 2].map(|axis| point[axis].clamp(self.min[axis], self.max[axis]))
+    }
+
     /// Whether the point is inside or on a face, whichever way round the corners are.
     pub(crate) fn contains(&self, point: [f64; 3]) -> bool {
         (0..3).all(|axis| {

@@ -8,7 +8,7 @@ use super::read::close_journal;
 use super::stage::stage;
 use super::{Approval, Plans};
 use crate::advice::Warning;
-use crate::changes::plan::{Outcome, Report, StepResult};
+use crate::changes::plan::{NodeResult, Outcome, Report, StepResult};
 use crate::error::{AdapterFault, Error, Issue, Refused, Result};
 use crate::storage::store::{NewOperation, Operation, OperationState, Store};
 use crate::worlds::{Commit, World};
@@ -151,7 +151,8 @@ impl Attempt<'_> {
         let [part] = self.parts.as_mut_slice() else { unreachable!("only an atomic world is planned map by map") };
         let unknown = StepResult { outcome: Outcome::Unknown, ..StepResult::default() };
         let all_unknown = vec![unknown; part.results.len()];
-        let at_worst = Effects { planned: &part.planned, results: &all_unknown, after: None };
+        let nodes = &NodeResult { outcome: Outcome::Unknown, ..NodeResult::default() };
+        let at_worst = Effects { planned: &part.planned, results: &all_unknown, nodes, after: None };
         let opened = self
             .store
             .open_operation(&[part.new_operation()], false, |_| at_worst.to_store(OperationState::Partial))?;
@@ -194,7 +195,9 @@ impl Attempt<'_> {
         }
         let mut reports = Vec::new();
         for part in self.parts {
-            reports.push(Report::new(part.planned.plan, part.results, part.safety, std::mem::take(&mut self.warnings)));
+            self.warnings.extend(part.moved_on);
+            let report = Report::new(part.planned.plan, part.results, part.safety, std::mem::take(&mut self.warnings));
+            reports.push(Report { nodes: part.nodes, ..report });
         }
         let is_unchanged = reports.iter().all(|report| report.safety.is_none());
         match self.error {
@@ -209,7 +212,10 @@ impl Attempt<'_> {
 
 /// Whether it is certain that no step reached the world.
 fn wrote_nothing(part: &Part, reported: &[Outcome], error: &Error) -> bool {
-    if reported.contains(&Outcome::Applied) || reported.contains(&Outcome::Unknown) {
+    if part.nodes.outcome != Outcome::Skipped
+        || reported.contains(&Outcome::Applied)
+        || reported.contains(&Outcome::Unknown)
+    {
         return false;
     }
     if !reported.contains(&Outcome::Failed) {

@@ -11,8 +11,10 @@ use crate::changes::merge::{Ancestry, Conflict, MergeBase};
 use crate::changes::plan::{Drift, Outcome, Plan, StepResult, next_baseline};
 use crate::error::Result;
 use crate::model::filter::Filter;
+use crate::model::terrain::TerrainStamp;
 use crate::model::{Header, Records, Snapshot};
 use crate::storage::store::{Baselines, Store};
+use crate::storage::terrain::{Scope, Terrain};
 use crate::worlds::World;
 
 pub(super) struct Deployment {
@@ -25,6 +27,8 @@ pub(super) struct Deployment {
     pub is_merge: bool,
     /// Those of a merge that nobody has decided.
     pub conflicts: Vec<Conflict>,
+    /// The baseline of the whole map, once all nodes are written.
+    pub next_map: Option<TerrainStamp>,
 }
 
 impl Deployment {
@@ -51,16 +55,48 @@ impl Deployment {
                 renewed.remove(id);
             }
         }
-        Baselines { drift: Some(next_baseline(old.drift.as_ref(), &renewed, after)), merge: Some(merge) }
+        Baselines { drift: Some(next_baseline(old.drift.as_ref(), &renewed, after)), merge: Some(merge), map: old.map }
+    }
+}
+
+/// What a plan would overwrite that no deploy has put there.
+pub(super) fn measure_drift(
+    world: &mut dyn World,
+    terrain: &Terrain,
+    baselines: &Baselines,
+    [version, now]: [&Snapshot; 2],
+    plan: &Plan,
+    filter: &Filter,
+) -> Result<Drift> {
+    let baseline = adapted_baseline(world, baselines, now)?;
+    let drift = Drift::measure(baseline.as_ref(), version, now, plan, filter)?;
+    let (Some(edit), Some(present)) = (&plan.map_edit, now.header.terrain()) else { return Ok(drift) };
+    // Where no deploy has been, a node is drift unless it already is as the Version has it.
+    let expected = match baselines.map {
+        Some(deployed) => terrain.overlay(Some(edit.to), deployed, &Scope::default())?,
+        None => edit.to,
+    };
+    let overwritten = Scope { written: Some([edit.from, edit.to]), ..Scope::default() };
+    Ok(drift.with_nodes(Some(terrain.changes([expected, present], &overwritten, false)?), &now.header))
+}
+
+/// What deploys will have brought of the whole map, once one of `version` is through.
+pub(super) fn next_map_baseline(
+    terrain: &Terrain,
+    baselines: &Baselines,
+    version: &Snapshot,
+    filter: &Filter,
+) -> Result<Option<TerrainStamp>> {
+    match version.header.terrain().filter(|_| filter.may_select_nodes()) {
+        Some(map) if filter.is_partial() || version.header.partial => {
+            terrain.overlay(baselines.map, map, &Scope::of(filter)).map(Some)
+        }
+        map => Ok(map.or(baselines.map)),
     }
 }
 
 /// What earlier deploys left, as the world would now hold it. A change of the game's own terms is no drift.
-pub(super) fn adapted_baseline(
-    world: &mut dyn World,
-    baselines: &Baselines,
-    now: &Snapshot,
-) -> Result<Option<Snapshot>> {
+fn adapted_baseline(world: &mut dyn World, baselines: &Baselines, now: &Snapshot) -> Result<Option<Snapshot>> {
     let Some(baseline) = baselines.drift.clone() else { return Ok(None) };
     // A baseline is stored with no adapters' stamps, without which nothing would be compared.
     let header = Header { resources: baseline.header.resources, ..now.header.clone() };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Planned;
 use crate::changes::diff::{Diff, diff, is_replacement};
 use crate::changes::identity::{Birth, Deed, State};
-use crate::changes::plan::{Op, Outcome, Step, StepResult, renamed_baseline};
+use crate::changes::plan::{NodeResult, Op, Outcome, Step, StepResult, renamed_baseline};
 use crate::error::Result;
 use crate::model::{Header, RecordRef, Records, Snapshot, id};
 use crate::storage::store::{Baselines, OperationResult, OperationState, Trace, TrackingUpdate};
@@ -15,6 +15,7 @@ use crate::storage::store::{Baselines, OperationResult, OperationState, Trace, T
 pub(super) struct Effects<'a> {
     pub planned: &'a Planned,
     pub results: &'a [StepResult],
+    pub nodes: &'a NodeResult,
     /// The world afterwards, if it could be read.
     pub after: Option<&'a Snapshot>,
 }
@@ -42,6 +43,10 @@ impl<'a> Effects<'a> {
     pub fn to_store(self, state: OperationState) -> OperationResult {
         let before = &self.planned.world;
         let mut trace = Trace { touched: self.touched(), ..Trace::default() };
+        if self.nodes.outcome != Outcome::Skipped {
+            trace.map_edit.clone_from(&self.planned.plan.map_edit);
+            trace.unwritten_nodes.clone_from(&self.nodes.left);
+        }
         let mut left: BTreeMap<&str, RecordRef<'_>> = BTreeMap::new();
         for (step, result) in self.tried() {
             match (step.target(), &result.present) {
@@ -75,7 +80,7 @@ impl<'a> Effects<'a> {
     }
 
     fn deed(&self) -> Deed {
-        let Self { planned, results, after } = *self;
+        let Self { planned, results, after, .. } = *self;
         let mut deed = Deed {
             source: planned.plan.source.clone(),
             before: planned.world.snapshot.clone(),
@@ -119,13 +124,16 @@ impl<'a> Effects<'a> {
 
     /// What deploys have left in the place from now on.
     fn baselines(&self) -> Baselines {
-        let Self { planned, results, after } = *self;
+        let Self { planned, results, nodes, after } = *self;
         let mut baselines = planned.baselines.clone();
         let renames = self.renames();
         if !renames.is_empty() {
             baselines.drift = baselines.drift.map(|baseline| renamed_baseline(baseline, &renames));
         }
         let Some((deployment, after)) = planned.deployment().zip(after) else { return baselines };
+        if planned.plan.map_edit.is_none() || nodes.outcome == Outcome::Applied {
+            baselines.map = deployment.next_map;
+        }
         deployment.next_baselines(&baselines, &planned.plan, results, &self.touched(), [&planned.world.snapshot, after])
     }
 

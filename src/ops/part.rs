@@ -2,8 +2,10 @@
 
 use super::Planned;
 use super::effects::Effects;
+use super::nodes::verify_written;
 use super::other_maps::Transition;
-use crate::changes::plan::{Outcome, Plan, Reading, Step, StepResult, Verdict, verify};
+use crate::advice::Warning;
+use crate::changes::plan::{NodeResult, Outcome, Plan, Reading, Step, StepResult, Verdict, verify};
 use crate::error::{Issue, Result, WorldError};
 use crate::model::VersionId;
 use crate::storage::store::{NewOperation, OperationResult, OperationState, Store};
@@ -14,6 +16,9 @@ pub(super) struct Part {
     pub planned: Planned,
     /// One for each step.
     pub results: Vec<StepResult>,
+    pub nodes: NodeResult,
+    /// Says so if a running game has changed written nodes again.
+    pub moved_on: Option<Warning>,
     /// The map as verification read it.
     pub after: Option<Reading>,
     /// The objects and resources that changed although no step names them.
@@ -27,14 +32,24 @@ pub(super) struct Part {
 impl Part {
     pub fn new(planned: Planned) -> Self {
         let results = vec![StepResult::default(); planned.plan.steps.len()];
-        Self { planned, results, after: None, side_effects: Vec::new(), unwritten: Vec::new(), safety: None }
+        Self {
+            planned,
+            results,
+            nodes: NodeResult::default(),
+            moved_on: None,
+            after: None,
+            side_effects: Vec::new(),
+            unwritten: Vec::new(),
+            safety: None,
+        }
     }
 
     /// Hands all the steps to the world.
     pub fn write(&mut self, world: &mut dyn World) -> Result<()> {
         let plan = &self.planned.plan;
-        let Written { results, error } = world.write(&Batch::of(plan));
+        let Written { results, nodes, error } = world.write(&Batch::of(plan));
         self.results = results;
+        self.nodes = nodes;
         error.map_or(Ok(()), Err)
     }
 
@@ -47,7 +62,11 @@ impl Part {
         let Verdict { issues, unwritten } =
             verify(&self.planned.plan, &mut self.results, &self.planned.world.snapshot, &after);
         self.unwritten = unwritten;
-        self.after = Some(after);
+        let after = self.after.insert(after);
+        if let (Some(edit), Outcome::Applied | Outcome::Failed) = (&self.planned.plan.map_edit, self.nodes.outcome) {
+            let sides = [&self.planned.world.snapshot, &after.snapshot];
+            self.moved_on = verify_written(&self.planned.terrain, edit, &mut self.nodes, sides, !world.is_atomic())?;
+        }
         require_none(issues)
     }
 
@@ -74,6 +93,7 @@ impl Part {
             kind: self.planned.kind(),
             description: &self.planned.description,
             steps: self.planned.plan.steps.len(),
+            nodes: self.planned.plan.map_edit.as_ref().map(|_| self.planned.plan.changed_nodes()),
             before: &self.planned.world.snapshot,
         }
     }
@@ -91,7 +111,7 @@ impl Part {
         if planned.deployment().is_none() && planned.reversal().is_none() {
             return Ok(());
         }
-        let effects = Effects { planned, results: &[], after: Some(&planned.world.snapshot) };
+        let effects = Effects { planned, results: &[], nodes: &self.nodes, after: Some(&planned.world.snapshot) };
         store.revise_tracking(planned.place(), planned.read_at, &effects.tracking())
     }
 
@@ -101,11 +121,14 @@ impl Part {
         for result in self.results.iter_mut().filter(|result| result.outcome != Outcome::Failed) {
             *result = StepResult { outcome, ..StepResult::default() };
         }
+        if self.nodes.outcome == Outcome::Applied {
+            self.nodes.outcome = outcome;
+        }
     }
 
     fn effects(&self) -> Effects<'_> {
         let after = self.after.as_ref().map(|after| &after.snapshot);
-        Effects { planned: &self.planned, results: &self.results, after }
+        Effects { planned: &self.planned, results: &self.results, nodes: &self.nodes, after }
     }
 }
 

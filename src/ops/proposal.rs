@@ -1,6 +1,7 @@
 //! A plan together with all that it was made from.
 
-use super::deploy::{Deployment, adapted_baseline};
+use super::deploy::{Deployment, measure_drift};
+use super::nodes::require_as_planned;
 use super::read::{Coverage, read};
 use crate::changes::diff::Diff;
 use crate::changes::identity::Identities;
@@ -9,6 +10,7 @@ use crate::changes::plan::{Drift, Plan, Reading};
 use crate::error::{Refused, Result};
 use crate::model::Place;
 use crate::storage::store::{Baselines, Operation, OperationKind, OperationMark, Store};
+use crate::storage::terrain::Terrain;
 use crate::worlds::World;
 
 /// What an operation would do, as the admin is shown it.
@@ -46,6 +48,8 @@ pub(crate) struct Planned {
     pub(super) coverage: Coverage,
     /// Whether a damaged source is replaced by what could be saved of it, even if no object differs.
     pub(super) mends_source: bool,
+    /// Where the plan's nodes are.
+    pub(super) terrain: Terrain,
 }
 
 /// The kind of operation, with what only that kind has.
@@ -73,7 +77,7 @@ impl Planned {
     }
 
     pub fn has_work(&self) -> bool {
-        !self.plan.steps.is_empty() || self.mends_source || self.files_kept_by().is_some()
+        self.plan.has_writes() || self.mends_source || self.files_kept_by().is_some()
     }
 
     /// For a deploy that is no merge.
@@ -125,6 +129,11 @@ impl Planned {
         read(world, &self.coverage)
     }
 
+    pub(super) fn require_nodes_as_planned(&self, world: &dyn World) -> Result<()> {
+        let Some(edit) = &self.plan.map_edit else { return Ok(()) };
+        require_as_planned(&self.terrain, edit, &self.world.snapshot, !world.is_atomic())
+    }
+
     /// Makes sure that what the admin agreed to still holds, now that the world is locked.
     pub(super) fn refresh(&mut self, world: &mut dyn World, store: &mut Store) -> Result<()> {
         self.world = self.read_again(world)?;
@@ -132,6 +141,10 @@ impl Planned {
             // A saved plan was reviewed as a whole, so it is applied as a whole or not at all.
             Purpose::Apply => self.plan.refresh(&self.world)?,
             _ => self.plan.refresh_unless_guarded(&self.world)?,
+        }
+        // An agent checks each node just before it writes it.
+        if world.is_atomic() || matches!(self.purpose, Purpose::Apply) {
+            self.require_nodes_as_planned(world)?;
         }
         if let Some(Reversal { undone, .. }) = self.reversal() {
             let last = store.last_operation(&undone.place)?;
@@ -145,12 +158,11 @@ impl Planned {
         self.plan.require_still_absent(&store.identities_now(now, None)?, now)?;
         let planned_from = std::mem::replace(&mut self.baselines, store.baselines(&now.header.place())?);
         let Purpose::Deploy(deployment) = &mut self.purpose else { return Ok(()) };
-        if deployment.is_merge && self.baselines.merge != planned_from.merge {
+        if deployment.is_merge && self.baselines.merge != planned_from.merge || self.baselines.map != planned_from.map {
             return Err(Refused::StalePlan("another deploy has come between".to_owned()).into());
         }
-        let baseline = adapted_baseline(world, &self.baselines, now)?;
-        let drift =
-            Drift::measure(baseline.as_ref(), &deployment.ancestry.version, now, &self.plan, &deployment.filter)?;
+        let sides = [&deployment.ancestry.version, now];
+        let drift = measure_drift(world, &self.terrain, &self.baselines, sides, &self.plan, &deployment.filter)?;
         if !deployment.is_merge && drift.token != deployment.drift.token && !drift.diff.is_empty() {
             return Err(drift.refusal().into());
         }

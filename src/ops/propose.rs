@@ -4,16 +4,20 @@ use jiff::Timestamp;
 
 use super::adapt::{Adapted, adapt_unplaced};
 use super::identify::Recorded;
+use super::nodes::describe;
 use super::proposal::{Planned, Purpose};
 use super::read::{Coverage, Upgraded, close_journal, identities_for, read, upgrade};
 use super::restore::{propose_deploy, propose_restore};
 use super::undo::propose_undo;
 use crate::advice::Warning;
 use crate::changes::identity::Source;
-use crate::changes::plan::{Destination, Placed, Placement, Plan, RestoreOptions, UpAxis, plan_migration};
+use crate::changes::plan::{
+    Destination, Placed, Placement, Plan, Refusal, RefusalReason, RestoreOptions, UpAxis, plan_migration,
+};
 use crate::error::Result;
 use crate::model::filter::Filter;
 use crate::model::registry::{Registry, validate};
+use crate::model::terrain::MAP_ADAPTER;
 use crate::model::{Place, Record, RecordBuf, Records, Snapshot, VersionId, id};
 use crate::storage::store::{Lenders, Store, Version};
 use crate::worlds::World;
@@ -132,17 +136,20 @@ fn propose_saved_plan(world: &mut dyn World, store: &mut Store, mut plan: Plan) 
     plan.refresh(&now)?;
     plan.require_still_absent(&identities_for(store, &now.snapshot, read_at, &coverage)?, &now.snapshot)?;
     let baselines = store.baselines(&plan.made_for.place)?;
-    let description = "apply of a saved plan".to_owned();
-    Ok(Planned {
+    describe(store.terrain(), &mut plan)?;
+    let planned = Planned {
         plan,
         world: now,
         read_at,
-        description,
+        description: "apply of a saved plan".to_owned(),
         purpose: Purpose::Apply,
         baselines,
         coverage,
         mends_source: false,
-    })
+        terrain: store.terrain().clone(),
+    };
+    planned.require_nodes_as_planned(world)?;
+    Ok(planned)
 }
 
 fn propose_migration(
@@ -169,6 +176,10 @@ fn propose_migration(
     let placed = place_all(world, &now.registry, &adapted, &placement)?;
     let mut plan = plan_migration(&adapted.snapshot.records, placed, source, &now, aliases);
     plan.adopt_layouts(&snapshot.header);
+    if snapshot.header.terrain().is_some() && filter.may_select_nodes() {
+        let detail = "a whole map's nodes cannot be moved; --adapter chooses the objects alone";
+        plan.refuse([Refusal::new(&id::join(MAP_ADAPTER, "*"), RefusalReason::UnsupportedOperation, detail)]);
+    }
     for warning in warnings {
         plan.warn(warning);
     }
@@ -182,6 +193,7 @@ fn propose_migration(
         baselines,
         coverage,
         mends_source: false,
+        terrain: store.terrain().clone(),
     })
 }
 

@@ -115,7 +115,8 @@ pub(crate) fn status(world: &mut dyn World, store: &mut Store, target: &Target, 
     let aliases = identified.aliases(&identities, &now);
     recorded.snapshot = adapt_differing(world, identified.snapshot, &now, &aliases)?.snapshot;
     let filter = &filter.clone().whole(recorded.snapshot.records.packed().chain(now.records.packed()));
-    let diff = diff_selected(&recorded.snapshot, &now, filter, &aliases)?;
+    let mut diff = diff_selected(&recorded.snapshot, &now, filter, &aliases)?;
+    diff.nodes = store.terrain().changes_between(&recorded.snapshot, &now, filter)?;
     Ok(Status { recorded, world: now, diff })
 }
 

@@ -2,19 +2,21 @@
 
 use super::Target;
 use super::adapt::{Adapted, adapt_differing};
-use super::deploy::{Deployment, adapted_baseline, merge_base, share};
+use super::deploy::{Deployment, measure_drift, merge_base, next_map_baseline, share};
 use super::identify::Recorded;
+use super::nodes::{Base, Conflicts, NodeRequest, plan_nodes};
 use super::proposal::{Planned, Purpose};
 use super::read::{Coverage, Upgraded, identities_for, read};
 use crate::advice::Warning;
 use crate::changes::diff::{Aliases, require_same_map};
 use crate::changes::identity::Identities;
 use crate::changes::merge::{Ancestry, Conflict, MergeBase, MergeRules, Merged, Side, merge};
-use crate::changes::plan::{Drift, Op, Plan, Reading, Refusal, RefusalReason, RestoreOptions, plan_restore};
+use crate::changes::plan::{Op, Plan, Reading, Refusal, RefusalReason, RestoreOptions, plan_restore};
 use crate::error::{Refused, Result};
 use crate::model::filter::Filter;
 use crate::model::{Header, Snapshot};
 use crate::storage::store::{Baselines, OperationMark, Store};
+use crate::storage::terrain::{Scope, Terrain};
 use crate::worlds::World;
 
 /// With the world's own past.
@@ -29,10 +31,16 @@ pub(super) fn propose_restore(
     if let Some(own_world) = target.own_world.clone().filter(|own_world| *own_world != here) {
         return Err(Refused::CrossWorld(own_world, here).into());
     }
-    let plan = match &target.reverting {
+    let mut plan = match &target.reverting {
         Some(later) => matching.plan_reversal(world, store, later)?,
         None => matching.plan()?,
     };
+    let base =
+        target.reverting.as_ref().map(|later| Base { map: later.snapshot.header.terrain(), winner: Side::World });
+    let kept = matching.plan_nodes(world, &mut plan, target, base)?.count;
+    if kept > 0 {
+        plan.warn(Warning::LaterWorkKept(kept));
+    }
     Ok(matching.propose(plan, Purpose::Restore, "restore", target))
 }
 
@@ -50,19 +58,21 @@ pub(super) fn propose_deploy(
     let ancestry = matching.ancestry(&base);
 
     let RestoreOptions { merge: is_merge, prefer, ref filter, .. } = matching.options;
-    let (plan, mut conflicts) = if is_merge {
+    let (mut plan, mut conflicts) = if is_merge {
         let merged = matching.merge(&ancestry, prefer.unwrap_or(Side::World));
         (matching.plan_merged(&merged)?, merged.conflicts)
     } else {
         (matching.plan()?, Vec::new())
     };
+    let base = is_merge.then_some(Base { map: matching.baselines.map, winner: prefer.unwrap_or(Side::World) });
+    conflicts.extend(matching.plan_nodes(world, &mut plan, target, base)?.listed);
     if prefer.is_some() {
         conflicts.clear();
     }
-    let now = &matching.now.snapshot;
-    let baseline = adapted_baseline(world, &matching.baselines, now)?;
-    let drift = Drift::measure(baseline.as_ref(), &ancestry.version, now, &plan, filter)?;
-    let deployment = Deployment { drift, ancestry, filter: filter.clone(), sharing, is_merge, conflicts };
+    let Matching { now, terrain, baselines, .. } = &matching;
+    let drift = measure_drift(world, terrain, baselines, [&ancestry.version, &now.snapshot], &plan, filter)?;
+    let next_map = next_map_baseline(terrain, baselines, &ancestry.version, filter)?;
+    let deployment = Deployment { drift, ancestry, filter: filter.clone(), sharing, is_merge, conflicts, next_map };
     Ok(matching.propose(plan, Purpose::Deploy(Box::new(deployment)), "deploy", target))
 }
 
@@ -77,6 +87,7 @@ struct Matching {
     coverage: Coverage,
     read_at: OperationMark,
     warnings: Vec<Warning>,
+    terrain: Terrain,
 }
 
 impl Matching {
@@ -100,7 +111,32 @@ impl Matching {
         }
         let options = RestoreOptions { filter, unfit, keep_added: options.keep_added || options.keep_both, ..options };
         let baselines = store.baselines(&now.header.place())?;
-        Ok(Self { recorded, aliases, now: reading, identities, baselines, options, coverage, read_at, warnings })
+        let terrain = store.terrain().clone();
+        Ok(Self {
+            recorded,
+            aliases,
+            now: reading,
+            identities,
+            baselines,
+            options,
+            coverage,
+            read_at,
+            warnings,
+            terrain,
+        })
+    }
+
+    fn plan_nodes(&self, world: &dyn World, plan: &mut Plan, target: &Target, base: Option<Base>) -> Result<Conflicts> {
+        let request = NodeRequest {
+            recorded: &self.recorded.snapshot,
+            name: &target.name,
+            now: &self.now.snapshot,
+            scope: Scope::of(&self.options.filter),
+            options: &self.options,
+            base,
+            is_stopped: world.is_atomic(),
+        };
+        plan_nodes(&self.terrain, plan, request)
     }
 
     fn plan(&self) -> Result<Plan> {
@@ -176,6 +212,7 @@ impl Matching {
             baselines: self.baselines,
             coverage: self.coverage,
             mends_source: false,
+            terrain: self.terrain,
         }
     }
 }

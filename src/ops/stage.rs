@@ -61,6 +61,10 @@ fn read_other_maps(world: &mut dyn World, parts: &[Part], known_maps: &[String])
 /// Steps that would not verify are what an adapter's author most wants to see, so that is given beside the changes.
 pub(crate) fn rehearse(world: &mut SavedWorld, plans: Plans) -> Result<(Vec<SourceChange>, Result<()>)> {
     let mut parts: Vec<Part> = plans.maps.into_iter().map(Part::new).collect();
+    // The map's file has no scratch copy, and the plan says all that would happen to it.
+    for part in &mut parts {
+        part.planned.plan.map_edit = None;
+    }
     world.reset_scratch();
     let staged = parts
         .iter()

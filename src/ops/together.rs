@@ -113,8 +113,8 @@ fn write_steps(world: &mut dyn World, parts: &mut [Part], index: usize, indexes:
     let creates = steps.iter().any(|step| step.op == Op::Create);
     let reserved = if creates { reserved_ids(&parts[index..]) } else { Vec::new() };
     world.turn_to(&planned.place().map);
-    let Written { results, error } =
-        world.write(&Batch { steps: &steps, reserved: &reserved, ..Batch::of(&planned.plan) });
+    let Written { results, error, .. } =
+        world.write(&Batch { steps: &steps, reserved: &reserved, map_edit: None, ..Batch::of(&planned.plan) });
     for (&step, result) in indexes.iter().zip(results) {
         parts[index].results[step] = result;
     }

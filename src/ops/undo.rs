@@ -6,16 +6,19 @@ use foldhash::HashMap;
 
 use super::adapt::{Adapted, adapt_differing};
 use super::identify::Recorded;
+use super::nodes::{NodeRequest, plan_nodes};
 use super::proposal::{Planned, Purpose, Reversal};
 use super::read::{Coverage, Upgraded, identities_for, read, upgrade};
 use crate::advice::Warning;
 use crate::changes::diff::{Aliases, Comparer, Diff, diff_selected};
 use crate::changes::identity::{Identities, Source};
+use crate::changes::nodes::node_of_object;
 use crate::changes::plan::{RestoreOptions, plan_restore};
 use crate::error::{Result, StoreError};
 use crate::model::filter::Filter;
 use crate::model::{Header, Place, RecordRef, Records, Snapshot, id};
 use crate::storage::store::{OperationKind, OperationState, Store, Trace, UndoRecord};
+use crate::storage::terrain::Scope;
 use crate::worlds::World;
 
 pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Place, filter: Filter) -> Result<Planned> {
@@ -32,6 +35,7 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
     let identities = identities_for(store, &now.snapshot, read_at, &coverage)?;
     let spared = newcomers(&trace, &identities_after, &identities, &now.snapshot);
 
+    let written_nodes = written_nodes(&trace, &safety, &filter);
     let mut touched = trace.touched;
     let unconfirmed = left.records.packed().filter(|record| trace.unconfirmed.contains(record.id));
     touched.extend(look_alikes(unconfirmed, &safety, &now.snapshot));
@@ -41,7 +45,7 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
     let aliases = safety.aliases(&identities, &now.snapshot);
     let source = safety.planned_source();
     // Of an operation that did not finish, it is not known what it left.
-    let changed_since = match undone.state {
+    let mut changed_since = match undone.state {
         OperationState::Done => changes_since(world, left, &now.snapshot, &filter, &spared)?,
         _ => Diff::default(),
     };
@@ -58,7 +62,24 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
         ..RestoreOptions::default()
     };
     let mut plan = plan_restore(&safety, source, &now, aliases, &options)?;
-    for warning in warnings {
+    let terrain = store.terrain().clone();
+    if let (Some(edit), Some(present), OperationState::Done) =
+        (&trace.map_edit, now.snapshot.header.terrain(), undone.state)
+    {
+        changed_since.nodes = Some(terrain.changes([edit.to, present], &written_nodes, false)?);
+    }
+    let request = NodeRequest {
+        recorded: &safety,
+        name: "the safety Version",
+        now: &now.snapshot,
+        scope: written_nodes,
+        options: &options,
+        base: None,
+        is_stopped: world.is_atomic(),
+    };
+    plan_nodes(&terrain, &mut plan, request)?;
+    let blocks_stay = trace.map_edit.as_ref().is_some_and(|edit| edit.to.blocks > edit.from.blocks);
+    for warning in warnings.into_iter().chain(blocks_stay.then_some(Warning::BlocksStay)) {
         plan.warn(warning);
     }
     let puts_files_back = trace.kept_files && is_whole;
@@ -73,7 +94,18 @@ pub(super) fn propose_undo(world: &mut dyn World, store: &mut Store, place: &Pla
         _ => format!("undo of the {}", undone.description),
     };
     let purpose = Purpose::Undo(Box::new(Reversal { undone, changed_since, puts_files_back, identities_before }));
-    Ok(Planned { plan, world: now, read_at, description, purpose, baselines, coverage, mends_source: false })
+    Ok(Planned { plan, world: now, read_at, description, purpose, baselines, coverage, mends_source: false, terrain })
+}
+
+/// The nodes of a whole map that an operation wrote, itself or as the objects of `luanti_nodes`.
+fn written_nodes(trace: &Trace, safety: &Snapshot, filter: &Filter) -> Scope {
+    let no_edit = safety.header.terrain().map(|map| [map, map]);
+    Scope {
+        filter: filter.clone(),
+        spared: trace.unwritten_nodes.clone(),
+        written: trace.map_edit.as_ref().map(|edit| [edit.from, edit.to]).or(no_edit),
+        also_written: trace.touched.iter().filter_map(|id| node_of_object(id)).collect(),
+    }
 }
 
 /// The objects that have come since an operation, under ids that it touched. They are not its doing, and stay.

@@ -11,6 +11,7 @@ use super::WorldConfig;
 use crate::advice::Warning;
 use crate::model::Value;
 use crate::model::spelling::with_slashes;
+use crate::storage::format::luanti::setting;
 
 pub(super) const ADAPTER: &str = "luanti_areas";
 const DEFAULT_FILE: &str = "areas.dat";
@@ -29,7 +30,7 @@ impl AreasSetting {
     pub fn find(world: &Path) -> Option<Self> {
         let world = dunce::canonicalize(world).ok()?;
         settings_files(&world).into_iter().find_map(|settings| {
-            let value = value_in(&fs::read(&settings).ok()?)?;
+            let value = setting(&fs::read(&settings).ok()?, "areas.filename")?.to_path_lossy().into_owned();
             Some(Self { in_world: inside(&world, &value), settings, value })
         })
     }
@@ -57,7 +58,7 @@ pub(super) fn wrong_file(world: &WorldConfig, folder: &Path) -> Option<Warning> 
 }
 
 /// The likeliest first. The agent's note is last, since the settings may have been edited after it was written.
-fn settings_files(world: &Path) -> Vec<PathBuf> {
+pub(super) fn settings_files(world: &Path) -> Vec<PathBuf> {
     let mut files: Vec<PathBuf> = world.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     files.retain(|file| file.extension().is_some_and(|ending| ending == "conf") && !file.ends_with(AGENT_NOTE));
     files.sort();
@@ -68,13 +69,6 @@ fn settings_files(world: &Path) -> Vec<PathBuf> {
     }
     files.push(world.join(AGENT_NOTE));
     files
-}
-
-/// As in the engine, the last line that sets it wins.
-fn value_in(settings: &[u8]) -> Option<PathBuf> {
-    let mut entries = settings.lines().filter_map(|line| line.split_once_str("="));
-    let (_, value) = entries.rfind(|(key, _)| key.trim() == b"areas.filename")?;
-    Some(value.trim().to_path_lossy().into_owned())
 }
 
 /// A relative path starts where the server is run, which is taken to be the folder above the world from which it leads

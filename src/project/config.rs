@@ -21,7 +21,7 @@ use crate::ops::check::Waiver;
 use crate::storage::format::text::line_at;
 use crate::worlds::host::Limits;
 use crate::worlds::live::Game;
-use crate::worlds::script::BUNDLED;
+use crate::worlds::script::bundled_names;
 
 const BACKSLASH_HINT: &str = r"Write paths with /, or in single quotes: 'server\garrysmod'.";
 
@@ -48,6 +48,9 @@ pub(crate) struct WorldConfig {
     #[serde(skip)]
     pub name: String,
     pub path: ConfigPath,
+    /// Where `path` leads.
+    #[serde(skip)]
+    pub(super) folder: PathBuf,
     pub map: Option<Maps>,
     pub all_maps: bool,
     pub adapters: Vec<ConfigPath>,
@@ -173,7 +176,7 @@ impl WorldConfig {
 
     /// Whether it has any but bundled ones.
     pub fn has_own_adapters(&self) -> bool {
-        let is_bundled = |entry: &ConfigPath| BUNDLED.iter().any(|(name, _)| *name == entry.trimmed());
+        let is_bundled = |entry: &ConfigPath| bundled_names().any(|name| name == entry.trimmed());
         !self.tables.is_empty() || !self.files.is_empty() || !self.adapters.iter().all(is_bundled)
     }
 

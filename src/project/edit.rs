@@ -2,7 +2,7 @@
 
 use toml_edit::{Array, DocumentMut, Item, Value};
 
-use super::{FoundStore, PROJECT_FILE, Project, WorldConfig, config, read_project_file};
+use super::{FoundStore, PROJECT_FILE, Project, WorldConfig, read_project_file};
 use crate::error::{Error, Result};
 use crate::storage::durable;
 
@@ -55,8 +55,7 @@ impl WorldEdit<'_> {
 
     /// The project as it would be, which is not yet saved.
     pub fn outcome(&self) -> Result<Project> {
-        let (worlds, limits) = config::parse(&self.document.to_string())?;
-        Ok(Project { root: self.project.root.clone(), worlds, limits })
+        Project::parse(&self.project.root, &self.document.to_string())
     }
 
     /// Never writes a file that the next command could not read.

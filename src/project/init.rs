@@ -11,6 +11,7 @@ use crate::advice::{Hint, Warning};
 use crate::error::{Error, IoContext, Result};
 use crate::model::DEFAULT_WORLD;
 use crate::model::spelling::with_slashes;
+use crate::model::terrain::MAP_ADAPTER;
 use crate::storage::durable;
 use crate::worlds::live::Game;
 
@@ -80,9 +81,12 @@ fn world_table(name: &str, path: &str, survey: &Survey, all_maps: bool) -> Strin
         format!("[worlds.{name}]\npath = {}\nmap = {map}\n{all_maps}adapters = {adapters}\n", Value::from(path));
     if survey.game == Some(Game::Luanti) {
         let regions = "regions = [{ min = [-200, -30, -200], max = [200, 60, 200] }]";
-        let options = format!(
-            "# The boxes whose nodes are captured. Without them, it is the area around the origin.\n# [worlds.{name}.options.luanti_nodes]"
-        );
+        let comment = if survey.adapters.contains(&MAP_ADAPTER) {
+            "The boxes in which chests, signs and the like are objects of their own. luanti_map has all other nodes."
+        } else {
+            "The boxes whose nodes are captured. Without them, it is the area around the origin."
+        };
+        let options = format!("# {comment}\n# [worlds.{name}.options.luanti_nodes]");
         writeln!(table, "game = \"luanti\"\nlive = true\n\n{options}\n# {regions}").expect("a String takes any text");
     }
     if let Some(file) = &survey.areas_file {

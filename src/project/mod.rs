@@ -13,6 +13,7 @@ mod scaffold;
 mod shipped;
 mod stores;
 mod survey;
+mod whole_map;
 
 use std::path::{Path, PathBuf};
 
@@ -33,6 +34,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::model::spelling::suggest;
 use crate::storage::format::text;
 use crate::storage::store::Store;
+use crate::storage::terrain::Terrain;
 use crate::worlds::host::Limits;
 use crate::worlds::saved::STATE_FOLDER;
 
@@ -55,7 +57,14 @@ impl Project {
             Error::project(message, Hint::InitOrNameProject)
         };
         let root = start.ancestors().find(|folder| folder.join(PROJECT_FILE).exists()).ok_or_else(missing)?;
-        let (worlds, limits) = config::parse(&read_project_file(root)?)?;
+        Self::parse(root, &read_project_file(root)?)
+    }
+
+    fn parse(root: &Path, text: &str) -> Result<Self> {
+        let (mut worlds, limits) = config::parse(text)?;
+        for world in &mut worlds {
+            world.folder = root.join(&world.path.0).components().collect();
+        }
         Ok(Self { root: root.to_owned(), worlds, limits })
     }
 
@@ -76,6 +85,10 @@ impl Project {
 
     pub fn store(&self) -> Result<Store> {
         Store::open(self.store_file())
+    }
+
+    pub fn terrain(&self) -> Terrain {
+        Terrain::beside(&self.store_file())
     }
 
     pub fn has_history(&self) -> bool {

@@ -8,10 +8,11 @@ use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result};
 use crate::model::Header;
 use crate::model::spelling::nearest;
+use crate::model::terrain::MAP_ADAPTER;
 use crate::worlds::host::Printer;
 use crate::worlds::live::{Allowance, Game, LiveWorld, STORAGE_DATABASE, Spool, require_stopped};
 use crate::worlds::saved::{OnRead, SavedWorld};
-use crate::worlds::script::{BUNDLED, OnProgress, Script};
+use crate::worlds::script::{BUNDLED, OnProgress, Script, bundled_names};
 
 /// How an open world is tied to the program that uses it.
 #[derive(Clone)]
@@ -25,7 +26,7 @@ pub(crate) struct Hooks {
 
 impl Project {
     pub fn world_folder(&self, world: &WorldConfig) -> PathBuf {
-        self.root.join(&world.path.0).components().collect()
+        world.folder.clone()
     }
 
     /// The world's first map. A Luanti world has just one, named after its folder unless the file says otherwise.
@@ -76,6 +77,7 @@ impl Project {
         for (adapter, options) in &world.options {
             live.scripts.options.insert(adapter.clone(), options.0.clone().into());
         }
+        live.scripts.idle = world.idle_adapters();
         live.scripts.secret.clone_from(&world.secret);
         live.scripts.caveats = darkrp::caveats(&folder);
         live.scripts.progress = Some(hooks.progress.clone());
@@ -121,6 +123,7 @@ impl Project {
         } else if world.game == Game::Luanti && !self.world_folder(world).join(world.database_name()).exists() {
             saved = saved.database(STORAGE_DATABASE);
         }
+        saved.scripts.idle = world.idle_adapters();
         saved.scripts.secret.clone_from(&world.secret);
         saved.scripts.progress = Some(hooks.progress.clone());
         saved.scripts.runtime.setup.printer = Some(hooks.printer.clone());
@@ -142,7 +145,7 @@ impl Project {
     pub fn adapters(&self, world: &WorldConfig) -> Result<Vec<Script>> {
         let fixtures: Vec<PathBuf> = world.fixtures().iter().map(|file| self.root.join(&file.0)).collect();
         let mut scripts: Vec<Script> = Vec::new();
-        for entry in world.adapters.iter().map(|entry| entry.trimmed()) {
+        for entry in world.adapters.iter().map(|entry| entry.trimmed()).filter(|entry| *entry != MAP_ADAPTER) {
             let path = self.root.join(entry);
             if BUNDLED.iter().any(|(name, _)| *name == entry) {
                 scripts.push(Script::bundled(entry)?);
@@ -168,7 +171,7 @@ impl Project {
 }
 
 fn missing_adapter(world: &WorldConfig, entry: &str) -> Error {
-    let hint = match nearest(entry, BUNDLED.iter().map(|(name, _)| *name)) {
+    let hint = match nearest(entry, bundled_names()) {
         Some(name) if !entry.contains('/') => format!("Did you mean `{name}`?"),
         _ => "An adapter is a bundled name, a .lua file or a folder of them, relative to mapledger.toml.".to_owned(),
     };

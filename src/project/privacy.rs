@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::Project;
 use crate::advice::Warning;
+use crate::model::terrain::MAP_FILE;
 use crate::storage::durable;
 use crate::storage::readers::Readers;
 use crate::worlds::live::Game;
@@ -33,7 +34,7 @@ impl Project {
             guard.narrow(Readers::of(&folder));
             guard.protect(&folder.join(world.database_name()));
             if world.game == Game::Luanti {
-                guard.protect(&folder.join("map.sqlite"));
+                guard.protect(&folder.join(MAP_FILE));
                 guard.protect(&folder.join("areas.dat"));
             }
         }

@@ -13,7 +13,9 @@ use crate::advice::Warning;
 use crate::changes::stored::SourceKind;
 use crate::error::{Result, WorldError};
 use crate::model::same_map;
+use crate::model::terrain::MAP_ADAPTER;
 use crate::worlds::live::Game;
+use crate::worlds::map::other_backend;
 use crate::worlds::saved::DatabaseReading;
 
 /// Where a bundled adapter's objects are in `sv.db`.
@@ -163,6 +165,10 @@ fn luanti(folder: &Path) -> Survey {
         maps: vec![MapContents { name, counts: vec![] }],
         ..Survey::default()
     };
+    match other_backend(folder) {
+        None => survey.adapters.insert(0, MAP_ADAPTER),
+        backend => survey.warnings.push(Warning::MapNotCovered(backend)),
+    }
     match moved {
         Some(moved) if moved.in_world.is_none() => survey.warnings.push(moved.into_warning()),
         moved if has_areas => {

@@ -1,10 +1,12 @@
 //! mapledger's own files.
 //!
 //! `durable` writes a file so that a crash leaves it whole, `format` reads and writes the files that travel between
-//! projects, and `store` keeps a project's history. `readers` keeps them as private as their sources.
+//! projects, and `store` keeps a project's history, with its whole maps in `terrain`. `readers` keeps them as private
+//! as their sources.
 
 pub(crate) mod clock;
 pub(crate) mod durable;
 pub(crate) mod format;
 pub(crate) mod readers;
 pub(crate) mod store;
+pub(crate) mod terrain;

@@ -6,8 +6,11 @@ use bstr::ByteSlice;
 use foldhash::HashSet;
 use serde::Serialize;
 
+use super::escapes::plain_text;
 use super::local_time;
+use super::nodes::{self, Tense};
 use super::objects::{self, describe, field_parts, rounded};
+use super::relief::picture;
 use super::text::clean;
 use crate::changes::diff::{FieldChange, value_changes};
 use crate::changes::plan::{Op, UpAxis};
@@ -16,7 +19,8 @@ use crate::model::spelling::count;
 use crate::model::{RecordRef, Records, Secrets, Snapshot, Table, Value};
 use crate::storage::format::Number;
 use crate::storage::store::{Event, EventKind};
-use crate::workspace::{Comparison, History, Proposal};
+use crate::workspace::{Comparison, History, Proposal, Tile};
+use crate::{Cluster, NodeChanges};
 
 const TEMPLATE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
@@ -36,10 +40,20 @@ pub(crate) struct Page {
     rows: Vec<Row>,
     /// The unchanged objects: across, up, across, up and so on.
     background: Vec<Number>,
+    /// A whole map, in squares.
+    tiles: Vec<TilePicture>,
     #[serde(skip)]
     ground: [usize; 2],
     #[serde(skip)]
     secrets: Secrets,
+}
+
+#[derive(Serialize)]
+struct TilePicture {
+    /// The lowest node across, and up.
+    corner: [i32; 2],
+    size: i32,
+    picture: String,
 }
 
 #[derive(Serialize, Default)]
@@ -64,6 +78,9 @@ struct Row {
     /// In a trail, the Version that has this stage.
     #[serde(skip_serializing_if = "Option::is_none")]
     version: Option<String>,
+    /// For a cluster of nodes, its lowest corner and its highest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    corners: Option<[[i32; 3]; 2]>,
 }
 
 impl Page {
@@ -77,6 +94,7 @@ impl Page {
             trail: false,
             rows: vec![],
             background: vec![],
+            tiles: vec![],
             ground,
             secrets: Secrets::default(),
         }
@@ -106,7 +124,7 @@ impl Page {
             glob: Some(glob(id)).filter(|glob| glob != id),
             label: record
                 .and_then(RecordRef::label)
-                .map(|label| clean(&label.to_str_lossy()).into_owned())
+                .map(|label| clean(&plain_text(&label).to_str_lossy()).into_owned())
                 .unwrap_or_default(),
             note: record.map(|record| clean(&describe(record.kind(), record.pos())).into_owned()).unwrap_or_default(),
             from: self.spot(moved_from),
@@ -116,6 +134,7 @@ impl Page {
                 .map(|field| field_parts(id, field, &self.secrets).map(|part| clean(&part).into_owned()))
                 .collect(),
             version: None,
+            corners: None,
         }
     }
 
@@ -125,6 +144,39 @@ impl Page {
         let none = Some(Table::new().into());
         let (before, after) = if look == "removed" { (properties, none) } else { (none, properties) };
         self.row(look, word, id, Some(record), &value_changes("properties", before.as_ref(), after.as_ref()))
+    }
+
+    fn clusters(&self, changes: Option<&NodeChanges>, tense: Tense) -> Vec<Row> {
+        let row = |cluster: &Cluster| {
+            let (look, word) = match (cluster.lost_blocks, tense) {
+                (0, Tense::Past) => ("changed", "changed"),
+                (0, Tense::Planned) => ("changed", "update"),
+                (_, Tense::Past) => ("removed", "removed"),
+                (_, Tense::Planned) => ("added", "create"),
+            };
+            let summary = nodes::details(cluster, tense, 3).into_iter().map(|(label, line)| format!("{label}: {line}"));
+            Row {
+                look,
+                word,
+                id: nodes::heading(cluster, tense),
+                note: clean(&summary.collect::<Vec<_>>().join("; ")).into_owned(),
+                at: self.spot(Some([0, 1, 2].map(|axis| f64::from(cluster.min[axis] + cluster.max[axis]) / 2.0))),
+                fields: nodes::table(cluster)
+                    .into_iter()
+                    .map(|row| row.map(|cell| clean(&cell).into_owned()))
+                    .collect(),
+                corners: Some([cluster.min, cluster.max]),
+                ..Row::default()
+            }
+        };
+        changes.into_iter().flat_map(|changes| &changes.clusters).map(row).collect()
+    }
+
+    /// Draws a whole map under the rows.
+    pub fn on(self, tiles: &[Tile]) -> Self {
+        let pictures =
+            tiles.iter().map(|tile| TilePicture { corner: tile.corner, size: Tile::SIZE, picture: picture(tile) });
+        Self { tiles: pictures.collect(), ..self }
     }
 
     fn over<'a>(mut self, rows: Vec<Row>, world: &Records, shown: impl Iterator<Item = &'a str>) -> Self {
@@ -137,8 +189,8 @@ impl Page {
     pub fn of_comparison(mut self, comparison: &Comparison) -> Self {
         self.secrets = comparison.secrets.clone();
         let Comparison { diff, before, after, .. } = comparison;
-        let mut rows: Vec<Row> =
-            diff.removed.packed().map(|record| self.whole("removed", "removed", record.id, record)).collect();
+        let mut rows = self.clusters(diff.nodes.as_ref(), Tense::Past);
+        rows.extend(diff.removed.packed().map(|record| self.whole("removed", "removed", record.id, record)));
         for change in &diff.changed {
             let word = if change.replacement { "replaced" } else { "changed" };
             rows.push(self.row(
@@ -175,7 +227,7 @@ impl Page {
         self.secrets = proposal.secrets().clone();
         let plan = proposal.plan();
         let world = proposal.world();
-        let mut rows = Vec::new();
+        let mut rows = self.clusters(plan.nodes.as_ref(), Tense::Planned);
         for refusal in &plan.refused {
             let record = target.records.find(&refusal.id).or(world.records.find(&refusal.id));
             let note = clean(&format!("{}: {}", refusal.reason.name(), refusal.detail)).into_owned();

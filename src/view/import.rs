@@ -5,10 +5,10 @@ use std::path::Path;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::objects::contents;
 use super::styles::{BOLD, FAINT};
 use super::{Text, local_time};
 use crate::Version;
-use crate::model::spelling::count;
 use crate::workspace::{ImportPreview, Imported, ImportedVersion};
 
 pub(crate) fn imported(text: &mut Text, imported: &Imported) {
@@ -29,7 +29,7 @@ fn imported_map(text: &mut Text, ImportedVersion { version, is_new, .. }: &Impor
     let Version { id, place, .. } = version;
     if *is_new {
         text.plain(format_args!("Stored Version {id} of {place}"));
-        contents(text, version.objects, &version.skipped);
+        listed(text, &contents(version.objects, version.map_blocks()), &version.skipped);
     } else {
         text.line(format_args!("Already stored as Version {id} of {place}."));
     }
@@ -39,7 +39,7 @@ pub(crate) fn preview(text: &mut Text, preview: &ImportPreview) {
     for of_source in preview.versions.chunk_by(|a, b| a.source == b.source) {
         heading(text, &of_source[0].source, of_source[0].time, &preview.zone);
         for read in of_source {
-            contents(text.plain(format_args!("  {}", read.map)), read.objects, &read.skipped);
+            listed(text.plain(format_args!("  {}", read.map)), &contents(read.objects, read.map_blocks), &read.skipped);
         }
     }
     text.line("Nothing was stored.");
@@ -53,8 +53,8 @@ fn heading(text: &mut Text, source: &Path, time: Option<Timestamp>, zone: &TimeZ
     text.end();
 }
 
-fn contents(text: &mut Text, objects: usize, skipped: &[String]) {
-    text.plain(format_args!(": {}.", count(objects, "object")));
+fn listed(text: &mut Text, contents: &str, skipped: &[String]) {
+    text.plain(format_args!(": {contents}."));
     if !skipped.is_empty() {
         text.add(FAINT, format_args!(" Not covered: {}.", skipped.join(", ")));
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::plan::size_of_operation;
 use super::styles::{ADDED, BOLD, CHANGED, FAINT, NOTE, REMOVED, WARNING};
 use super::versions::origin_note;
 use super::{Text, local_time};
@@ -97,7 +98,8 @@ pub(crate) fn log(text: &mut Text, log: &VersionLog) {
 fn operation_line(text: &mut Text, maps: &[&Operation], columns: &Columns) {
     let Some((first, others)) = maps.split_last() else { return };
     let others = if others.is_empty() { String::new() } else { format!(", with {}", count(others.len(), "other map")) };
-    let steps = count(maps.iter().map(|map| map.steps).sum(), "step");
+    let steps =
+        size_of_operation(maps.iter().map(|map| map.steps).sum(), maps.iter().filter_map(|map| map.nodes).sum());
     let ending = match first.state {
         OperationState::Done => "",
         OperationState::Partial => ", not all applied",
@@ -120,6 +122,12 @@ fn entry_line(text: &mut Text, entry: &Entry<'_>, time: &str, columns: &Columns)
         ('-', REMOVED, entry.sum(|version| version.counts.removed)),
     ] {
         text.add(if count == 0 { FAINT } else { style }, format_args!(" {sign}{count}"));
+    }
+    if let Some(blocks) = entry.0.iter().find_map(|version| version.map_blocks()) {
+        text.plain(format_args!("  {}", count(blocks, "map block")));
+    }
+    if let Some(nodes) = entry.0.iter().find_map(|version| version.changed_nodes()) {
+        text.add(if nodes == 0 { FAINT } else { CHANGED }, format_args!("  ~{}", count(nodes, "node")));
     }
     notes(text, entry);
     for tag in entry.union(|version| &version.tags) {

@@ -3,13 +3,16 @@
 pub(crate) mod adapters;
 pub(crate) mod advice;
 pub(crate) mod check;
+mod escapes;
 pub(crate) mod find;
 pub(crate) mod html;
 pub(crate) mod import;
 pub(crate) mod log;
 pub(crate) mod maps;
+mod nodes;
 pub(crate) mod objects;
 pub(crate) mod plan;
+mod relief;
 pub(crate) mod setup;
 pub(crate) mod stores;
 mod text;

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use anstyle::Style;
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use jiff::tz::TimeZone;
 
+use super::escapes::{plain_text, plain_value};
+use super::nodes::{self, Tense};
 use super::styles::{ADDED, BOLD, CHANGED, FAINT, NOTE, PLAIN, REFUSED, REMOVED};
 use super::{Text, local_time};
 use crate::changes::diff::{Diff, FieldChange, UnmatchedReason, value_changes};
@@ -31,6 +33,15 @@ fn point(triple: [f64; 3]) -> String {
     format!("({a}, {b}, {c})")
 }
 
+/// "3 objects", "900 map blocks" or both.
+pub(super) fn contents(objects: usize, map_blocks: Option<usize>) -> String {
+    match map_blocks {
+        None => count(objects, "object"),
+        Some(blocks) if objects == 0 => count(blocks, "map block"),
+        Some(blocks) => format!("{} and {}", count(blocks, "map block"), count(objects, "object")),
+    }
+}
+
 /// An object's type, and where it is.
 pub(super) fn describe(kind: &str, pos: Option<[f64; 3]>) -> String {
     match pos {
@@ -53,7 +64,7 @@ fn field_name(path: &str) -> &str {
 fn field_value(id: &str, path: &str, value: Option<&Value>, secrets: &Secrets) -> String {
     match value {
         Some(Value::Vector(triple) | Value::Angle(triple)) if path.starts_with("transform.") => point(*triple),
-        Some(value) => secrets.mask(id, path, value).to_string(),
+        Some(value) => plain_value(secrets.mask(id, path, value)).to_string(),
         None => "nil".to_owned(),
     }
 }
@@ -78,7 +89,7 @@ impl Text {
     pub(super) fn object(&mut self, style: Style, sign: char, id: &str, label: Option<&BString>) -> &mut Self {
         self.add(style, format_args!("{sign} {id}"));
         if let Some(label) = label.filter(|label| !label.is_empty()) {
-            let label = self.shorten(label.to_str_lossy(), VALUE_LENGTH);
+            let label = self.shorten(plain_text(label), VALUE_LENGTH);
             self.plain("  ").add(BOLD, label);
         }
         self
@@ -120,6 +131,10 @@ impl Text {
 
 /// Removals first, since they are what an admin is looking for.
 pub(crate) fn changes(text: &mut Text, diff: &Diff) {
+    if let Some(changes) = &diff.nodes {
+        nodes::clusters(text, changes, Tense::Past);
+        nodes::all_items(text, changes, Tense::Past);
+    }
     text.list(diff.removed.packed(), |text, record| {
         text.record(REMOVED, '-', record.id, record);
     });
@@ -157,9 +172,15 @@ pub(super) fn counts(diff: &Diff) -> String {
 pub(super) fn total_counts(diffs: &[&Diff]) -> String {
     let sum = |len: fn(&Diff) -> usize| diffs.iter().map(|diff| len(diff)).sum::<usize>();
     let not_compared: BTreeSet<&str> = diffs.iter().flat_map(|diff| &diff.not_compared).map(String::as_str).collect();
-    let mut counts = if sum(Diff::len) > 0 {
-        let added = sum(|diff| diff.added.len());
-        format!("{added} added, {} changed, {} removed", sum(|diff| diff.changed.len()), sum(|diff| diff.removed.len()))
+    let map = diffs.iter().find_map(|diff| diff.nodes.as_ref());
+    let of_nodes = map.and_then(|changes| nodes::total(changes, Tense::Past));
+    let mut counts = if sum(Diff::len) > sum(Diff::changed_nodes) {
+        let [added, changed, removed] =
+            [sum(|diff| diff.added.len()), sum(|diff| diff.changed.len()), sum(|diff| diff.removed.len())];
+        let of_nodes = of_nodes.map(|total| format!("{total}; objects: ")).unwrap_or_default();
+        format!("{of_nodes}{added} added, {changed} changed, {removed} removed")
+    } else if let Some(total) = of_nodes {
+        total
     } else if not_compared.is_empty() {
         "No differences".to_owned()
     } else {
@@ -170,6 +191,9 @@ pub(super) fn total_counts(diffs: &[&Diff]) -> String {
     }
     if let unmatched @ 1.. = sum(|diff| diff.unmatched.len()) {
         counts += &format!("; {unmatched} could not be matched");
+    }
+    if let Some(generated @ 1..) = map.map(|changes| changes.generated_blocks) {
+        counts += &format!("; {} with nothing to compare to", count(generated, "new map block"));
     }
     if !not_compared.is_empty() {
         counts += &format!("; not compared: {}", Vec::from_iter(not_compared).join(", "));
@@ -225,7 +249,9 @@ pub(super) fn listing(text: &mut Text, snapshot: &Snapshot) {
         });
     }
     let hint = if in_detail { "" } else { " --all, or a filter such as --id, shows their properties." };
-    text.plain(format_args!("{}.", count(snapshot.records.len(), "object"))).add(FAINT, hint).end();
+    text.plain(format_args!("{}.", contents(snapshot.records.len(), header.terrain().map(|map| map.blocks))))
+        .add(FAINT, hint)
+        .end();
 }
 
 fn details(text: &mut Text, record: RecordRef<'_>) {
@@ -236,7 +262,7 @@ fn details(text: &mut Text, record: RecordRef<'_>) {
     if let Some(parent) = &record.parent {
         detail(text, "parent", parent);
     }
-    let properties = text.secrets.mask(&record.id, "properties", &record.properties.into());
+    let properties = plain_value(text.secrets.mask(&record.id, "properties", &record.properties.into()));
     for (key, value) in properties.as_table().into_iter().flat_map(Table::iter) {
         match key {
             Key::String(name) => detail(text, name, value),

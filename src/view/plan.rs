@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::maps::not_looked_at;
+use super::nodes::{self, Tense};
 use super::styles::{ADDED, BOLD, CHANGED, ERROR, FAINT, REFUSED, REMOVED, WARNING};
 use super::{Text, objects};
 use crate::advice::Warning;
@@ -64,7 +65,11 @@ fn map_proposal(text: &mut Text, proposal: &MapProposal) {
             plan.steps.iter().filter(|step| step.op == op).partition(|step| step.irreversible);
         text.list(lost.into_iter().chain(others), step);
     }
-    let is_empty = plan.steps.is_empty() && plan.refused.is_empty();
+    if let Some(changes) = &plan.nodes {
+        nodes::clusters(text, changes, Tense::Planned);
+        nodes::all_items(text, changes, Tense::Planned);
+    }
+    let is_empty = !plan.has_writes() && plan.refused.is_empty();
     if is_empty && proposal.has_work() {
         text.plain("No object differs, but files are replaced.");
     } else if is_empty && !proposal.conflicts().is_empty() {
@@ -108,9 +113,15 @@ fn total_counts(plans: &[&Plan]) -> String {
             parts.push(format!("{steps} to {}", op.name()));
         }
     }
+    parts.extend(plans.iter().filter_map(|plan| nodes::total(plan.nodes.as_ref()?, Tense::Planned)));
     let warnings = || plans.iter().flat_map(|plan| &plan.typed_warnings);
     let selects_nothing = warnings().any(|warning| matches!(warning, Warning::NothingSelected(_)));
-    let leaves_damage = warnings().any(|warning| matches!(warning, Warning::NotRebuilt(_)));
+    let leaves_damage = warnings().any(|warning| {
+        matches!(
+            warning,
+            Warning::NotRebuilt(_) | Warning::MapNotRecorded(_) | Warning::LaterWorkKept(_) | Warning::BlocksStay
+        )
+    });
     match (parts.is_empty(), plans.iter().map(|plan| plan.refused.len()).sum::<usize>()) {
         (true, 0) if selects_nothing => "Nothing to do: the filter selects nothing.".to_owned(),
         (true, 0) if leaves_damage => "Nothing to put back: see the warning.".to_owned(),
@@ -157,8 +168,36 @@ fn map_failure(text: &mut Text, report: &Report) {
     }
     let [applied, failed, skipped, unknown] = [Outcome::Applied, Outcome::Failed, Outcome::Skipped, Outcome::Unknown]
         .map(|outcome| steps_with(report, outcome).count());
-    text.plain(format_args!("{applied} applied, {failed} failed, {skipped} skipped, {unknown} unknown."));
+    let mut parts = Vec::new();
+    if !report.results.is_empty() || report.plan.map_edit.is_none() {
+        parts.push(format!("{applied} applied, {failed} failed, {skipped} skipped, {unknown} unknown."));
+    }
+    parts.extend(report.plan.map_edit.as_ref().map(|_| fate_of_nodes(report)));
+    text.plain(parts.join(" "));
     text.line(format_args!(" Version {safety} holds the world as it was."));
+}
+
+fn fate_of_nodes(report: &Report) -> String {
+    let nodes = count(report.plan.changed_nodes(), "node");
+    match (report.nodes.outcome, report.nodes.left.len()) {
+        (Outcome::Applied, _) => format!("Wrote {nodes}."),
+        (Outcome::Skipped, _) => format!("Wrote none of {nodes}."),
+        (Outcome::Failed, left @ 1..) => format!("Of {nodes}, left {left} alone."),
+        _ => format!("Of {nodes}, some may not be written."),
+    }
+}
+
+/// "3 steps", "174 nodes" or both.
+pub(crate) fn amount<'a>(plans: impl Iterator<Item = &'a Plan> + Clone) -> String {
+    size_of_operation(plans.clone().map(|plan| plan.steps.len()).sum(), plans.map(Plan::changed_nodes).sum())
+}
+
+pub(super) fn size_of_operation(steps: usize, nodes: usize) -> String {
+    match (steps, nodes) {
+        (_, 0) => count(steps, "step"),
+        (0, _) => count(nodes, "node"),
+        _ => format!("{} and {}", count(steps, "step"), count(nodes, "node")),
+    }
 }
 
 pub(crate) fn success(text: &mut Text, done: &OperationReport) {
@@ -180,7 +219,7 @@ pub(crate) fn success(text: &mut Text, done: &OperationReport) {
     text.list(renamed, |text, line| {
         text.add(FAINT, line);
     });
-    let mut steps = count(changed.iter().map(|report| report.results.len()).sum(), "step");
+    let mut steps = amount(changed.iter().map(|report| &report.plan));
     if changed.len() > 1 {
         steps += &format!(" on {} maps", changed.len());
     }

@@ -2,6 +2,7 @@
 
 use super::Text;
 use crate::model::spelling::count;
+use crate::model::terrain::MAP_ADAPTER;
 use crate::project::PROJECT_FILE;
 use crate::workspace::AgentInstall;
 use crate::{Game, Survey};
@@ -29,6 +30,10 @@ pub(crate) fn survey(text: &mut Text, survey: &Survey) {
     let line = &text.command_line;
     let next = match survey.game {
         Some(Game::Gmod) => line.quote("capture"),
+        Some(Game::Luanti) if survey.adapters.contains(&MAP_ADAPTER) => {
+            let [capture, install] = ["capture", "agent install"].map(|command| line.quote(command));
+            format!("{capture}. To restore while the server runs, {install} and restart it")
+        }
         Some(Game::Luanti) => {
             format!("{}, restart the server, then {}", line.quote("agent install"), line.quote("capture"))
         }

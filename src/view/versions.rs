@@ -1,23 +1,21 @@
 //! Versions as they are stored, followed and written out, as text.
 
-use super::objects::describe;
+use super::escapes::plain_text;
+use super::nodes::{self, Tense};
+use super::objects::{contents, describe};
 use super::styles::{ADDED, BOLD, CHANGED, FAINT, NOTE, REMOVED};
 use super::{Text, local_time};
 use crate::model::spelling::count;
-use crate::workspace::{Capture, DeltaSaved, History, SnapshotSaved};
+use crate::workspace::{Capture, DeltaSaved, History, MapCapture, SnapshotSaved};
 use crate::{Counts, Event, EventKind, Origin, Version};
 
 pub(crate) fn capture(text: &mut Text, capture: &Capture) {
     for map in &capture.maps {
         let Version { id, place, .. } = &map.version;
         if map.is_new {
-            let Counts { added, changed, removed } = map.counts();
-            let objects = count(map.objects, "object");
             text.plain("Stored ").add(BOLD, format_args!("Version {id}"));
             let fixture = if map.version.over_fixture { ", over a fixture" } else { "" };
-            text.line(format_args!(
-                " of {place}{fixture}: {objects} ({added} added, {changed} changed, {removed} removed)."
-            ));
+            text.line(format_args!(" of {place}{fixture}: {}.", stored(map)));
         } else {
             text.plain(format_args!("{place} has not changed since Version {id}; nothing was stored."));
             if !map.skipped.is_empty() {
@@ -31,8 +29,21 @@ pub(crate) fn capture(text: &mut Text, capture: &Capture) {
     }
 }
 
+fn stored(map: &MapCapture) -> String {
+    let Counts { added, changed, removed } = map.counts();
+    let objects = format!("{} ({added} added, {changed} changed, {removed} removed)", count(map.objects, "object"));
+    let Some(blocks) = map.version.map_blocks() else { return objects };
+    let mut whole_map = count(blocks, "map block");
+    if let Some(changes) = &map.nodes {
+        let new = (changes.generated_blocks > 0).then(|| format!("{} new, ", changes.generated_blocks));
+        let changed = nodes::total(changes, Tense::Past).unwrap_or_else(|| "no node changed".to_owned());
+        whole_map += &format!(" ({}{changed})", new.unwrap_or_default());
+    }
+    if map.objects + removed == 0 { whole_map } else { format!("{whole_map} and {objects}") }
+}
+
 pub(crate) fn snapshot_saved(text: &mut Text, saved: &SnapshotSaved) {
-    text.line(format_args!("Wrote {} to {}", count(saved.objects, "object"), saved.file.display()));
+    text.line(format_args!("Wrote {} to {}", contents(saved.objects, saved.blocks), saved.file.display()));
 }
 
 pub(crate) fn delta_saved(text: &mut Text, DeltaSaved { file, created, modified, destroyed }: &DeltaSaved) {
@@ -60,7 +71,7 @@ fn history_of_place(text: &mut Text, history: &History, events: &[Event]) {
     let Some(last) = events.last() else { return };
     text.add(BOLD, &history.id);
     if let Some(label) = events.iter().rev().find_map(|event| event.record.as_ref()?.label.as_ref()) {
-        text.plain(format_args!("  {label}"));
+        text.plain(format_args!("  {}", plain_text(label)));
     }
     text.line(format_args!("  on {}", last.version.place));
 
@@ -70,7 +81,7 @@ fn history_of_place(text: &mut Text, history: &History, events: &[Event]) {
         if lives > 1 && event.kind == EventKind::Added {
             text.add(NOTE, format_args!("Object {} of the {lives} that have had this id", event.life));
             if let Some(label) = event.record.as_ref().and_then(|record| record.label.as_ref()) {
-                text.plain(format_args!("  {label}"));
+                text.plain(format_args!("  {}", plain_text(label)));
             }
             text.end();
         }

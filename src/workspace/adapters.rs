@@ -9,9 +9,11 @@ use crate::advice::Warning;
 use crate::error::{Error, Issue, Result, SnapshotError};
 use crate::model::registry::{Registry, validate};
 use crate::model::spelling::suggest;
+use crate::model::terrain::NODES_ADAPTER;
 use crate::model::{Secrets, Snapshot};
 use crate::project::{Project, ShippedAdapter, WorldConfig, new_adapter};
-use crate::worlds::script::{BUNDLED, require_adapters};
+use crate::worlds::map::LuantiMap;
+use crate::worlds::script::{bundled_names, require_adapters};
 
 /// A world's adapters.
 #[derive(Debug)]
@@ -72,7 +74,7 @@ impl Workspace {
     pub fn adapters(&self, selection: &Selection) -> Result<Answer<AdapterList>> {
         self.answer(selection, |call| {
             let adapters = call.declared_adapters()?;
-            let unused = BUNDLED.iter().map(|(name, _)| *name).filter(|name| !adapters.contains_key(*name)).collect();
+            let unused = bundled_names().filter(|name| !adapters.contains_key(*name)).collect();
             let project = call.project()?;
             let world = call.world()?;
             let shipped = project.shipped_adapters(world);
@@ -115,6 +117,10 @@ impl Workspace {
                 }
                 Err(error) => return Err(error),
             };
+            edited.whole_map(edited_world, call.terrain(), &call.hooks, true)?;
+            if edited_world.idle_adapters() != world.idle_adapters() && world.lists_adapter(NODES_ADAPTER) {
+                call.warnings.push(Warning::NodesNeedRegions);
+            }
             edit.save()?;
             Ok(AddedAdapter { adapter, file, is_world_live: world.live })
         })
@@ -136,13 +142,19 @@ impl Call<'_> {
     /// Loads the adapters in this process, so that no server need run.
     pub fn adapters_in_host(&mut self) -> Result<Registry> {
         self.is_trial = true;
-        self.saved_world(self.world()?, "")?.scripts.declared().cloned()
+        let mut saved = self.saved_world(self.world()?, "")?;
+        let mut adapters = saved.scripts.declared()?.clone();
+        adapters.extend(saved.map.as_ref().map(LuantiMap::entry));
+        Ok(adapters)
     }
 
     /// An adapter that loads only in its game is asked there.
     fn declared_adapters(&mut self) -> Result<Registry> {
         self.adapters_in_host().or_else(|error| match self.open_selected(None) {
-            Ok(OpenWorld::Live(mut live)) => live.scripts.declared().cloned(),
+            Ok(OpenWorld::Live(mut live)) => {
+                let map = live.map.as_ref().map(LuantiMap::entry);
+                Ok(live.scripts.declared()?.clone().into_iter().chain(map).collect())
+            }
             _ => Err(error),
         })
     }
@@ -151,13 +163,13 @@ impl Call<'_> {
 /// The id and the entry of the adapter that `name` stands for.
 fn choose_adapter(project: &Project, world: &WorldConfig, name: &str) -> Result<(String, String)> {
     let shipped = project.shipped_adapters(world);
-    let bundled = || BUNDLED.iter().map(|(id, _)| *id).filter(|id| !world.lists_adapter(id));
+    let bundled = || bundled_names().filter(|id| !world.lists_adapter(id));
     let mut meant: Vec<(&str, &str)> = bundled().filter(|id| *id == name).map(|id| (id, id)).collect();
     meant.extend(shipped.iter().filter(|found| found.answers_to(name)).map(|found| (&*found.id, &*found.file)));
     match meant.as_slice() {
         [(id, file)] => Ok(((*id).to_owned(), (*file).to_owned())),
         [] => {
-            let known = shipped.iter().map(|found| found.id.as_str()).chain(bundled());
+            let known = shipped.iter().map(|found| found.id.as_str()).chain(bundled().map(|id| -> &str { id }));
             Err(Error::usage(
                 format!("there is no adapter `{name}` that the world does not have yet"),
                 suggest(name, known),

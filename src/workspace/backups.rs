@@ -8,6 +8,7 @@ use crate::error::{Error, Result, SnapshotError};
 use crate::model::spelling::some_of;
 use crate::model::{Snapshot, same_map};
 use crate::project::{Backup, BackupReader};
+use crate::storage::format::read_snapshot_with_map;
 use crate::worlds::live::Game;
 
 pub(super) enum FileContent {
@@ -30,7 +31,7 @@ impl<'w> Call<'w> {
             let reader = self.backup_reader(expect)?;
             return self.read_backups(&reader, path, expect);
         }
-        let error = match Snapshot::read_file(path) {
+        let error = match self.read_snapshot_file(path) {
             Ok(snapshot) => return Ok(FileContent::Snapshot(snapshot)),
             Err(error @ Error::Snapshot(SnapshotError::Malformed { .. })) => error,
             Err(error) => return Err(error),
@@ -40,6 +41,14 @@ impl<'w> Call<'w> {
             Ok(reader) if reader.may_be_backup(path) => self.read_backups(&reader, path, expect),
             _ => Err(error),
         }
+    }
+
+    fn read_snapshot_file(&mut self, path: &Path) -> Result<Snapshot> {
+        // Its map goes into the history's folder, which must be closed to others first.
+        if self.project().is_ok() {
+            self.guard_state()?;
+        }
+        read_snapshot_with_map(path, self.terrain())
     }
 
     /// The one backup that a path holds. `None` if it is a snapshot file.
@@ -120,8 +129,14 @@ impl<'w> Call<'w> {
         let project = self.project()?;
         let world = self.world()?;
         let fixtures = self.fixtures(world)?;
-        let mut reader =
-            BackupReader::new(project, world, self.hooks.clone(), fixtures, self.workspace.settings.clock.zone())?;
+        let mut reader = BackupReader::new(
+            project,
+            world,
+            self.hooks.clone(),
+            fixtures,
+            self.terrain().clone(),
+            self.workspace.settings.clock.zone(),
+        )?;
         reader.expects_one = expect == Expect::One;
         reader.maps = self.named_maps()?;
         reader.finds_maps = self.reads_all_maps()?;

@@ -1,5 +1,6 @@
 //! What one request has open: the store, its worlds, and the warnings so far.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,6 +14,7 @@ use crate::model::{Header, Place, Secrets, same_map};
 use crate::ops::close_journal;
 use crate::project::{Backup, Hooks, Project, StateGuard, WorldConfig};
 use crate::storage::store::{Store, Version};
+use crate::storage::terrain::Terrain;
 use crate::worlds::World;
 use crate::worlds::live::LiveWorld;
 use crate::worlds::saved::{DatabaseReading, SavedWorld};
@@ -34,6 +36,8 @@ pub(super) struct Call<'w> {
     /// The backups that have been read in place of a Version, by their paths.
     pub backups: BTreeMap<PathBuf, Backup>,
     store: Option<Store>,
+    /// The store and the worlds share it.
+    terrain: OnceCell<Terrain>,
     guard: SharedGuard,
 }
 
@@ -65,7 +69,7 @@ pub(super) struct MapChoice<'a> {
 impl Selection {
     /// Whether a world is reached through its agent.
     pub(super) fn is_live(&self, world: &WorldConfig) -> bool {
-        world.live && !self.offline
+        world.live && !self.offline && !world.awaits_agent()
     }
 }
 
@@ -90,6 +94,14 @@ impl OpenWorld {
         match self {
             Self::Saved(world) => &world.scripts.unsaved,
             Self::Live(world) => &world.scripts.unsaved,
+        }
+    }
+
+    /// Leaves its whole map out from now on, and says whether it had one.
+    pub fn drop_whole_map(&mut self) -> bool {
+        match self {
+            Self::Saved(world) => world.map.take().is_some(),
+            Self::Live(world) => world.map.take().is_some(),
         }
     }
 
@@ -130,6 +142,7 @@ impl<'w> Call<'w> {
             is_trial: false,
             backups: BTreeMap::new(),
             store: None,
+            terrain: OnceCell::new(),
             guard,
         }
     }
@@ -148,9 +161,15 @@ impl<'w> Call<'w> {
         Ok(self.store.insert(store))
     }
 
+    /// Files are compared with no project too, and their maps then last only for this request.
+    pub fn terrain(&self) -> &Terrain {
+        self.terrain.get_or_init(|| self.project().map_or_else(|_| Terrain::temporary(), Project::terrain))
+    }
+
     /// From now on, keeps the history as private as the worlds and whatever is read of them.
     pub fn guard_state(&self) -> Result<()> {
-        *self.guard.lock() = Some(self.project()?.guard_state());
+        let project = self.project()?;
+        self.guard.lock().get_or_insert_with(|| project.guard_state());
         Ok(())
     }
 
@@ -184,7 +203,11 @@ impl<'w> Call<'w> {
         let project = self.project()?;
         self.guard_state()?;
         let settings = &self.workspace.settings;
-        let mut store = project.store()?.with_clock(settings.clock.clone()).with_actor(settings.actor.clone());
+        let mut store = project
+            .store()?
+            .with_terrain(self.terrain().clone())
+            .with_clock(settings.clock.clone())
+            .with_actor(settings.actor.clone());
         for config in &project.worlds {
             let mut world = project.bare_world(config, "");
             // History stays readable even so. Whatever needs that world meets the error again.
@@ -245,7 +268,9 @@ impl<'w> Call<'w> {
         self.workspace.settings.observer.opening(&self.selection_of(world, flagged_map));
         if self.selection.is_live(world) {
             let must_be_on_map = choice.named.is_some();
-            return project.connect(world, map.unwrap_or_default(), must_be_on_map, &self.hooks).map(OpenWorld::Live);
+            let mut live = project.connect(world, map.unwrap_or_default(), must_be_on_map, &self.hooks)?;
+            live.map = project.whole_map(world, self.terrain(), &self.hooks, false)?;
+            return Ok(OpenWorld::Live(live));
         }
         let Some(map) = map else {
             return Err(Error::project(format!("world {} names no map", world.name), Hint::NameMap));
@@ -254,7 +279,14 @@ impl<'w> Call<'w> {
     }
 
     pub fn saved_world(&self, world: &WorldConfig, map: &str) -> Result<SavedWorld> {
-        Ok(self.project()?.saved_world(world, map, &self.hooks)?.fixtures(self.fixtures(world)?))
+        let project = self.project()?;
+        let mut saved = project.saved_world(world, map, &self.hooks)?.fixtures(self.fixtures(world)?);
+        let is_said_to_be_stopped = self.selection.offline || !world.live;
+        saved.map = project.whole_map(world, self.terrain(), &self.hooks, is_said_to_be_stopped)?;
+        if !is_said_to_be_stopped && world.awaits_agent() {
+            saved.scripts.warn(Warning::NoAgentYet);
+        }
+        Ok(saved)
     }
 
     pub fn fixtures(&self, world: &WorldConfig) -> Result<Vec<Script>> {

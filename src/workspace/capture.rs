@@ -8,6 +8,7 @@ use super::maps::on_map;
 use super::{Answer, FailedAdapter, Selection, Workspace};
 use crate::advice::Warning;
 use crate::changes::diff::Disappearance;
+use crate::changes::nodes::{Cluster, NodeChanges};
 use crate::error::Result;
 use crate::model::VersionId;
 use crate::ops::{Taken, store_capture, take_for_store};
@@ -90,6 +91,8 @@ pub struct MapCapture {
     pub skipped: Vec<String>,
     /// The adapters that have lost most of their objects. Each is also a [`Warning::Vanished`].
     pub vanished: Vec<Vanished>,
+    /// How its whole map differs from that of the last full capture, if both have one and anything was stored.
+    pub nodes: Option<NodeChanges>,
 }
 
 /// More than half of an adapter's objects are gone, at once or over several captures.
@@ -310,6 +313,20 @@ impl Call<'_> {
                 restore_from,
             });
         }
+        if let Some((nodes, restore_from)) = &saved.nodes
+            && nodes.lost_blocks() > 0
+        {
+            let places =
+                nodes.clusters.iter().filter(|cluster| cluster.lost_blocks > 0).map(Cluster::box_text).collect();
+            self.warnings.push(Warning::BlocksLost {
+                blocks: nodes.lost_blocks(),
+                places,
+                restore_from: *restore_from,
+            });
+        }
+        if saved.is_new {
+            self.warn_once(self.project()?.offer_of_whole_map(world));
+        }
         if taken.snapshot.header.adapters.is_empty() {
             self.warn_once([Warning::NoAdapters]);
         }
@@ -319,6 +336,7 @@ impl Call<'_> {
             objects: taken.snapshot.records.len(),
             skipped: taken.skipped.clone(),
             vanished,
+            nodes: saved.nodes.map(|(nodes, _)| nodes),
         })
     }
 }

@@ -10,6 +10,7 @@ use super::{Answer, Selection, Workspace};
 use crate::advice::Hint;
 use crate::error::{Error, Result};
 use crate::model::Snapshot;
+use crate::model::terrain::MAP_ADAPTER;
 use crate::ops::check::{
     Finding, Findings, SavedCheck, Severity, Tried, Waived, across_restart, check_live, check_saved,
 };
@@ -83,12 +84,17 @@ impl Workspace {
             call.hooks.printer = each_line_once(call.hooks.printer.clone());
             let mut opened = call.open_selected(None)?;
             let mut findings = Findings::new(world.waive.clone());
+            if opened.drop_whole_map() {
+                findings.notes.push(format!("{MAP_ADAPTER} is built in, and has no Lua to check"));
+            }
             call.run_check(&mut opened, request, &mut findings)?;
             if request.across_restart {
                 let name = format!("restart-{:.16}.jsonl", blake3::hash(world.name.as_bytes()).to_hex().as_str());
                 let kept = call.project()?.state_folder().join(name);
                 // Opened again, since the first has a made-up session and clock by now.
-                across_restart(call.open_selected(None)?.world(), &kept, &mut findings)?;
+                let mut reopened = call.open_selected(None)?;
+                reopened.drop_whole_map();
+                across_restart(reopened.world(), &kept, &mut findings)?;
             }
             if request.strict {
                 findings.note_untried_adapters();

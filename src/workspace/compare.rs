@@ -194,7 +194,8 @@ impl Call<'_> {
         opened: &mut OpenWorld,
     ) -> Result<Compared> {
         self.fit_to_world(&mut resolved, &mut target, opened)?;
-        let filter = self.filter(query)?;
+        let filter = self.filter_for(query, Some(&target.snapshot))?;
+        self.warn_once(self.project()?.offer_of_whole_map(self.world()?));
         let mut status = self.with_world(opened, |world, store| ops::status(world, store, &target, &filter))?;
         let skipped = opened.skipped_adapters()?;
         status.diff.not_compared.extend(skipped.into_iter().filter(|adapter| filter.runs_adapter(adapter)));
@@ -224,7 +225,7 @@ impl Call<'_> {
             _ if request.whole_snapshots || request.query.is_partial() => [self.load(&earlier)?, self.load(&later)?],
             _ => self.differing_parts(&earlier, &later)?,
         };
-        let filter = self.filter(&request.query)?;
+        let filter = self.filter_for(&request.query, Some(&before))?;
         require_adapters(filter.adapters(), before.header.adapters.keys().chain(after.header.adapters.keys()))?;
         self.compare((earlier, before), (Some(later), after), filter)
     }
@@ -238,6 +239,7 @@ impl Call<'_> {
     ) -> Result<Compared> {
         let filter = filter.whole(before.records.packed().chain(after.records.packed()));
         let mut diff = diff_selected(&before, &after, &filter, &Aliases::default())?;
+        diff.nodes = self.terrain().changes_between(&before, &after, &filter)?;
         if let (Resolved::Stored(earlier), Some(Resolved::Stored(later))) = (&earlier, &later) {
             self.store()?.mark_reused(&mut diff, [(earlier, &before), (later, &after)])?;
         }
@@ -250,7 +252,7 @@ impl Call<'_> {
 
     fn warn_of_misses(&mut self, maps: Vec<Compared>) -> Vec<Comparison> {
         let sides = maps.iter().map(|map| (&map.filter, vec![&map.comparison.before, &map.comparison.after]));
-        let misses = filter_misses_across(&sides.collect::<Vec<_>>());
+        let misses = filter_misses_across(self.terrain(), &sides.collect::<Vec<_>>());
         let selects_nothing = selects_nothing(&misses);
         self.warnings.extend(misses);
         maps.into_iter().map(|map| Comparison { selects_nothing, ..map.comparison }).collect()
@@ -259,7 +261,9 @@ impl Call<'_> {
 
 /// The same map and adapters, with no objects and no resources.
 fn emptied(snapshot: &Snapshot) -> Snapshot {
-    let header = Header { resources: BTreeMap::new(), ..snapshot.header.clone() };
+    let mut header = Header { resources: BTreeMap::new(), ..snapshot.header.clone() };
+    // There is no earlier map to compare with.
+    header.adapters.retain(|_, stamp| stamp.terrain.is_none());
     Snapshot { header, records: Records::default() }
 }
 

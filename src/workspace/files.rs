@@ -7,16 +7,19 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::call::Call;
 use super::json::lossy;
 use super::{Answer, Query, Resolved, Selection, VersionName, VersionRange, Workspace};
 use crate::advice::Warning;
 use crate::changes::delta::Delta;
 use crate::error::{Error, IoContext, Result};
 use crate::model::Snapshot;
+use crate::model::terrain::{MAP_ADAPTER, TerrainStamp};
 use crate::project::{Project, is_database_or_zip};
 use crate::storage::durable;
-use crate::storage::format::text;
+use crate::storage::format::{text, write_map_of};
 use crate::storage::readers::Readers;
+use crate::storage::terrain::Terrain;
 use crate::worlds::saved::STATE_FOLDER;
 use crate::worlds::script::require_adapters;
 
@@ -29,8 +32,32 @@ type WriteContent = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()>>;
 pub struct Export {
     objects: usize,
     write: WriteContent,
+    map: MapToWrite,
     inputs: Vec<PathBuf>,
     readers: Readers,
+}
+
+/// The whole map that follows a snapshot's records in its file, if it has one.
+#[derive(Debug)]
+struct MapToWrite {
+    stamp: Option<TerrainStamp>,
+    terrain: Terrain,
+}
+
+impl MapToWrite {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_map_of(self.stamp, &self.terrain, out)
+    }
+
+    fn blocks(&self) -> Option<usize> {
+        self.stamp.map(|stamp| stamp.blocks)
+    }
+}
+
+impl Call<'_> {
+    fn map_to_write(&self, stamp: Option<TerrainStamp>) -> MapToWrite {
+        MapToWrite { stamp, terrain: self.terrain().clone() }
+    }
 }
 
 /// A snapshot file that was written.
@@ -42,6 +69,9 @@ pub struct SnapshotSaved {
     pub file: PathBuf,
     /// How many objects it has.
     pub objects: usize,
+    /// How many map blocks it has, if it has a whole map.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocks: Option<usize>,
 }
 
 /// Two Versions to make a delta of.
@@ -99,6 +129,7 @@ pub struct PatchRequest {
 pub struct Patched {
     /// The result.
     pub snapshot: Snapshot,
+    map: MapToWrite,
     inputs: Vec<PathBuf>,
     readers: Readers,
 }
@@ -113,6 +144,7 @@ impl Workspace {
                 // A whole Version is written without holding all of its records at once.
                 Resolved::Stored(version) if query.selects_all() && version.lenders.is_empty() => Ok(Export {
                     objects: version.objects,
+                    map: call.map_to_write(version.terrain),
                     inputs: Vec::new(),
                     readers: self.readers_of(&[]),
                     write: Box::new(call.store()?.exporter(*version)?),
@@ -123,6 +155,7 @@ impl Workspace {
                     let readers = self.readers_of(&inputs);
                     Ok(Export {
                         objects: snapshot.records.len(),
+                        map: call.map_to_write(snapshot.header.terrain()),
                         inputs,
                         readers,
                         write: Box::new(move |out| snapshot.write(out)),
@@ -141,7 +174,12 @@ impl Workspace {
             let after = call.load(&later)?;
             let adapters = &request.adapters;
             require_adapters(adapters, before.header.adapters.keys().chain(after.header.adapters.keys()))?;
-            let delta = Delta::between(&before.of_adapters(adapters), &after.of_adapters(adapters))?;
+            let [before, after] = [before, after].map(|side| side.of_adapters(adapters));
+            if after.header.terrain().is_some_and(|map| before.header.terrain() != Some(map)) {
+                let hint = "Name the other adapters with --adapter. `export` writes a whole map, or a part of it.";
+                return Err(Error::usage(format!("a delta cannot carry the nodes of {MAP_ADAPTER}"), hint));
+            }
+            let delta = Delta::between(&before, &after)?;
             let inputs = files_among(&[&earlier, &later]);
             Ok(DeltaExport { delta, readers: self.readers_of(&inputs), inputs })
         })
@@ -166,7 +204,12 @@ impl Workspace {
                 }
             }
             let inputs = [files_among(&[&base]), request.deltas.clone()].concat();
-            Ok(Patched { snapshot, readers: self.readers_of(&inputs), inputs })
+            Ok(Patched {
+                map: call.map_to_write(snapshot.header.terrain()),
+                snapshot,
+                readers: self.readers_of(&inputs),
+                inputs,
+            })
         })
     }
 
@@ -209,15 +252,16 @@ impl PatchRequest {
 impl Export {
     /// Writes the snapshot file's content.
     pub fn write(self, mut out: impl Write) -> io::Result<()> {
-        (self.write)(&mut out)
+        (self.write)(&mut out)?;
+        self.map.write(&mut out)
     }
 
     /// Writes the file, as [`Workspace::save_file`] does.
     pub fn save(self, file: &Path) -> Result<SnapshotSaved> {
         spare_backups(file, &self.inputs)?;
-        let objects = self.objects;
+        let saved = SnapshotSaved { file: file.to_owned(), objects: self.objects, blocks: self.map.blocks() };
         save_file(file, self.readers, |out| self.write(out))?;
-        Ok(SnapshotSaved { file: file.to_owned(), objects })
+        Ok(saved)
     }
 }
 
@@ -246,8 +290,14 @@ impl Patched {
     /// Writes a snapshot file, as [`Workspace::save_file`] does. It may be neither the base nor a delta.
     pub fn save(&self, file: &Path) -> Result<SnapshotSaved> {
         spare_inputs(file, &self.inputs)?;
-        save_file(file, self.readers, |out| self.snapshot.write_unsorted(out))?;
-        Ok(SnapshotSaved { file: file.to_owned(), objects: self.snapshot.records.len() })
+        save_file(file, self.readers, |out| self.write(out))?;
+        Ok(SnapshotSaved { file: file.to_owned(), objects: self.snapshot.records.len(), blocks: self.map.blocks() })
+    }
+
+    /// Writes the snapshot file's content.
+    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
+        self.snapshot.write_unsorted(&mut out)?;
+        self.map.write(&mut out)
     }
 }
 

@@ -10,6 +10,7 @@ use super::{Answer, Query, Selection, Workspace};
 use crate::advice::{CommandLine, Warning};
 use crate::changes::search::{Hit, TextMatch, TextSearch};
 use crate::error::{Error, Result};
+use crate::model::terrain::MAP_ADAPTER;
 use crate::model::{Scope, VersionId, id};
 use crate::storage::store::Version;
 use crate::worlds::script::require_adapters;
@@ -134,6 +135,10 @@ impl Workspace {
             let searched = results.places.iter().map(|place| place.versions.len()).sum();
             if searched > 0 {
                 require_adapters(request.query.filter.adapters(), results.adapters.iter())?;
+            }
+
+            if call.world()?.has_whole_map() && request.query.filter.runs_adapter(MAP_ADAPTER) {
+                call.warnings.push(Warning::MapNotSearched);
             }
 
             let mut objects = Vec::new();

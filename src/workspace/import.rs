@@ -86,6 +86,8 @@ pub struct PreviewedVersion {
     pub map: String,
     /// How many objects are on it.
     pub objects: usize,
+    /// How many map blocks it has, if it has a whole map.
+    pub map_blocks: Option<usize>,
     /// The adapters that it does not cover.
     pub skipped: Vec<String>,
 }
@@ -149,6 +151,7 @@ impl Workspace {
                 source: import.source,
                 time: import.date.map(ImportDate::time),
                 objects: import.snapshot.records.len(),
+                map_blocks: import.snapshot.header.terrain().map(|map| map.blocks),
                 map: import.snapshot.header.map,
                 skipped: import.details.skipped,
             });

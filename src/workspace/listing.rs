@@ -9,8 +9,10 @@ use super::misses::filter_misses;
 use super::{Answer, Query, Resolved, Selection, VersionName, Workspace};
 use crate::advice::Warning;
 use crate::error::Result;
-use crate::model::{Secrets, Snapshot, VersionId};
+use crate::model::terrain::{MAP_ADAPTER, NODES_ADAPTER, parse_position, position_text};
+use crate::model::{Secrets, Snapshot, VersionId, id};
 use crate::storage::store::{Event, Operation, Version};
+use crate::worlds::live::Game;
 use crate::worlds::script::require_adapters;
 
 /// The newest Versions, and the operations that they were stored for.
@@ -109,10 +111,16 @@ impl Workspace {
     }
 
     /// An object's or a resource's changes in every world and map that has had the id, unless the selection names one.
+    ///
+    /// A position, such as `4,1,4`, stands for the node there.
     pub fn history(&self, selection: &Selection, id: &str) -> Result<Answer<History>> {
         self.answer(selection, |call| {
             call.store()?;
             let preferred = call.place()?;
+            let world = call.world()?;
+            let owner = if world.has_whole_map() { MAP_ADAPTER } else { NODES_ADAPTER };
+            let node = parse_position(id).filter(|_| world.game == Game::Luanti);
+            let id = &node.map_or_else(|| id.to_owned(), |pos| id::join(owner, &position_text(pos)));
             let mut elsewhere = call.store()?.histories(id, Some(&preferred), |place| selection.covers(place))?;
             let events = elsewhere.remove(0);
             let secrets = call.all_secrets();
@@ -125,9 +133,14 @@ impl Call<'_> {
     /// What a query selects of a Version.
     pub fn extract(&mut self, source: &Resolved, query: &Query) -> Result<Snapshot> {
         let snapshot = self.load(source)?;
-        let filter = self.filter(query)?;
+        let filter = self.filter_for(query, Some(&snapshot))?;
         require_adapters(filter.adapters(), snapshot.header.adapters.keys())?;
-        self.warnings.extend(filter_misses(&filter, &[&snapshot]));
-        Ok(filter.extract(&snapshot))
+        let misses = filter_misses(self.terrain(), &filter, &[&snapshot]);
+        self.warnings.extend(misses);
+        let mut part = filter.extract(&snapshot);
+        if let Some(map) = part.header.terrain().filter(|_| filter.is_partial()) {
+            part.header.set_terrain(self.terrain().extract(map, &filter)?);
+        }
+        Ok(part)
     }
 }

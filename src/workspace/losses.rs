@@ -4,7 +4,8 @@ use super::call::{Call, OpenWorld};
 use crate::advice::{Hint, Warning};
 use crate::error::{AdapterError, AdapterFault, Error, Result, StoreError};
 use crate::model::spelling::count;
-use crate::model::{Snapshot, UNREADABLE};
+use crate::model::terrain::{MAP_ADAPTER, MAP_FILE};
+use crate::model::{Snapshot, UNREADABLE, VersionId};
 use crate::storage::store::{Name, UndoRecord};
 
 /// A source that is gone, with objects that a Version has.
@@ -37,7 +38,8 @@ pub(super) fn lost_sources(opened: &OpenWorld, now: &Snapshot, recorded: &Snapsh
 impl Call<'_> {
     /// Fails if a capture would put a lost source into the history as an empty one.
     pub fn require_no_lost_source(&mut self, opened: &OpenWorld, now: &Snapshot) -> Result<()> {
-        if opened.unsaved().is_empty() {
+        let lacks_map = now.header.terrain().is_some_and(|map| map.layout.is_none());
+        if opened.unsaved().is_empty() && !lacks_map {
             return Ok(());
         }
         let name = Name::parse("latest", &*self.workspace.settings.clock)?;
@@ -48,6 +50,9 @@ impl Call<'_> {
         };
         // A damaged Version must not keep new ones from being stored.
         let Ok(mut recorded) = store.snapshot(&latest) else { return Ok(()) };
+        if let Some(map) = recorded.header.terrain().filter(|map| lacks_map && map.blocks > 0) {
+            return Err(lost(MAP_ADAPTER, MAP_FILE, latest.id, count(map.blocks, "map block")));
+        }
         // A restore to a time before the source may have taken it away since.
         for operation in store.operations_since(latest.id)?.iter().filter(|operation| operation.place == latest.place) {
             if let Ok(UndoRecord { trace, .. }) = store.undo_record(operation) {
@@ -58,8 +63,14 @@ impl Call<'_> {
         else {
             return Ok(());
         };
-        let message = format!("{source} is gone, and Version {} has {} there", latest.id, count(objects, "object"));
-        let error = AdapterError::new(AdapterFault::Raised, &adapter, message);
-        Err(error.with_hint(Hint::Recover).with_further_hint(Hint::AcceptLoss).into())
+        Err(lost(&adapter, &source, latest.id, count(objects, "object")))
     }
+}
+
+fn lost(adapter: &str, source: &str, latest: VersionId, content: String) -> Error {
+    let message = format!("{source} is gone, and Version {latest} has {content} there");
+    AdapterError::new(AdapterFault::Raised, adapter, message)
+        .with_hint(Hint::Recover)
+        .with_further_hint(Hint::AcceptLoss)
+        .into()
 }

@@ -10,20 +10,30 @@ use crate::model::spelling::nearest;
 use crate::model::{Snapshot, same_map};
 use crate::project::Project;
 use crate::storage::store::Store;
+use crate::storage::terrain::Terrain;
 
 /// What to say of a filter, given the whole snapshots that it was held against.
-pub(super) fn filter_misses(filter: &Filter, sides: &[&Snapshot]) -> Vec<Warning> {
-    filter_misses_across(&[(filter, sides.to_vec())])
+pub(super) fn filter_misses(terrain: &Terrain, filter: &Filter, sides: &[&Snapshot]) -> Vec<Warning> {
+    filter_misses_across(terrain, &[(filter, sides.to_vec())])
 }
 
 /// The same for a request on several maps, each with its own filter. What one map has is not missed on another.
-pub(super) fn filter_misses_across(maps: &[(&Filter, Vec<&Snapshot>)]) -> Vec<Warning> {
+pub(super) fn filter_misses_across(terrain: &Terrain, maps: &[(&Filter, Vec<&Snapshot>)]) -> Vec<Warning> {
     let Some((first, _)) = maps.first().filter(|(filter, _)| filter.is_partial()) else { return Vec::new() };
+    if maps.iter().any(|(filter, sides)| sides.iter().any(|side| reaches_nodes(terrain, filter, side))) {
+        return Vec::new();
+    }
     let all_sides: Vec<&Snapshot> = maps.iter().flat_map(|(_, sides)| sides).copied().collect();
     match maps.iter().find(|(filter, sides)| filter.selects_any(sides)) {
         Some((filter, _)) => filter.misses(&all_sides).into_iter().map(Warning::PartlySelected).collect(),
         None => vec![Warning::NothingSelected(first.misses(&all_sides))],
     }
+}
+
+/// Whether the filter looks at any generated part of a whole map. Damage is for the command itself to report.
+fn reaches_nodes(terrain: &Terrain, filter: &Filter, side: &Snapshot) -> bool {
+    let map = side.header.terrain().filter(|_| filter.may_select_nodes());
+    map.is_some_and(|map| terrain.has_blocks_for(map.root, filter).unwrap_or(true))
 }
 
 /// A warning if the map is unknown and resembles a known one. Any other unknown map may well be a new one.

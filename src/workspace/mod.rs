@@ -5,6 +5,7 @@
 //! commands, and `json` gives their results the form that `--json` prints.
 
 mod adapters;
+mod areas;
 mod backups;
 mod call;
 mod capture;
@@ -21,6 +22,7 @@ mod losses;
 mod maps;
 mod misses;
 mod names;
+mod overview;
 mod prepare;
 mod proposal;
 mod propose;
@@ -46,6 +48,7 @@ pub use import::{ImportPreview, ImportRequest, Imported, ImportedVersion, Previe
 pub use keep_going::FailedAdapter;
 pub use listing::{History, Shown, VersionLog};
 pub use names::{Query, Resolved, VersionName, VersionRange};
+pub use overview::{Column, Tile};
 pub use proposal::{MapProposal, OperationReport, Proposal};
 pub use rehearsal::Rehearsal;
 pub use request::{ApplyRequest, DeployRequest, MigrateRequest, Request, RestoreRequest, UndoRequest};

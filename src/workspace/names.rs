@@ -7,10 +7,11 @@ use super::call::{Call, OpenWorld};
 use super::{Answer, RestoreRequest, Selection, Workspace};
 use crate::advice::{Hint, Warning};
 use crate::changes::diff::{Disappearance, diff};
+use crate::changes::nodes::both_maps;
 use crate::changes::plan::{Op, Plan};
 use crate::error::{Error, Result, StoreError};
 use crate::model::filter::Filter;
-use crate::model::{Snapshot, VersionId};
+use crate::model::{Bounds, Snapshot, VersionId};
 use crate::ops::Target;
 use crate::storage::store::{Lenders, Name, Origin, Version};
 
@@ -114,11 +115,13 @@ pub struct Query {
     pub filter: Filter,
     /// If any are given, only what differs within one of these.
     pub changed_in: Vec<VersionRange>,
+    /// If any are given, only what is within one of these protection areas of Luanti's `areas` mod, by their ids.
+    pub areas: Vec<String>,
 }
 
 impl From<Filter> for Query {
     fn from(filter: Filter) -> Self {
-        Self { filter, changed_in: Vec::new() }
+        Self { filter, ..Self::default() }
     }
 }
 
@@ -134,7 +137,7 @@ impl Query {
 
     /// Whether it can leave out some of an adapter's objects.
     pub(super) fn is_partial(&self) -> bool {
-        !self.changed_in.is_empty() || self.filter.is_partial()
+        !self.changed_in.is_empty() || !self.areas.is_empty() || self.filter.is_partial()
     }
 }
 
@@ -293,7 +296,16 @@ impl Call<'_> {
     }
 
     pub fn filter(&mut self, query: &Query) -> Result<Filter> {
+        self.filter_for(query, None)
+    }
+
+    /// `about` is the Version that the request is about, if it names one.
+    pub fn filter_for(&mut self, query: &Query, about: Option<&Snapshot>) -> Result<Filter> {
         let mut filter = query.filter.clone();
+        for area in &query.areas {
+            let Bounds { min, max } = self.area(area, about)?;
+            filter = filter.inside(min, max);
+        }
         if filter.has_property_globs() {
             filter = filter.hiding(self.all_secrets());
         }
@@ -302,6 +314,9 @@ impl Call<'_> {
             let later = self.resolve(&range.later)?;
             let [before, after] = self.differing_parts(&earlier, &later)?;
             filter = filter.among(diff(&before, &after)?.ids());
+            if let Some(maps) = both_maps(&before.header, &after.header) {
+                filter = filter.among_nodes_changed(maps);
+            }
         }
         Ok(filter)
     }

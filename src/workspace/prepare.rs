@@ -10,7 +10,7 @@ use crate::advice::{Hint, Warning};
 use crate::changes::plan::Plan;
 use crate::error::{Error, Result};
 use crate::model::{Place, VersionId, same_map};
-use crate::ops::{Intent, Migration, Target};
+use crate::ops::{Intent, Migration, Target, narrow_nodes};
 use crate::storage::store::{Operation, OperationState};
 
 /// A request with its names looked up and its world opened.
@@ -77,7 +77,7 @@ impl Call<'_> {
     ) -> Result<MapIntent> {
         target.reverting = self.change_to_take_back(&resolved, request)?.map(Box::new);
         let source = Some(ProposalSource { resolved, snapshot: target.snapshot.clone() });
-        let options = request.options(self.filter(&request.query)?);
+        let options = request.options(self.filter_for(&request.query, Some(&target.snapshot))?);
         Ok(MapIntent { map, intent: Intent::Restore(target, options), source })
     }
 
@@ -88,7 +88,7 @@ impl Call<'_> {
         let target = self.target(&resolved)?;
         let opened = self.open(world, self.map_or(Some(&target.snapshot.header.map)))?;
         let source = Some(ProposalSource { resolved, snapshot: target.snapshot.clone() });
-        let options = request.options(self.filter(&request.restore.query)?);
+        let options = request.options(self.filter_for(&request.restore.query, Some(&target.snapshot))?);
         Ok(Prepared::of_one_map(opened, Intent::Deploy(target, options), source))
     }
 
@@ -107,7 +107,7 @@ impl Call<'_> {
         let map = MapChoice { named: request.to_map.as_deref(), implied: Some(&target.snapshot.header.map) };
         let opened = self.open(world, map)?;
         let source = Some(ProposalSource { resolved, snapshot: target.snapshot.clone() });
-        let filter = self.filter(&request.query)?;
+        let filter = self.filter_for(&request.query, Some(&target.snapshot))?;
         let migration = Migration { filter, destination: request.destination, yaw: request.yaw, up: world.game.up() };
         Ok(Prepared::of_one_map(opened, Intent::Migrate(target, migration), source))
     }
@@ -119,17 +119,16 @@ impl Call<'_> {
             let selected = plans.iter().position(|plan| same_map(&plan.made_for.place.map, map));
             plans = vec![plans.swap_remove(selected.unwrap_or(0))];
         }
-        let had_steps = plans.iter().any(|plan| !plan.steps.is_empty());
+        let had_steps = plans.iter().any(Plan::has_writes);
         let is_of_one_map = plans.len() == 1;
         for plan in &mut plans {
             let map = &plan.made_for.place.map;
-            plan.narrow(if is_of_one_map {
-                self.filter(&request.query)?
-            } else {
-                self.filter_on(map, &request.query)?
-            });
+            let filter =
+                if is_of_one_map { self.filter(&request.query)? } else { self.filter_on(map, &request.query)? };
+            plan.narrow(filter.clone());
+            narrow_nodes(self.terrain(), plan, &filter)?;
         }
-        if had_steps && plans.iter().all(|plan| plan.steps.is_empty()) {
+        if had_steps && !plans.iter().any(Plan::has_writes) {
             plans[0].warn(Warning::NothingSelected(vec!["it leaves out every step of the plan".to_owned()]));
         }
 

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::model::filter::Filter;
 use crate::model::{Header, Snapshot};
 use crate::ops::{self, Intent};
+use crate::storage::terrain::Terrain;
 use crate::worlds::saved::DatabaseReading;
 
 impl Call<'_> {
@@ -33,7 +34,7 @@ impl Call<'_> {
             let proposed = self.propose_on_map(&mut opened, intent, source, recovers);
             maps.push(proposed.map_err(|error| on_map(error, &map, filters.len()))?);
         }
-        let misses = misses(&maps, &filters, is_migration);
+        let misses = misses(self.terrain(), &maps, &filters, is_migration);
         maps.sort_by_key(|map| (!map.has_work(), map.is_settled()));
         for warning in misses {
             maps[0].planned.plan.warn(warning);
@@ -83,7 +84,7 @@ impl Call<'_> {
 }
 
 /// What to say of a filter that names something which no map has. `filters` has one for each map.
-fn misses(maps: &[MapProposal], filters: &[Option<Filter>], is_migration: bool) -> Vec<Warning> {
+fn misses(terrain: &Terrain, maps: &[MapProposal], filters: &[Option<Filter>], is_migration: bool) -> Vec<Warning> {
     let mut held_against: Vec<(&Filter, Vec<&Snapshot>)> = Vec::new();
     for (map, filter) in maps.iter().zip(filters) {
         let Some(filter) = filter else { return Vec::new() };
@@ -91,10 +92,10 @@ fn misses(maps: &[MapProposal], filters: &[Option<Filter>], is_migration: bool) 
             Some((_, recorded)) if is_migration => vec![recorded],
             Some((_, recorded)) => vec![recorded, map.world()],
             // An undo also selects objects that are gone from the world, but each of those is a step or a refusal.
-            None if map.plan().steps.is_empty() && map.plan().refused.is_empty() => vec![map.world()],
+            None if !map.plan().has_writes() && map.plan().refused.is_empty() => vec![map.world()],
             None => return Vec::new(),
         };
         held_against.push((filter, sides));
     }
-    filter_misses_across(&held_against)
+    filter_misses_across(terrain, &held_against)
 }

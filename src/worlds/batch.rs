@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::changes::diff::Aliases;
-use crate::changes::plan::{Layouts, Op, Outcome, Plan, Step, StepResult};
+use crate::changes::nodes::MapEdit;
+use crate::changes::plan::{Layouts, NodeResult, Op, Outcome, Plan, Step, StepResult};
 use crate::error::{Error, Result};
 use crate::model::{Record, Value};
 
@@ -17,6 +18,8 @@ pub struct Batch<'a> {
     /// Ids that the same operation uses outside this batch, and that no new object should be given.
     pub(crate) reserved: &'a [&'a str],
     pub(crate) layouts: Option<&'a Layouts>,
+    /// What to write to the whole map after the steps, and how many nodes that is.
+    pub(crate) map_edit: Option<(&'a MapEdit, usize)>,
 }
 
 /// One write. Ids and parents are those that the world has now.
@@ -36,17 +39,25 @@ pub enum Action {
 #[derive(Debug)]
 pub struct Written {
     pub(crate) results: Vec<StepResult>,
+    pub(crate) nodes: NodeResult,
     /// The first thing that went wrong.
     pub(crate) error: Option<Error>,
 }
 
+impl Written {
+    pub(crate) fn new(results: Vec<StepResult>) -> Self {
+        Self { results, nodes: NodeResult::default(), error: None }
+    }
+}
+
 impl<'a> Batch<'a> {
     pub(crate) fn new(steps: &'a [Step], aliases: &'a Aliases) -> Self {
-        Self { steps, aliases, reserved: &[], layouts: None }
+        Self { steps, aliases, reserved: &[], layouts: None, map_edit: None }
     }
 
     pub(crate) fn of(plan: &'a Plan) -> Self {
-        Self { layouts: Some(&plan.layouts), ..Self::new(&plan.steps, &plan.aliases) }
+        let map_edit = plan.map_edit.as_ref().map(|edit| (edit, plan.changed_nodes()));
+        Self { layouts: Some(&plan.layouts), map_edit, ..Self::new(&plan.steps, &plan.aliases) }
     }
 
     /// Hands each step to `perform`, which returns the object's full id if it gave it another one.
@@ -57,7 +68,7 @@ impl<'a> Batch<'a> {
             self.present_ids().map(|(recorded, id)| (recorded, id.to_owned())).collect();
         // From the id that an object had when the plan was made to the one that an update gave it.
         let mut renamed = BTreeMap::new();
-        let mut written = Written { results: vec![StepResult::default(); self.steps.len()], error: None };
+        let mut written = Written::new(vec![StepResult::default(); self.steps.len()]);
         for (index, (step, needs)) in self.steps.iter().zip(self.needs()).enumerate() {
             if needs.iter().any(|&needed| written.results[needed].outcome != Outcome::Applied) {
                 continue;

@@ -12,3 +12,4 @@ mod mods;
 mod nodes;
 mod protocol;
 mod regions;
+mod whole_map;

@@ -39,12 +39,13 @@ impl Drop for Process {
 }
 
 pub struct Server {
+    program: PathBuf,
     world: PathBuf,
     settings: String,
     process: Process,
 }
 
-fn binary() -> PathBuf {
+pub fn binary() -> PathBuf {
     // The program of that name in the games folder is a wrapper that adds the system's settings.
     let packaged = || {
         let files = String::from_utf8(Command::new("dpkg").args(["-L", "minetest-server"]).output().ok()?.stdout);
@@ -52,6 +53,14 @@ fn binary() -> PathBuf {
     };
     let found = std::env::var_os("LUANTI_SERVER").map(PathBuf::from).or_else(packaged);
     found.filter(|path| path.is_file()).expect("no Luanti server: install minetest-server, or set LUANTI_SERVER")
+}
+
+/// Luanti 5.10, where `tests/install-newer-luanti` unpacks it.
+pub fn newer_binary() -> PathBuf {
+    let unpacked = Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools/luanti/server");
+    let found = std::env::var_os("LUANTI_NEWER_SERVER").map_or(unpacked, PathBuf::from);
+    assert!(found.is_file(), "no newer Luanti server: run tests/install-newer-luanti, or set LUANTI_NEWER_SERVER");
+    found
 }
 
 /// The project file's entry for a world in the folder of that name.
@@ -99,8 +108,12 @@ pub fn add_packaged_mods(world: &Path, names: &[&str]) {
 impl Server {
     /// Returns once the nodes from -32 to 47 on each axis are generated, as air.
     pub fn start(world: &Path, settings: &str) -> Self {
+        Self::start_with(binary(), world, settings)
+    }
+
+    pub fn start_with(program: PathBuf, world: &Path, settings: &str) -> Self {
         add_mod(world, "griefer", include_str!("lua/griefer.lua"));
-        let mut server = Self { world: world.to_owned(), settings: settings.to_owned(), process: Process(None) };
+        let mut server = Self { program, world: world.to_owned(), settings: settings.to_owned(), process: Process(None) };
         server.resume();
         server.lua("generate(0, 0, 0)");
         server
@@ -122,7 +135,7 @@ impl Server {
         let config = self.world.join("server.conf");
         fs::write(&config, format!("{network}\nmg_name = singlenode\n{}", self.settings)).unwrap();
         let log = File::create(self.world.join("server.log")).unwrap();
-        let mut command = Command::new(binary());
+        let mut command = Command::new(&self.program);
         command.arg("--world").arg(&self.world).arg("--config").arg(config);
         command.args(["--gameid", "minetest", "--logfile", ""]).env("HOME", self.world.with_extension("home"));
         fs::create_dir_all(self.world.with_extension("home")).unwrap();

@@ -26,7 +26,9 @@ pub(crate) use rules::IdRules;
 pub(crate) use summary::{Disappearance, Turnover, has_changed, mostly_lost};
 
 use crate::changes::Refused;
+use crate::changes::nodes::{NodeChanges, both_maps};
 use crate::model::filter::Filter;
+use crate::model::terrain::MAP_ADAPTER;
 use crate::model::{RecordRef, Records, Snapshot, Value, id};
 
 /// What differs between an earlier and a later snapshot. Each list is sorted by id.
@@ -45,6 +47,8 @@ pub struct Diff {
     pub resources: Vec<ResourceChange>,
     /// The adapters that one side did not look at. Nothing is known of how their objects differ.
     pub not_compared: BTreeSet<String>,
+    /// How the whole maps differ, if both sides have one. A [`Workspace`](crate::Workspace) fills it in. [`diff()`] cannot.
+    pub nodes: Option<NodeChanges>,
 }
 
 /// How one object changed.
@@ -93,9 +97,13 @@ impl Diff {
         self.len() == 0
     }
 
-    /// How many objects and resources differ.
+    /// How many objects, resources and nodes differ.
     pub fn len(&self) -> usize {
-        self.added.len() + self.removed.len() + self.changed.len() + self.resources.len()
+        self.added.len() + self.removed.len() + self.changed.len() + self.resources.len() + self.changed_nodes()
+    }
+
+    pub(crate) fn changed_nodes(&self) -> usize {
+        self.nodes.as_ref().map_or(0, |nodes| nodes.changed)
     }
 
     /// The ids of what differs, in no order.
@@ -126,7 +134,11 @@ impl Change {
 /// # Ok::<(), Error>(())
 /// ```
 pub fn diff(before: &Snapshot, after: &Snapshot) -> Result<Diff, Refused> {
-    diff_selected(before, after, &Filter::default(), &Aliases::default())
+    let mut diff = diff_selected(before, after, &Filter::default(), &Aliases::default())?;
+    if both_maps(&before.header, &after.header).is_some_and(|[earlier, later]| earlier.root != later.root) {
+        diff.not_compared.insert(MAP_ADAPTER.to_owned());
+    }
+    Ok(diff)
 }
 
 /// [`diff`] of what a filter selects, where some of the earlier objects have other ids by now.
@@ -190,7 +202,15 @@ pub(crate) fn diff_selected(
             not_compared.insert(adapter.clone());
         }
     }
-    Ok(Diff { added: Records::of(added), removed: Records::of(removed), changed, unmatched, resources, not_compared })
+    Ok(Diff {
+        added: Records::of(added),
+        removed: Records::of(removed),
+        changed,
+        unmatched,
+        resources,
+        not_compared,
+        nodes: None,
+    })
 }
 
 /// Where one object went and another took its id, makes one change of the two. Both lists are sorted by id.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Aliases, Comparer, Pair, adapter_doubt, pairs, resource_pairs, same_value};
-use crate::model::Snapshot;
+use crate::model::{AdapterStamp, Snapshot};
 
 /// Most of an adapter's objects are gone.
 #[derive(Debug, Clone)]
@@ -84,10 +84,15 @@ pub(crate) fn mostly_lost(before: &Snapshot, after: &Snapshot) -> Vec<Disappeara
 }
 
 /// Whether `after` says anything new: with tolerance, and with unmatched objects compared by their content.
+///
+/// It does not look into whole maps.
 pub(crate) fn has_changed(before: &Snapshot, after: &Snapshot) -> bool {
     let aliases = Aliases::default();
     let comparer = Comparer::new(&before.header, &after.header, &aliases);
-    before.header.adapters != after.header.adapters
+    let [old_stamps, new_stamps] = [before, after].map(|side| {
+        side.header.adapters.iter().map(|(id, stamp)| (id, AdapterStamp { terrain: None, ..stamp.clone() }))
+    });
+    old_stamps.ne(new_stamps)
         || resource_pairs(&before.header.resources, &after.header.resources).any(|(_, old, new)| !same_value(old, new))
         || pairs(&before.records, &after.records, &aliases).any(|pair| match pair {
             Pair::Both(old, new) => comparer.differs(old, new),

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Plan, RefusalReason, Step};
 use crate::changes::Refused;
 use crate::changes::diff::{Aliases, Diff, Pair, adapter_doubt, diff_selected, pairs};
+use crate::changes::nodes::NodeChanges;
 use crate::model::filter::Filter;
 use crate::model::packed::Pack;
 use crate::model::{Header, RecordBuf, Records, Snapshot, id};
@@ -48,6 +49,12 @@ impl Drift {
         });
         let diff = diff_selected(&baseline, world, &Filter::default().among(may_drift), &Aliases::default())?;
         Ok(Self { token: token(&diff, &world.header), diff, selected })
+    }
+
+    /// Adds the nodes that have drifted.
+    pub fn with_nodes(mut self, nodes: Option<NodeChanges>, world: &Header) -> Self {
+        self.diff.nodes = nodes;
+        Self { token: token(&self.diff, world), ..self }
     }
 
     pub fn selected(&self) -> &BTreeSet<String> {
@@ -126,6 +133,9 @@ fn token(diff: &Diff, header: &Header) -> String {
         bytes.string(change.id.as_bytes());
         bytes.string(b"");
         bytes.value(change.after.as_ref());
+    }
+    if let Some(nodes) = diff.nodes.as_ref().filter(|nodes| nodes.changed > 0) {
+        bytes.extend(nodes.digest.to_be_bytes());
     }
     // The letter keeps a shell or a script from taking it for a number.
     format!("d{:.11}", blake3::hash(&bytes).to_hex().as_str())

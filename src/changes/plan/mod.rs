@@ -23,7 +23,7 @@ pub(crate) use drift::{Drift, next_baseline, renamed_baseline};
 pub use migrate::Placed;
 pub(crate) use migrate::plan_migration;
 pub use options::RestoreOptions;
-pub use outcome::{Outcome, Report, StepResult};
+pub use outcome::{NodeResult, Outcome, Report, StepResult};
 pub(crate) use outcome::{Verdict, verify};
 pub use placement::{Destination, Placement, UpAxis};
 pub(crate) use restore::{PlanError, plan_restore};
@@ -34,6 +34,7 @@ use self::tree::OrderedSteps;
 use crate::advice::Warning;
 use crate::changes::diff::Aliases;
 use crate::changes::identity::Source;
+use crate::changes::nodes::{MapEdit, NodeChanges};
 use crate::model::filter::Filter;
 use crate::model::registry::{Registry, Resource};
 use crate::model::{Header, Place, RecordRef, Snapshot, Value, id};
@@ -46,6 +47,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// What will not be done, by id.
     pub refused: Vec<Refusal>,
+    /// For a whole map, how its nodes are to change, from the world's to the recorded ones. They are written after the steps.
+    pub nodes: Option<NodeChanges>,
     /// What the admin should know before going on.
     pub warnings: Vec<String>,
     /// The same warnings, as values.
@@ -54,6 +57,8 @@ pub struct Plan {
     pub(crate) source: Source,
     pub(crate) made_for: PlannedFor,
     pub(crate) layouts: Layouts,
+    /// Set if any node is to change.
+    pub(crate) map_edit: Option<MapEdit>,
 }
 
 /// The layout that the snapshot has of each adapter with a step.
@@ -94,6 +99,30 @@ impl Reading {
 }
 
 impl Plan {
+    pub(crate) fn empty(source: Source, made_for: PlannedFor) -> Self {
+        Self {
+            steps: Vec::new(),
+            refused: Vec::new(),
+            nodes: None,
+            warnings: Vec::new(),
+            typed_warnings: Vec::new(),
+            aliases: Aliases::default(),
+            source,
+            made_for,
+            layouts: Layouts::new(),
+            map_edit: None,
+        }
+    }
+
+    /// How many nodes of a whole map it writes.
+    pub fn changed_nodes(&self) -> usize {
+        self.nodes.as_ref().map_or(0, |nodes| nodes.changed)
+    }
+
+    pub(crate) fn has_writes(&self) -> bool {
+        !self.steps.is_empty() || self.map_edit.is_some()
+    }
+
     pub(crate) fn warn(&mut self, warning: Warning) {
         self.warnings.push(warning.to_string());
         self.typed_warnings.push(warning);
@@ -179,8 +208,7 @@ impl Plan {
             recover,
             read: options.filter.adapters().to_vec(),
         };
-        let layouts = Layouts::new();
-        Self { steps, refused, warnings: Vec::new(), typed_warnings: Vec::new(), aliases, source, made_for, layouts }
+        Self { steps, refused, aliases, ..Self::empty(source, made_for) }
     }
 }
 

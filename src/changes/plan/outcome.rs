@@ -1,5 +1,7 @@
 //! What became of a plan.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 use serde::Serialize;
 
@@ -39,6 +41,16 @@ pub struct StepResult {
     pub(crate) was_stale: bool,
 }
 
+/// What became of a plan's nodes.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct NodeResult {
+    /// Of all of them together. If it is `Failed`, some were written and some were not, or did not read back.
+    pub outcome: Outcome,
+    /// Those that a running game left alone.
+    pub left: BTreeSet<[i32; 3]>,
+}
+
 /// A plan, and what became of it.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -47,6 +59,8 @@ pub struct Report {
     pub plan: Plan,
     /// One for each of its steps.
     pub results: Vec<StepResult>,
+    /// What became of its nodes, if it has any.
+    pub nodes: NodeResult,
     /// The Version that holds the world as it was. `None` if the world is unchanged.
     pub safety: Option<VersionId>,
     /// What the admin should know.
@@ -58,7 +72,7 @@ pub struct Report {
 impl Report {
     pub(crate) fn new(plan: Plan, results: Vec<StepResult>, safety: Option<VersionId>, warnings: Vec<Warning>) -> Self {
         let worded = warnings.iter().map(Warning::to_string).collect();
-        Self { plan, results, safety, warnings: worded, typed_warnings: warnings }
+        Self { plan, results, nodes: NodeResult::default(), safety, warnings: worded, typed_warnings: warnings }
     }
 
     pub(crate) fn has_failed_step(&self) -> bool {
@@ -67,10 +81,9 @@ impl Report {
 
     /// Whether the steps that read back as planned are known to be right. If not, a warning says why.
     pub fn is_verified(&self) -> bool {
-        !self
-            .typed_warnings
-            .iter()
-            .any(|warning| matches!(warning, Warning::TextInPlaceOfBlobs(_) | Warning::ReadOnlyDiffers(_)))
+        !self.typed_warnings.iter().any(|warning| {
+            matches!(warning, Warning::TextInPlaceOfBlobs(_) | Warning::ReadOnlyDiffers(_) | Warning::NodesMovedOn(_))
+        })
     }
 }
 

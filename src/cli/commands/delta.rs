@@ -84,7 +84,7 @@ fn apply(context: &Context, request: &PatchRequest, file: Option<&Path>) -> Resu
         }
         // A snapshot file is several JSON values, so it is printed as `show` prints it.
         None if context.out.is_json => context.out.result(&patched, |_| {}),
-        None => context.out.raw(|out| patched.snapshot.write_unsorted(out)),
+        None => context.out.raw(|out| patched.write(out)),
     }
     Ok(())
 }

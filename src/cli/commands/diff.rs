@@ -54,6 +54,7 @@ impl Presentation {
             page::warn_of_other_maps(context, differing.map(|other| &other.after));
             let title = view::objects::title(comparison);
             let page = page::start(context, &title, Some(&comparison.earlier), &[], &comparison.after);
+            let page = page::with_map(context, page, &comparison.after, comparison.diff.nodes.as_ref())?;
             let sources: Vec<_> = std::iter::once(&comparison.earlier).chain(&comparison.later).collect();
             page::save(context, path, &sources, &page.of_comparison(comparison))?;
         }

@@ -10,7 +10,8 @@ use crate::workspace::Query;
 
 #[derive(Args)]
 pub(in crate::cli) struct History {
-    /// The full id of an object or a resource, such as permaprops:12
+    /// The full id of an object or a resource, such as permaprops:12; or a node's position, such as 4,1,4
+    #[arg(allow_hyphen_values = true)]
     id: String,
     /// Also write a page with the object's trail
     #[arg(long, value_name = "FILE")]

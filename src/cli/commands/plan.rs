@@ -41,6 +41,7 @@ impl Plan {
                 &self.flags.arguments(),
                 world,
             );
+            let page = page::with_map(context, page, world, proposal.plan().nodes.as_ref())?;
             page::save(context, path, &[version], &page.of_proposal(&proposal, recorded))?;
         }
         if let Some(path) = &self.out {

@@ -10,6 +10,7 @@ use crate::cli::watching::{Pace, Wakeup, Watcher, stamp_all};
 use crate::cli::worker::{CaptureEnding, Finished, Worker};
 use crate::cli::{Context, Exit};
 use crate::error::{IoContext, Result};
+use crate::model::spelling::count;
 use crate::workspace::{CaptureRequest, Observer};
 use crate::{Counts, Warning, view};
 
@@ -124,9 +125,13 @@ impl WatchLog<'_> {
         let mut owes_all_clear = !last_failures.is_empty() && self.last_failures.is_empty() && !has_stored;
         for Finished { ending, json } in captures {
             let line = match ending {
-                CaptureEnding::Stored { version, map, counts, objects } => {
+                CaptureEnding::Stored { version, map, counts, objects, changed_nodes } => {
                     let Counts { added, changed, removed } = counts;
-                    format!("stored Version {version} of {map}: +{added} ~{changed} -{removed}, {objects} in all")
+                    let nodes =
+                        changed_nodes.map(|nodes| format!("; {} changed", count(nodes, "node"))).unwrap_or_default();
+                    format!(
+                        "stored Version {version} of {map}: +{added} ~{changed} -{removed}, {objects} in all{nodes}"
+                    )
                 }
                 CaptureEnding::Unchanged { map } if std::mem::take(&mut owes_all_clear) => {
                     format!("{map} can be read again, and has not changed")

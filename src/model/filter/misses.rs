@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Filter, PropertyCondition, Sphere};
 use crate::model::spelling::{nearest, some_of};
 use crate::model::tolerance::distance;
-use crate::model::{RecordRef, Secrets, Snapshot};
+use crate::model::{Bounds, RecordRef, Secrets, Snapshot};
 
 /// The snapshots that a filter is held against.
 #[derive(Clone, Copy)]
@@ -49,6 +49,7 @@ impl Filter {
         for sphere in &self.spheres {
             misses.extend(self.unseen(sphere, sides).or_else(|| empty(sphere, sides)));
         }
+        misses.extend(self.boxes.iter().filter_map(|area| empty_box(area, sides)));
         if self.ids.as_ref().is_some_and(BTreeSet::is_empty) {
             misses.push("nothing differs between those Versions".to_owned());
         }
@@ -79,7 +80,7 @@ impl Filter {
         let (adapter, _) = stamps.find(|(adapter, stamp)| {
             (self.adapters.is_empty() || self.adapters.contains(adapter)) && !stamp.covers(Some(sphere.centre))
         })?;
-        Some(format!("{} is outside what adapter {adapter} covers, so it was not looked at", spot(sphere)))
+        Some(format!("{} is outside what adapter {adapter} covers, so it was not looked at", spot(sphere.centre)))
     }
 }
 
@@ -121,12 +122,17 @@ fn empty(sphere: &Sphere, sides: Sides<'_>) -> Option<String> {
     let distances = sides.records().filter_map(|record| Some(distance(record.pos()?, sphere.centre)));
     match distances.min_by(f64::total_cmp) {
         Some(least) if least <= sphere.radius + 1e-9 => None,
-        Some(least) => Some(format!("the nearest object to {} is {} away", spot(sphere), least.ceil())),
+        Some(least) => Some(format!("the nearest object to {} is {} away", spot(sphere.centre), least.ceil())),
         None => Some("no object has a position".to_owned()),
     }
 }
 
-fn spot(Sphere { centre: [x, y, z], .. }: &Sphere) -> String {
+fn empty_box(area: &Bounds, sides: Sides<'_>) -> Option<String> {
+    let has_object = sides.records().filter_map(RecordRef::pos).any(|pos| area.contains(pos));
+    (!has_object).then(|| format!("nothing was seen between {} and {}", spot(area.min), spot(area.max)))
+}
+
+fn spot([x, y, z]: [f64; 3]) -> String {
     format!("({x}, {y}, {z})")
 }
 

@@ -2,6 +2,7 @@
 
 mod ids;
 mod misses;
+mod nodes;
 mod property;
 
 use std::collections::BTreeSet;
@@ -9,8 +10,9 @@ use std::collections::BTreeSet;
 use ids::IdPatterns;
 use property::PropertyCondition;
 
+use crate::model::terrain::TerrainStamp;
 use crate::model::tolerance::distance;
-use crate::model::{RecordRef, Secrets, Snapshot, id, whole};
+use crate::model::{Bounds, RecordRef, Secrets, Snapshot, id, whole};
 
 /// Which objects to look at. The default selects all of them.
 ///
@@ -26,7 +28,10 @@ pub struct Filter {
     kinds: Vec<String>,
     conditions: Vec<PropertyCondition>,
     spheres: Vec<Sphere>,
+    boxes: Vec<Bounds>,
     ids: Option<BTreeSet<String>>,
+    /// The nodes that differ between two maps count as among `ids`. They may be too many to list.
+    map_ranges: Vec<[TerrainStamp; 2]>,
     /// Selected whatever the rest says, as parts of something that it selects.
     parts: BTreeSet<String>,
     /// What the conditions' globs must not look into.
@@ -37,6 +42,12 @@ pub struct Filter {
 struct Sphere {
     centre: [f64; 3],
     radius: f64,
+}
+
+impl Sphere {
+    fn contains(&self, pos: [f64; 3]) -> bool {
+        distance(pos, self.centre) <= self.radius + 1e-9
+    }
 }
 
 impl Filter {
@@ -91,6 +102,12 @@ impl Filter {
         self
     }
 
+    /// Selects objects whose position is in the box between two opposite corners, its faces included.
+    pub fn inside(mut self, corner: [f64; 3], opposite: [f64; 3]) -> Self {
+        self.boxes.extend(Bounds::around([corner, opposite]));
+        self
+    }
+
     /// Selects objects and resources by their exact ids.
     pub fn among(mut self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.ids.get_or_insert_default().extend(ids.into_iter().map(Into::into));
@@ -128,7 +145,7 @@ impl Filter {
     }
 
     fn looks_inside(&self) -> bool {
-        !(self.kinds.is_empty() && self.conditions.is_empty() && self.spheres.is_empty())
+        !(self.kinds.is_empty() && self.conditions.is_empty() && self.spheres.is_empty() && self.boxes.is_empty())
     }
 
     fn selects_id(&self, id: &str) -> bool {
@@ -144,9 +161,15 @@ impl Filter {
         self.selects_id(record.id)
             && any_or_none(&self.kinds, |kind| kind == record.kind())
             && any_or_none(&self.conditions, |condition| condition.is_met(record, &self.secrets))
-            && any_or_none(&self.spheres, |Sphere { centre, radius }| {
-                record.pos().is_some_and(|pos| distance(pos, *centre) <= radius + 1e-9)
-            })
+            && (!self.has_region() || record.pos().is_some_and(|pos| self.selects_position(pos)))
+    }
+
+    fn has_region(&self) -> bool {
+        !(self.spheres.is_empty() && self.boxes.is_empty())
+    }
+
+    pub(crate) fn selects_position(&self, pos: [f64; 3]) -> bool {
+        any_or_none(&self.spheres, |sphere| sphere.contains(pos)) && any_or_none(&self.boxes, |area| area.contains(pos))
     }
 
     pub(crate) fn selects(&self, sides: [Option<RecordRef<'_>>; 2]) -> bool {

@@ -23,6 +23,7 @@ use super::{Hooks, Project, WorldConfig};
 use crate::advice::Warning;
 use crate::error::{BackupError, Error, IoContext, Result, WorldError};
 use crate::model::{Header, Snapshot, same_map};
+use crate::storage::terrain::Terrain;
 use crate::worlds::script::Script;
 use kind::FileKind;
 use search::{Find, Layout};
@@ -96,6 +97,8 @@ pub(crate) struct BackupReader<'a> {
     world: &'a WorldConfig,
     hooks: Hooks,
     fixtures: Vec<Script>,
+    /// Where a backup's whole map goes.
+    terrain: Terrain,
     /// What the times in a zip mean, where it does not say.
     zone: TimeZone,
     wanted: Wanted,
@@ -113,6 +116,7 @@ impl<'a> BackupReader<'a> {
         world: &'a WorldConfig,
         hooks: Hooks,
         fixtures: Vec<Script>,
+        terrain: Terrain,
         zone: TimeZone,
     ) -> Result<Self> {
         let mut reader = Self {
@@ -120,6 +124,7 @@ impl<'a> BackupReader<'a> {
             world,
             hooks,
             fixtures,
+            terrain,
             zone,
             wanted: Wanted::default(),
             maps: Vec::new(),

@@ -14,9 +14,11 @@ use super::wanted::{ANY_MAP, Wanted, map_in};
 use super::{Backup, BackupReader, scratch_folder};
 use crate::advice::Warning;
 use crate::error::{BackupError, Error, IoContext, Result};
-use crate::model::{Snapshot, same_map};
+use crate::model::terrain::{MAP_ADAPTER, MAP_FILE};
+use crate::model::{Header, Records, Snapshot, same_map};
 use crate::storage::durable::folder_of;
 use crate::worlds::World;
+use crate::worlds::map::other_backend;
 use crate::worlds::saved::{DatabaseReading, STATE_FOLDER, SavedWorld, Sources, close_database};
 
 const MAX_MAPS: usize = 1000;
@@ -104,6 +106,7 @@ impl BackupReader<'_> {
         });
         loaded?;
         let mut files = &sources.missing | &sources.found;
+        files.extend(self.world.has_whole_map().then(|| MAP_FILE.into()));
         Ok(Wanted { database: files.take(self.world.database_name()), files })
     }
 
@@ -228,7 +231,32 @@ impl Reading<'_> {
             }
             read.missing.extend(sources.missing);
         }
+        read.adapters.retain(|adapter| !world.scripts.idle.contains(adapter));
+        self.read_whole_map(&world.scripts.header, &mut read)?;
         Ok(read)
+    }
+
+    fn read_whole_map(&self, header: &Header, read: &mut MapReading) -> Result<()> {
+        let BackupReader { project, world, terrain, hooks, .. } = self.reader;
+        let Some(mut map) = project.whole_map(world, terrain, hooks, true)? else { return Ok(()) };
+        read.adapters.push(MAP_ADAPTER.to_owned());
+        let file = self.stage.database.clone().unwrap_or_else(|| self.stage.root.join(MAP_FILE));
+        if let Some(archive) = &self.tree.archive
+            && let Ok(inner) = file.strip_prefix(archive.folder())
+        {
+            archive.unpack(inner)?;
+        }
+        // A world that has moved to another backend may have left its old file behind.
+        if other_backend(&self.stage.root).is_none()
+            && let Some(stamp) = map.read_backup(&file)?
+        {
+            let snapshot =
+                read.snapshot.get_or_insert_with(|| Snapshot { header: header.clone(), records: Records::default() });
+            snapshot.header.adapters.insert(MAP_ADAPTER.to_owned(), stamp);
+            read.used.insert(MAP_FILE.into());
+            read.warnings.extend(map.warnings);
+        }
+        Ok(())
     }
 
     /// Whether an adapter found all of its data. A file that the world lacks too is one that its addon can do without.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::kind::FileKind;
 use super::tree::Tree;
 use super::wanted::Wanted;
+use crate::model::terrain::MAP_FILE;
 
 /// The games' other databases. They hold no addon's tables, and some are far too large to unpack for a look.
 const OTHER_DATABASES: [&str; 7] =
@@ -83,7 +84,9 @@ fn world_folders(tree: &Tree, wanted: &Wanted) -> BTreeSet<PathBuf> {
 
 fn layout_of(tree: &Tree, file: &Path, wanted: &Wanted) -> Option<Layout> {
     let kind = tree.kind_of(file);
+    let is_map = matches!(wanted.copied_as(file), Some(Data::File(original)) if original == Path::new(MAP_FILE));
     if kind == FileKind::Database
+        && !is_map
         && (wanted.database.is_none() || OTHER_DATABASES.iter().any(|name| file.ends_with(name)))
     {
         return None;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::kind::is_beside_database;
 use super::search::{Data, Layout};
+use crate::model::terrain::MAP_FILE;
 
 /// The map that adapters are tried on. Where it turns up in a path, any map's name may stand.
 pub(super) const ANY_MAP: &str = "mapledger_any_map";
@@ -76,7 +77,12 @@ impl Wanted {
             Some(database) => (ending == lower_case(database.extension())).then_some(Data::Database),
             // That is a snapshot file which another tool has saved, and its own error says more.
             None if ending == "json" => None,
-            None => only(self.files.iter().filter(|wanted| wanted.extension().is_some())).cloned().map(Data::File),
+            // A map is known by its first bytes.
+            None => {
+                only(self.files.iter().filter(|wanted| wanted.extension().is_some() && *wanted != Path::new(MAP_FILE)))
+                    .cloned()
+                    .map(Data::File)
+            }
         });
         data.map(Layout::Data)
     }

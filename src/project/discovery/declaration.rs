@@ -8,7 +8,7 @@ use toml_edit::{Array, Key, Value};
 use super::FoundStore;
 use crate::changes::stored::SourceKind;
 use crate::model::spelling::{count, is_unprintable};
-use crate::worlds::script::BUNDLED;
+use crate::worlds::script::bundled_names;
 
 /// The keys are those of docs/stores.md.
 #[derive(Debug, Clone, Default)]
@@ -116,7 +116,7 @@ fn words(name: &str) -> String {
 
 /// Gives an id that is not `taken` to each store that has none.
 pub(crate) fn name_stores(stores: &mut [FoundStore], taken: impl IntoIterator<Item = String>) {
-    let mut taken: BTreeSet<String> = taken.into_iter().chain(BUNDLED.iter().map(|(id, _)| (*id).to_owned())).collect();
+    let mut taken: BTreeSet<String> = taken.into_iter().chain(bundled_names().map(str::to_owned)).collect();
     let sources: Vec<String> = stores.iter().map(|store| store.source.clone()).collect();
     for store in stores.iter_mut().filter(|store| store.id.is_empty()) {
         let mut base = store.plain_id();

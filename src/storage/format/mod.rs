@@ -6,7 +6,9 @@
 mod delta;
 pub(crate) mod foreign;
 mod lines;
+pub(crate) mod luanti;
 pub(crate) mod lzma;
+mod map_pieces;
 mod output;
 mod plan;
 mod records;
@@ -16,6 +18,7 @@ mod tree;
 mod values;
 
 pub(crate) use lines::write_line;
+pub(crate) use map_pieces::{read_snapshot_with_map, write_map_of};
 pub(crate) use output::{write_in_parallel, write_json};
 pub(crate) use plan::{read_plans, write_plans};
 pub(crate) use records::Transform;

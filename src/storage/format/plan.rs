@@ -11,6 +11,7 @@ use super::tree::{Json, Parsed};
 use super::{FORMAT, malformed, records, take_preamble, text, values, write_json};
 use crate::changes::diff::{Aliases, Comparer, FieldChange, value_changes};
 use crate::changes::identity::Source;
+use crate::changes::nodes::MapEdit;
 use crate::changes::plan::{Layouts, Plan, PlannedFor, Refusal, Step, StepData};
 use crate::error::Result;
 use crate::model::links::Keys;
@@ -44,6 +45,9 @@ struct PlanBody {
     layouts: Layouts,
     #[serde(default)]
     steps: Vec<StepEntry>,
+    /// It names two trees in the project's `terrain.db`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    nodes: Option<MapEdit>,
     refused: Vec<Refusal>,
     /// The plans for the world's other maps. Only the outermost has any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -145,6 +149,7 @@ impl PlanBody {
             links: plan.aliases.links().clone(),
             layouts: plan.layouts.clone(),
             steps: plan.steps.iter().map(StepEntry::new).collect(),
+            nodes: plan.map_edit.clone(),
             refused: plan.refused.clone(),
             other_maps: Vec::new(),
         }
@@ -169,7 +174,7 @@ fn parse_plans(json: Json<'_>) -> Parsed<Vec<Plan>> {
 }
 
 fn parse_plan(body: PlanBody) -> Parsed<Plan> {
-    let PlanBody { source, made_for, bindings, estranged, links, layouts, steps, refused, .. } = body;
+    let PlanBody { source, made_for, bindings, estranged, links, layouts, steps, nodes, refused, .. } = body;
     let mut aliases = Aliases::default();
     for (recorded, present) in &bindings {
         aliases.bind(recorded, present);
@@ -187,7 +192,7 @@ fn parse_plan(body: PlanBody) -> Parsed<Plan> {
             return Err(format!("entry {number} of steps: the {op} of {} is not as mapledger wrote it", step.id));
         }
     }
-    Ok(Plan { steps, refused, warnings: Vec::new(), typed_warnings: Vec::new(), aliases, source, made_for, layouts })
+    Ok(Plan { steps, refused, aliases, layouts, map_edit: nodes, ..Plan::empty(source, made_for) })
 }
 
 /// Whether the step's records are all of one adapter, whose fingerprint the file holds for `apply` to check.

@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use super::lines::write_line;
+use super::map_pieces::is_piece_line;
 use super::tree::{Json, Parsed};
 use super::values::{self, Values};
 use super::{FORMAT, malformed, records, take_preamble, text, write_in_parallel, write_json};
@@ -83,16 +84,21 @@ impl Snapshot {
 
     /// Parses the content of a snapshot file. Errors call it `name`.
     pub fn parse(name: &str, content: impl Into<Vec<u8>>) -> Result<Self, SnapshotError> {
-        let content = text::decode(name, content.into())?;
+        Self::parse_text(name, &text::decode(name, content.into())?)
+    }
+
+    /// The pieces of a whole map are passed over. They belong in a store, and `map_pieces` reads them.
+    pub(crate) fn parse_text(name: &str, content: &str) -> Result<Self, SnapshotError> {
         let numbered = content.lines().zip(1..).map(|(text, number)| NumberedLine { number, text });
-        let lines: Vec<NumberedLine<'_>> = numbered.filter(|line| !line.text.trim().is_empty()).collect();
+        let lines: Vec<NumberedLine<'_>> =
+            numbered.filter(|line| !line.text.trim().is_empty() && !is_piece_line(line.text)).collect();
         let [first, lines @ ..] = lines.as_slice() else {
             return Err(malformed(name, None, "it is empty".to_owned()));
         };
         let (header, objects) = first
             .json()
             .and_then(header)
-            .map_err(|problem| first.error(name, wrong_layout(&content).map_or(problem, str::to_owned)))?;
+            .map_err(|problem| first.error(name, wrong_layout(content).map_or(problem, str::to_owned)))?;
 
         // All parts are collected before any is looked at, so that the error is always that of the earliest line.
         let parts: Vec<_> = lines.par_chunks(LINES_PER_TASK).map(|lines| parse_records(name, &header, lines)).collect();

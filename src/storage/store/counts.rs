@@ -71,7 +71,8 @@ impl Store {
                 && let Some(LoadedVersion { version, slotted }) = self.load_as_base(next.clone())?
             {
                 let counts = counts(Some(snapshot), &slotted.snapshot)?;
-                put_version(&self.file, &Version { counts, ..version }, None)?;
+                let changed_nodes = self.changed_nodes(Some(snapshot), &slotted.snapshot)?;
+                put_version(&self.file, &Version { counts, changed_nodes, ..version }, None)?;
             }
             if next.origin == Origin::Capture || next.origin == origin {
                 break;

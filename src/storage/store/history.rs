@@ -8,6 +8,7 @@ use super::block::{DecodedBlock, HEADER_ID, HEADER_SLOT, PatchBuffers, base_of};
 use super::{Origin, Store, Version, damaged, unless_damaged};
 use crate::changes::diff::{FieldChange, IdRules, UnmatchedReason, diff, value_changes};
 use crate::changes::identity::{Life, Lives};
+use crate::changes::nodes::node_of_id;
 use crate::error::{Result, SnapshotError};
 use crate::model::tolerance::distance;
 use crate::model::{Header, Place, Record, RecordRef, Records, Snapshot};
@@ -148,6 +149,9 @@ impl Store {
 
     /// `versions` are those of one place, oldest first.
     fn history_in(&self, id: &str, place: &Place, versions: &[&Version]) -> Result<Vec<Event>> {
+        if let Some(pos) = node_of_id(id).filter(|_| versions.iter().any(|version| version.terrain.is_some())) {
+            return self.history_of_node(pos, versions);
+        }
         let mut rows_after_block = HashMap::default();
         let lives = unless_damaged(self.lives_in_versions(place))?.unwrap_or_default();
         let events = self.events_of(id, &main_line(versions), &lives, &mut rows_after_block)?;

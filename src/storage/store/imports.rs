@@ -204,6 +204,8 @@ impl Store {
             actor: self.actor.clone(),
             objects: snapshot.records.len(),
             counts: counts(before.as_ref().map(|before| &before.slotted.snapshot), snapshot)?,
+            terrain: snapshot.header.terrain(),
+            changed_nodes: self.changed_nodes(before.as_ref().map(|before| &before.slotted.snapshot), snapshot)?,
             session: snapshot.header.session.clone(),
             nameless: snapshot.header.world.is_none(),
             sliced: snapshot.header.sliced,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::catalog::Catalog;
+use super::terrain::is_mass_loss;
 use super::{Store, Version};
 use crate::changes::diff::{Disappearance, mostly_lost};
 use crate::error::Result;
@@ -70,7 +71,10 @@ impl Store {
                 && guarded.place == version.place
                 && let Some(before) = self.snapshot_unless_damaged(&guarded)?
             {
-                review.reviewed.insert(id);
+                // A Version stays guarded for as long as most of its map is lost.
+                if !self.count_nodes(Some(&before), snapshot)?.is_some_and(|nodes| is_mass_loss(&nodes, &before)) {
+                    review.reviewed.insert(id);
+                }
                 for what in mostly_lost(&before, snapshot) {
                     review.standing.entry(what.adapter.clone()).or_default().push(Loss { before: id, what });
                 }

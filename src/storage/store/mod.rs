@@ -16,6 +16,7 @@
 //! - **Operations.** `operations` logs what was written to the worlds, and `tracking` keeps who is who and
 //!   what deploys left. Both put their bulk in `attachments`. `sightings` adds each reading to the log of lives,
 //!   and `backup_lives` fits a backup into it.
+//! - **Whole maps** are in a file of their own. `terrain` counts, follows, checks and prunes them with the Versions.
 //!
 //! Below the level of Versions, damage is `None` rather than an error: it is the caller that knows which Version is
 //! affected, and whether it can do without it.
@@ -54,6 +55,7 @@ mod salvage;
 mod save;
 mod sightings;
 mod table;
+mod terrain;
 #[cfg(test)]
 mod tests;
 mod times;
@@ -90,6 +92,7 @@ use crate::advice::Warning;
 use crate::error::{Error, Result, StoreError};
 use crate::model::{Secrets, VersionId};
 use crate::storage::clock::{Clock, SystemClock};
+use crate::storage::terrain::Terrain;
 use catalog::Catalog;
 use chain::Chain;
 use encode::SlottedSnapshot;
@@ -111,6 +114,8 @@ const UNCONFIRMED: &str = "the disk did not confirm a write to the store, which 
 /// ```
 pub struct Store {
     file: StoreFile,
+    /// The whole maps that its Versions name.
+    terrain: Terrain,
     /// The chain that was last read, since the next one usually shares most of it.
     cached_chain: RefCell<Chain>,
     /// The snapshot that the next one will probably be stored on top of.
@@ -141,17 +146,18 @@ pub(crate) struct NewestVersions {
 impl Store {
     /// Opens the store in a file, which the first write creates.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self::in_file(StoreFile::open(Some(path.as_ref()))?))
+        Ok(Self::in_file(StoreFile::open(Some(path.as_ref()))?, Terrain::beside(path.as_ref())))
     }
 
     /// An empty store that lasts until it is dropped.
     pub fn in_memory() -> Result<Self> {
-        Ok(Self::in_file(StoreFile::open(None)?))
+        Ok(Self::in_file(StoreFile::open(None)?, Terrain::temporary()))
     }
 
-    fn in_file(file: StoreFile) -> Self {
+    fn in_file(file: StoreFile, terrain: Terrain) -> Self {
         Self {
             file,
+            terrain,
             cached_chain: RefCell::default(),
             cached_base: RefCell::default(),
             clock: Arc::new(SystemClock),

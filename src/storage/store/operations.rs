@@ -15,7 +15,9 @@ use super::catalog::Catalog;
 use super::table::StoreTable;
 use super::{Baselines, Details, Origin, Store, TrackingUpdate, damaged_part, unless_damaged};
 use crate::changes::identity::Identities;
+use crate::changes::nodes::MapEdit;
 use crate::error::Result;
+use crate::model::terrain::NodePos;
 use crate::model::{Place, Snapshot, VersionId};
 
 /// The command that wrote to a world.
@@ -70,20 +72,23 @@ pub struct Operation {
     pub safety: VersionId,
     /// How many steps its plan had.
     pub steps: usize,
+    /// How many nodes of a whole map its plan had, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<usize>,
     /// How much of it reached the world.
     pub state: OperationState,
     /// For an operation on all maps, the number of its first row.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) joint: Option<u64>,
     /// The attachment with its [`Trace`].
-    trace: u64,
+    pub(super) trace: u64,
     /// The attachment with the touched objects as it left them.
     left: u64,
     /// The attachment with the place's tracking before it, and below after it.
     #[serde(rename = "memory_before")]
-    tracking_before: Option<u64>,
+    pub(super) tracking_before: Option<u64>,
     #[serde(rename = "memory_after")]
-    tracking_after: Option<u64>,
+    pub(super) tracking_after: Option<u64>,
 }
 
 /// A point in the log. A reading that began there may be from before any operation that was logged later.
@@ -95,6 +100,7 @@ pub(crate) struct NewOperation<'a> {
     pub kind: OperationKind,
     pub description: &'a str,
     pub steps: usize,
+    pub nodes: Option<usize>,
     /// What becomes its safety Version.
     pub before: &'a Snapshot,
 }
@@ -122,6 +128,12 @@ pub(crate) struct Trace {
     pub unconfirmed: BTreeSet<String>,
     /// Whether it ran with `--recover`, and so kept the files that it replaced.
     pub kept_files: bool,
+    /// What it wrote to a whole map, or may have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub map_edit: Option<MapEdit>,
+    /// The nodes of that which it is known to have left alone.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unwritten_nodes: BTreeSet<NodePos>,
 }
 
 /// What an operation leaves behind.
@@ -159,7 +171,7 @@ impl Store {
 
     /// Stores a map's safety Version, and numbers its row.
     fn begin_row(&self, catalog: &mut Catalog, new: &NewOperation<'_>) -> Result<Operation> {
-        let NewOperation { kind, description, steps, before } = *new;
+        let NewOperation { kind, description, steps, nodes, before } = *new;
         let details = Details {
             origin: Origin::Safety,
             message: Some(format!("before the {description}")),
@@ -177,6 +189,7 @@ impl Store {
             safety: safety.id,
             place: safety.place,
             steps,
+            nodes,
             state: OperationState::Void,
             joint: None,
             // `put_result` attaches these two.

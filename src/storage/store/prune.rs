@@ -16,6 +16,7 @@ use super::table::StoreTable;
 use super::{Operation, Origin, Retention, Store, Version, damaged};
 use crate::error::{Result, StoreError};
 use crate::model::{Place, Snapshot, VersionId};
+use crate::storage::terrain::Checked;
 
 /// What a prune drops.
 #[derive(Debug, Default)]
@@ -75,7 +76,8 @@ impl Store {
             }
             self.choose_what_to_drop(&catalog, retention, &applies, &mut pruning)?;
             if !pruning.dropped.is_empty() {
-                pruning.bytes_freed = self.file.size()?.saturating_sub(self.size_after(catalog, &pruning)?);
+                let of_maps = self.terrain.bytes_unneeded_by(&self.needed_maps(&catalog, &pruning.dropped)?)?;
+                pruning.bytes_freed = of_maps + self.file.size()?.saturating_sub(self.size_after(catalog, &pruning)?);
             }
             Ok(pruning)
         })
@@ -139,6 +141,10 @@ impl Store {
         pruning.dropped.retain(|id| !kept.contains(id));
         pruning.kept = kept.len();
         pruning.bytes_freed = size_before.saturating_sub(self.file.size().unwrap_or(size_before));
+        match self.terrain.sweep(|| self.read(|catalog| self.needed_maps(catalog, &BTreeSet::new()))) {
+            Ok(freed) => pruning.bytes_freed += freed,
+            Err(error) => pruning.unshrunk = Some(error.to_string()),
+        }
         Ok(())
     }
 
@@ -172,8 +178,13 @@ impl Store {
         let histories = self.by_place(catalog, catalog.versions().filter(|id| versions.contains(id)))?;
         let protections = self.protections(catalog, &histories)?;
         drop(histories);
+        let mut checked = Checked::default();
         for &id in &pruning.dropped {
-            if catalog.has(id) && protections.reason(catalog, pruning, id).is_some() && self.is_sound(catalog, id)? {
+            if catalog.has(id)
+                && protections.reason(catalog, pruning, id).is_some()
+                && self.is_sound(catalog, id)?
+                && self.has_sound_map(catalog, id, &mut checked)?
+            {
                 versions.insert(id);
             }
         }
@@ -204,11 +215,12 @@ impl Store {
             let encoded = encode(&snapshot, base, catalog.new_block());
             let earlier = version.origin.counted_against().iter().find_map(|origin| counted_against.get(origin));
             let counts = counts(earlier, &snapshot)?;
+            let changed_nodes = self.changed_nodes(earlier, &snapshot)?;
             if version.origin == Origin::Capture {
                 counted_against.clear();
             }
             counted_against.insert(version.origin, snapshot);
-            let rewritten = Version { block: encoded.slotted.block, counts, ..version };
+            let rewritten = Version { block: encoded.slotted.block, counts, changed_nodes, ..version };
             put_version(file, &rewritten, encoded.block.as_deref())?;
             if rewritten.origin.is_whole() {
                 previous_whole = Some(encoded.slotted.clone());

@@ -29,7 +29,7 @@ impl Store {
             for neighbour in previous.into_iter().chain(next) {
                 let Some(stored) = self.as_if_skipping(catalog, &neighbour, &details.skipped)? else { continue };
                 let stored = if is_subset { stored.of_adapters(&adapters) } else { stored };
-                if !has_changed(&stored, snapshot) {
+                if !has_changed(&stored, snapshot) && !self.has_map_changed(&stored, snapshot)? {
                     return Ok(Some(neighbour));
                 }
             }

@@ -9,9 +9,12 @@ use super::losses::Loss;
 use super::order::UnstoredReading;
 use super::runs::Runs;
 use super::table::StoreTable;
+use super::terrain::is_mass_loss;
 use super::{Counts, Lenders, Moment, Origin, Store, Version, check_tag};
+use crate::changes::nodes::NodeChanges;
 use crate::error::Result;
 use crate::model::registry::{Registry, validate};
+use crate::model::terrain::MAP_ADAPTER;
 use crate::model::{Place, Secrets, Snapshot, VersionId};
 
 /// What to store with a snapshot.
@@ -45,6 +48,8 @@ pub(crate) struct Saved {
     pub is_new: bool,
     /// The adapters that lost so many objects that it may be a fault.
     pub losses: Vec<Loss>,
+    /// How its map differs from that of the Version which it is counted against, and that Version.
+    pub nodes: Option<(NodeChanges, VersionId)>,
 }
 
 /// A stored Version with its snapshot.
@@ -164,6 +169,7 @@ impl Store {
 
     /// Stores a snapshot within a transaction. It is for the caller to put `details.tag` in the catalog.
     pub(super) fn add_version(&self, catalog: &mut Catalog, snapshot: &Snapshot, details: &Details) -> Result<Saved> {
+        self.require_map_of(snapshot)?;
         let place = place_of(snapshot, details);
         let later = self.later_versions(catalog, &place, details)?;
         let repeated =
@@ -176,7 +182,7 @@ impl Store {
                 let skipped = details.skipped.clone();
                 catalog.note_unstored(UnstoredReading { place, moment, repeats: version.id, skipped });
             }
-            return Ok(Saved { version, is_new: false, losses: Vec::new() });
+            return Ok(Saved { version, is_new: false, losses: Vec::new(), nodes: None });
         }
 
         let predecessors = self.predecessors(catalog, &place, details.origin, &later)?;
@@ -195,6 +201,14 @@ impl Store {
         };
         catalog.secrets.add(&Secrets::of(&snapshot.header));
         let counted_against = predecessors.counted_against.as_ref().map(|earlier| &earlier.version);
+        let nodes = self.count_nodes(before.as_ref(), snapshot)?;
+        let changed_nodes = nodes.as_ref().map(|nodes| nodes.changed);
+        let nodes = nodes.zip(counted_against.map(|earlier| earlier.source_of(MAP_ADAPTER)));
+        if let (Some((changes, earlier)), Some(before), Origin::Capture) = (&nodes, &before, details.origin)
+            && is_mass_loss(changes, before)
+        {
+            catalog.guarded.insert(*earlier);
+        }
         self.recount(snapshot, details.origin, counted_against, &later)?;
 
         let version = Version {
@@ -210,6 +224,8 @@ impl Store {
             actor: self.actor.clone(),
             objects: snapshot.records.len(),
             counts,
+            terrain: snapshot.header.terrain(),
+            changed_nodes,
             session: snapshot.header.session.clone(),
             nameless: snapshot.header.world.is_none(),
             sliced: snapshot.header.sliced,
@@ -226,7 +242,7 @@ impl Store {
         self.note_place(catalog, &version)?;
         put_version(&self.file, &version, encoded.block.as_deref())?;
         self.cached_base.replace(Some(encoded.slotted));
-        Ok(Saved { version, is_new: true, losses })
+        Ok(Saved { version, is_new: true, losses, nodes })
     }
 
     /// The place's Versions that were read after the snapshot in hand, oldest first. Usually there are none.

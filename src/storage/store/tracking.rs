@@ -8,6 +8,7 @@ use super::{OperationMark, Store, damaged_part};
 use crate::changes::identity::{Bindings, Deed, Identities, Lives};
 use crate::changes::merge::MergeBase;
 use crate::error::Result;
+use crate::model::terrain::TerrainStamp;
 use crate::model::{Place, Snapshot, VersionId};
 
 /// What deploys have left in a place.
@@ -16,6 +17,8 @@ pub(crate) struct Baselines {
     /// Each object as the world had it after the last deploy that selected it.
     pub drift: Option<Snapshot>,
     pub merge: Option<MergeBase>,
+    /// Each node as the last deploy that selected it brought it. It serves both drift and merges.
+    pub map: Option<TerrainStamp>,
 }
 
 /// How an operation changes what its place keeps track of.
@@ -37,6 +40,8 @@ pub(super) struct Tracking {
     baseline: Option<u64>,
     merge_base: Option<u64>,
     merge_roster: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub map_baseline: Option<TerrainStamp>,
 }
 
 impl Tracking {
@@ -139,20 +144,22 @@ impl Store {
     ) -> Result<Option<u64>> {
         let mut tracking = self.tracking(old)?;
         let old_parts: Vec<u64> = tracking.parts().collect();
+        let old_map = tracking.map_baseline;
         let is_released = tracking.bindings.is_some();
 
         let mut identities = identities.clone();
         let plain = identities.lives.split_off_plain();
         tracking.identities = self.reattach_json(catalog, tracking.identities, &identities)?;
         tracking.plain_lives = self.reattach_json(catalog, tracking.plain_lives, &plain)?;
-        if let Some(Baselines { drift, merge }) = baselines {
+        if let Some(Baselines { drift, merge, map }) = baselines {
+            tracking.map_baseline = *map;
             tracking.baseline = self.reattach_snapshot(catalog, tracking.baseline, drift.as_ref())?;
             let snapshot = merge.as_ref().map(|base| &base.snapshot);
             tracking.merge_base = self.reattach_snapshot(catalog, tracking.merge_base, snapshot)?;
             let roster = merge.as_ref().map(|base| base.roster.clone()).unwrap_or_default();
             tracking.merge_roster = self.reattach_json(catalog, tracking.merge_roster, &roster)?;
         }
-        if !is_released && tracking.parts().eq(old_parts) {
+        if !is_released && tracking.parts().eq(old_parts) && tracking.map_baseline == old_map {
             return Ok(old);
         }
         Ok(Some(self.attach_json(catalog, &tracking)?))
@@ -189,7 +196,7 @@ impl Store {
         };
         let roster = self.json_part(tracking.merge_roster)?;
         let merge = snapshot(tracking.merge_base)?.map(|snapshot| MergeBase { snapshot, roster });
-        Ok(Baselines { drift: snapshot(tracking.baseline)?, merge })
+        Ok(Baselines { drift: snapshot(tracking.baseline)?, merge, map: tracking.map_baseline })
     }
 
     /// Whether all of a tracking can be read.

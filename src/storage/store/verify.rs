@@ -8,6 +8,7 @@ use super::save::short_hash;
 use super::table::StoreTable;
 use crate::error::Result;
 use crate::model::VersionId;
+use crate::storage::terrain::Checked;
 
 /// What a check of the whole store found.
 #[derive(Debug, Clone, Serialize)]
@@ -36,9 +37,10 @@ impl Store {
         self.read(|catalog| {
             let total = catalog.versions().count();
             let mut damaged = Vec::new();
+            let mut checked = Checked::default();
             for (done, id) in catalog.versions().enumerate() {
                 progress(done, total);
-                if !self.is_sound(catalog, id)? {
+                if !self.is_sound(catalog, id)? || !self.has_sound_map(catalog, id, &mut checked)? {
                     damaged.push(id);
                 }
             }
@@ -79,6 +81,9 @@ impl Store {
         self.file.check_structure()?;
         if self.file.is_broken() {
             faults.push("the file's structure is damaged".to_owned());
+        }
+        if !self.terrain.is_well_formed()? {
+            faults.push("the structure of the maps' file is damaged".to_owned());
         }
         Ok(faults)
     }

@@ -10,6 +10,7 @@ use super::Lenders;
 use super::declines::Declines;
 use super::imports::Dated;
 use super::runs::Runs;
+use crate::model::terrain::TerrainStamp;
 use crate::model::{Place, VersionId};
 
 /// How a Version came to be stored.
@@ -83,6 +84,12 @@ pub struct Version {
     pub(crate) actor: Option<String>,
     pub(crate) objects: usize,
     pub(crate) counts: Counts,
+    /// Its whole map, as its header has it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) terrain: Option<TerrainStamp>,
+    /// How many nodes differ from the map that it is counted against, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) changed_nodes: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) session: Option<String>,
     /// Whether the snapshot's header names no world.
@@ -180,6 +187,16 @@ impl Version {
     /// How it differs from the last full capture before it.
     pub fn counts(&self) -> Counts {
         self.counts
+    }
+
+    /// How many generated map blocks it has, if it has a whole map.
+    pub fn map_blocks(&self) -> Option<usize> {
+        self.terrain.map(|terrain| terrain.blocks)
+    }
+
+    /// How many nodes differ from the last full capture before it, if both have a whole map.
+    pub fn changed_nodes(&self) -> Option<usize> {
+        self.changed_nodes
     }
 
     /// What its author said about it.

@@ -17,7 +17,10 @@ function command() {
   const quote = (word) => (/^[\w:./=-]+$/.test(word) ? word : QUOTE[byId("shell").value](word));
   const rows = page.trail ? [current] : [...selected];
   const version = page.trail ? [current.version] : [];
-  return [...page.command, ...version, ...rows.flatMap((row) => ["--id", row.glob ?? row.id])].map(quote).join(" ");
+  const ids = rows.filter((row) => !row.corners).flatMap((row) => ["--id", row.glob ?? row.id]);
+  const boxes = rows.filter((row) => row.corners).map((row) => `--box=${row.corners.flat()}`);
+  // Different filters are ANDed, so objects and nodes take a command each.
+  return [ids, boxes].filter((filters) => filters.length).map((filters) => [...page.command, ...version, ...filters].map(quote).join(" ")).join("\n");
 }
 
 function refresh() {
@@ -74,7 +77,8 @@ const words = new Map(page.rows.map((row) => [row.look, row.word === "replaced" 
 byId("legend").append(
   ...[...words].map(([look, word]) => element("span", look, `${SIGNS[look]} ${word}`)),
   page.rows.some((row) => row.from) ? element("span", "changed", "→ moved") : "",
-  element("span", "", "▪ unchanged"),
+  page.tiles.length ? element("span", "nodes", "■ changed nodes") : "",
+  page.background.length || !page.tiles.length ? element("span", "", "▪ unchanged") : "",
 );
 map.fit();
 refresh();

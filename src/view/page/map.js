@@ -15,6 +15,7 @@ class MapView {
   constructor(canvas, page, onPick) {
     Object.assign(this, { canvas, page, rows: page.rows, selected: new Set(), centre: [0, 0], scale: 1 });
     this.pen = canvas.getContext("2d");
+    this.tiles = page.tiles.map((tile) => ({ ...tile, image: Object.assign(new Image(), { onload: () => this.redraw(), src: tile.picture }) }));
     this.listen(onPick);
     new ResizeObserver(() => this.redraw()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
@@ -60,6 +61,8 @@ class MapView {
     const low = [Infinity, Infinity], high = [-Infinity, -Infinity];
     const take = (value, axis) => { low[axis] = Math.min(low[axis], value); high[axis] = Math.max(high[axis], value); };
     for (const row of this.rows) { row.at?.forEach(take); row.from?.forEach(take); }
+    for (const [x, , z] of this.rows.flatMap((row) => row.corners ?? [])) for (const margin of [-12, 12]) [x + margin, z + margin].forEach(take);
+    if (low[0] > high[0]) for (const { corner, size } of this.tiles) for (const shift of [0, size]) corner.map((at) => at + shift).forEach(take);
     if (!this.page.trail || low[0] > high[0]) this.page.background.forEach((value, index) => take(value, index % 2));
     if (low[0] > high[0]) return;
     this.measure();
@@ -93,6 +96,7 @@ class MapView {
     canvas.width = this.width * devicePixelRatio;
     canvas.height = this.height * devicePixelRatio;
     pen.scale(devicePixelRatio, devicePixelRatio);
+    this.drawTiles();
     this.drawGrid(colour);
     this.drawDots(this.page.background, colour("unchanged"), this.page.background.length > 2 * CROWD ? 2 : 4);
 
@@ -106,6 +110,16 @@ class MapView {
     if (picked.length > CROWD) return;
     if (inView.length > CROWD) this.drawMarks(picked, colour("text"));
     this.stroke(colour("text"), 1.5, picked, (row) => SHAPES.changed(pen, this.x(row.at[0]), this.y(row.at[1]), 2.6 * MARK));
+  }
+
+  // A node's position is its centre. Edges are rounded so that no seam shows between two tiles.
+  drawTiles() {
+    this.pen.imageSmoothingEnabled = this.scale < 1;
+    for (const { corner: [across, up], size, image } of this.tiles.filter((tile) => tile.image.complete)) {
+      const [left, right] = [across, across + size].map((at) => Math.round(this.x(at - 0.5)));
+      const [bottom, top] = [up, up + size].map((at) => Math.round(this.y(at - 0.5)));
+      this.pen.drawImage(image, left, top, right - left, bottom - top);
+    }
   }
 
   stroke(colour, width, items, trace) {

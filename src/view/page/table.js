@@ -11,7 +11,7 @@ function element(tag, className, ...children) {
 }
 
 function gist(row) {
-  const isWhole = row.look !== "changed";
+  const isWhole = row.look !== "changed" || row.corners;
   const changes = isWhole ? row.note : row.fields.slice(0, 4).map(([name, before, after]) => `${name}: ${before} → ${after}`).join(", ");
   return [row.label, changes].filter(Boolean).join("  ·  ").slice(0, 300);
 }

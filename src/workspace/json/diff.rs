@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use super::Each;
 use crate::changes::diff::{Change, Diff, FieldChange, ResourceChange, Unmatched};
 use crate::changes::merge::Conflict;
+use crate::changes::nodes::NodeChanges;
 use crate::model::{RecordRef, Records, Value};
 use crate::storage::format::{Bytes, Number, write_in_parallel, write_json, write_line};
 use crate::storage::store::Lenders;
@@ -21,6 +22,8 @@ struct DiffJson<'a> {
     changed: Each<'a, Change, ChangeJson<'a>>,
     unmatched: &'a [Unmatched],
     resources: Each<'a, ResourceChange, ResourceJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nodes: Option<&'a NodeChanges>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     not_compared: &'a BTreeSet<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,6 +127,7 @@ fn diff_json(diff: &Diff) -> DiffJson<'_> {
         changed: Each(&diff.changed, change),
         unmatched: &diff.unmatched,
         resources: Each(&diff.resources, resource),
+        nodes: diff.nodes.as_ref(),
         not_compared: &diff.not_compared,
         borrowed: None,
     }
@@ -185,6 +189,10 @@ pub(super) fn write_open_object(out: &mut impl Write, maps: &[Comparison]) -> io
     write_list(out, r#","changed":"#, &changed, |buffer, each| write_json(buffer, &change(each)))?;
     write_list(out, r#","unmatched":"#, &unmatched, write_json)?;
     write_list(out, r#","resources":"#, &resources, |buffer, each| write_json(buffer, &resource(each)))?;
+    // A world with a whole map has only one.
+    if let Some(nodes) = diffs().find_map(|diff| diff.nodes.as_ref()) {
+        write_key(out, "nodes", nodes)?;
+    }
     if !not_compared.is_empty() {
         write_key(out, "not_compared", &not_compared)?;
     }

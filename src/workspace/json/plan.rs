@@ -1,5 +1,6 @@
 //! A plan as JSON, before or after it is carried out.
 
+use std::collections::BTreeSet;
 use std::ops::Not;
 
 use serde::{Serialize, Serializer};
@@ -8,6 +9,7 @@ use super::Each;
 use super::diff::{FieldsJson, fields};
 use crate::changes::diff::Diff;
 use crate::changes::merge::Conflict;
+use crate::changes::nodes::NodeChanges;
 use crate::changes::plan::{Op, Outcome, Plan, Refusal, Report, Step, StepResult};
 use crate::changes::stored::SourceKind;
 use crate::model::VersionId;
@@ -20,6 +22,8 @@ pub(super) struct PlanJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     map: Option<&'a str>,
     steps: Vec<StepJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nodes: Option<NodesJson<'a>>,
     refused: Vec<&'a Refusal>,
     warnings: Vec<&'a String>,
     /// Absent before the plan is tried, and null if it left the world unchanged.
@@ -39,6 +43,16 @@ pub(super) struct PlanJson<'a> {
     maps: Vec<Self>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     maps_left_out: &'a [String],
+}
+
+#[derive(Serialize, Clone)]
+struct NodesJson<'a> {
+    #[serde(flatten)]
+    changes: &'a NodeChanges,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    left: Option<&'a BTreeSet<[i32; 3]>>,
 }
 
 #[derive(Serialize, Clone)]
@@ -81,6 +95,7 @@ impl<'a> PlanJson<'a> {
         Self {
             map: Some(&plan.made_for.place.map),
             steps: plan.steps.iter().enumerate().map(|(index, step)| StepJson::new(step, results.get(index))).collect(),
+            nodes: plan.nodes.as_ref().map(|changes| NodesJson { changes, outcome: None, left: None }),
             refused: plan.refused.iter().collect(),
             warnings: plan.warnings.iter().collect(),
             safety: None,
@@ -121,6 +136,7 @@ impl<'a> PlanJson<'a> {
         Self {
             map: None,
             steps: steps.collect(),
+            nodes: maps.iter().find_map(|plan| plan.nodes.clone()),
             refused: maps.iter().flat_map(|plan| &plan.refused).copied().collect(),
             warnings,
             safety: maps[0].safety,
@@ -138,6 +154,10 @@ impl<'a> PlanJson<'a> {
         let mut json = Self::new(&report.plan, &report.results);
         json.safety = Some(report.safety);
         json.warnings.extend(&report.warnings);
+        if let Some(nodes) = json.nodes.as_mut().filter(|_| report.plan.map_edit.is_some()) {
+            nodes.outcome = Some(report.nodes.outcome);
+            nodes.left = Some(&report.nodes.left).filter(|left| !left.is_empty());
+        }
         json
     }
 

@@ -1,5 +1,6 @@
 //! The JSON of the results that are neither diffs nor plans.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
 
@@ -8,6 +9,7 @@ use jiff::tz::TimeZone;
 use serde::{Serialize, Serializer};
 
 use super::diff::{FieldsJson, borrowed, fields};
+use crate::changes::nodes::NodeChanges;
 use crate::model::{AdapterStamp, Issue, Records, Scope, Snapshot, VersionId, same_map};
 use crate::project::{FoundStore, ShippedAdapter, Survey};
 use crate::storage::format::{Number, Transform, Values};
@@ -120,6 +122,10 @@ fn map_capture(capture: &MapCapture) -> impl Serialize {
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         skipped: &'a [String],
         vanished: &'a [Vanished],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        blocks: Option<usize>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        nodes: Option<Cow<'a, NodeChanges>>,
     }
     let version = &capture.version;
     Json {
@@ -131,6 +137,8 @@ fn map_capture(capture: &MapCapture) -> impl Serialize {
         fixture: version.over_fixture,
         skipped: &capture.skipped,
         vanished: &capture.vanished,
+        blocks: version.map_blocks(),
+        nodes: version.terrain.map(|_| capture.nodes.as_ref().map_or_else(Cow::default, Cow::Borrowed)),
     }
 }
 
@@ -215,6 +223,14 @@ fn version_log(log: &VersionLog) -> impl Serialize {
         objects: usize,
         #[serde(flatten)]
         counts: CountsJson,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        blocks: Option<usize>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        nodes: Option<NodeCountJson>,
+    }
+    #[derive(Serialize)]
+    struct NodeCountJson {
+        changed: usize,
     }
     #[derive(Serialize)]
     struct OperationJson<'a> {
@@ -227,6 +243,8 @@ fn version_log(log: &VersionLog) -> impl Serialize {
         actor: Option<&'a str>,
         safety: VersionId,
         steps: usize,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        nodes: Option<NodeCountJson>,
         state: OperationState,
     }
     let mut entry_of = BTreeMap::new();
@@ -249,6 +267,8 @@ fn version_log(log: &VersionLog) -> impl Serialize {
         skipped: version.skipped(),
         objects: version.objects,
         counts: version.counts.into(),
+        blocks: version.map_blocks(),
+        nodes: version.changed_nodes.map(|changed| NodeCountJson { changed }),
     });
     let operations = log.operations.iter().map(|operation| OperationJson {
         kind: operation.kind,
@@ -259,6 +279,7 @@ fn version_log(log: &VersionLog) -> impl Serialize {
         actor: operation.actor.as_deref(),
         safety: operation.safety,
         steps: operation.steps,
+        nodes: operation.nodes.map(|changed| NodeCountJson { changed }),
         state: operation.state,
     });
     Json { versions: versions.collect(), operations: operations.collect() }

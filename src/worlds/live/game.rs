@@ -40,6 +40,11 @@ impl Game {
         }
     }
 
+    /// Whether one has ever been installed in this world.
+    pub(crate) fn has_agent(self, root: &Path) -> bool {
+        self.agent_folder(root).is_dir() || self.spool_folder(root).is_dir()
+    }
+
     pub(crate) fn agent_folder(self, root: &Path) -> PathBuf {
         match self {
             Self::Gmod => root.join("addons").join("mapledger"),

@@ -34,7 +34,9 @@ pub(crate) fn install(root: &Path, game: Game, adapters: &[Script]) -> Result<Pa
         Game::Gmod => folder.join("lua/mapledger"),
         Game::Luanti => folder.clone(),
     };
-    for (path, source) in agent_sources().filter(|(path, _)| !path.starts_with("games/")) {
+    let is_module =
+        |path: &str| !path.starts_with("games/") || game == Game::Luanti && path.starts_with("games/luanti/");
+    for (path, source) in agent_sources().filter(|(path, _)| is_module(path)) {
         write_if_changed(&modules.join(format!("{path}.lua")), source.as_bytes())?;
     }
     write_if_changed(&modules.join("installed.lua"), &manifest(adapters))?;

@@ -18,14 +18,15 @@ pub(crate) use install::install;
 pub(crate) use spool::{Allowance, Spool};
 pub(crate) use storage::STORAGE_DATABASE;
 
-use crate::advice::{Hint, Warning};
+use crate::advice::{Hint, Progress, Warning};
 use crate::changes::diff::require_same_map;
-use crate::changes::plan::{Placed, Placement};
+use crate::changes::plan::{Placed, Placement, StepResult};
 use crate::error::{AgentFault, Error, Refused, Result, WorldError};
 use crate::model::registry::Registry;
 use crate::model::spelling::some_of;
 use crate::model::{Header, Record, Records, Snapshot};
 use crate::worlds::lock::WorldLock;
+use crate::worlds::map::{LuantiMap, WRITE_NODES, is_read_with};
 use crate::worlds::script::{Script, Scripts};
 use crate::worlds::{Batch, World, Written};
 
@@ -35,6 +36,9 @@ pub(crate) struct LiveWorld {
     pub atomic: bool,
     /// An agent of the first release does not, and gets the records as they are until the server restarts.
     answers_adapt: bool,
+    /// Nor does it write nodes.
+    writes_nodes: bool,
+    pub map: Option<LuantiMap>,
     root: PathBuf,
     lock: Option<WorldLock>,
 }
@@ -106,23 +110,18 @@ impl LiveWorld {
         if !is_this_release {
             scripts.warn(Warning::AgentOfAnotherRelease);
         }
-        Ok(Self { scripts, atomic: false, answers_adapt: greeting.answers_adapt, root: root.to_owned(), lock: None })
-    }
-}
-
-/// The recorded triple if the game has only rounded it, as Garry's Mod's vectors do to 32 bits. Else the game's.
-fn unrounded(recorded: Option<[f64; 3]>, returned: Option<[f64; 3]>) -> Option<[f64; 3]> {
-    let rounded = |triple: [f64; 3]| triple.map(|number| f64::from(number as f32));
-    if recorded.map(rounded) == returned { recorded } else { returned }
-}
-
-impl World for LiveWorld {
-    fn adapters(&mut self) -> Result<Registry> {
-        self.scripts.registry()
+        Ok(Self {
+            scripts,
+            atomic: false,
+            answers_adapt: greeting.ops.contains("adapt"),
+            writes_nodes: greeting.ops.contains(WRITE_NODES),
+            map: None,
+            root: root.to_owned(),
+            lock: None,
+        })
     }
 
-    fn read(&mut self, adapters: &[String]) -> Result<Snapshot> {
-        let _lock = if self.lock.is_none() { Some(WorldLock::take(&self.root, false)?) } else { None };
+    fn capture_objects(&mut self, adapters: &[String]) -> Result<Snapshot> {
         let adapters = self.scripts.installed(adapters)?;
         self.scripts.storage.clear();
         loop {
@@ -136,9 +135,53 @@ impl World for LiveWorld {
             }
         }
     }
+}
+
+/// The recorded triple if the game has only rounded it, as Garry's Mod's vectors do to 32 bits. Else the game's.
+fn unrounded(recorded: Option<[f64; 3]>, returned: Option<[f64; 3]>) -> Option<[f64; 3]> {
+    let rounded = |triple: [f64; 3]| triple.map(|number| f64::from(number as f32));
+    if recorded.map(rounded) == returned { recorded } else { returned }
+}
+
+impl World for LiveWorld {
+    fn adapters(&mut self) -> Result<Registry> {
+        let mut registry = self.scripts.registry()?;
+        registry.extend(self.map.as_ref().map(LuantiMap::entry));
+        Ok(registry)
+    }
+
+    fn read(&mut self, adapters: &[String]) -> Result<Snapshot> {
+        let _lock = if self.lock.is_none() { Some(WorldLock::take(&self.root, false)?) } else { None };
+        let mut snapshot = self.capture_objects(adapters)?;
+        if let Some(map) = self.map.as_mut().filter(|_| is_read_with(adapters)) {
+            // The server has just had a step, in which it took note of all earlier changes. Its next save has them.
+            (map.progress)(Progress::AwaitingSave);
+            map.server.await_save(|| self.scripts.capture(&[], false).map(drop))?;
+            map.read_into(&mut snapshot, false)?;
+        }
+        Ok(snapshot)
+    }
 
     fn write(&mut self, batch: &Batch<'_>) -> Written {
-        self.scripts.write(batch, &BTreeSet::new())
+        let Some((map, (edit, total))) = self.map.as_ref().zip(batch.map_edit) else {
+            return self.scripts.write(batch, &BTreeSet::new());
+        };
+        let mut written = Written::new(vec![StepResult::default(); batch.steps.len()]);
+        if !self.writes_nodes {
+            let message = "the agent in the game is too old to restore nodes";
+            return Written { error: Some(Error::agent(AgentFault::Outdated, message, Hint::InstallAgent)), ..written };
+        }
+        if !batch.steps.is_empty() {
+            written = self.scripts.write(batch, &BTreeSet::new());
+        }
+        if written.error.as_ref().and_then(Error::agent_fault).is_none() {
+            let sent = map.send(&mut self.scripts, edit, total, &mut written.nodes);
+            written.error = match sent {
+                Err(lost) if lost.agent_fault().is_some() => Some(lost),
+                sent => written.error.or(sent.err()),
+            };
+        }
+        written
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -173,6 +216,9 @@ impl World for LiveWorld {
     }
 
     fn take_warnings(&mut self) -> Vec<Warning> {
+        for warning in self.map.iter_mut().flat_map(|map| map.warnings.drain(..)) {
+            self.scripts.warn(warning);
+        }
         self.scripts.take_warnings()
     }
 }

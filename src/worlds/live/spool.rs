@@ -3,7 +3,7 @@
 //! A request runs only while its lease is in the future, and the host renews that as long as it waits. So a
 //! request whose host gave up, or was killed, is never run later.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -37,7 +37,7 @@ pub(crate) struct Allowance {
 
 pub(crate) struct Spool {
     folder: PathBuf,
-    agent: PathBuf,
+    has_agent: bool,
     allowance: Allowance,
     session: String,
     clock: AgentClock,
@@ -65,7 +65,8 @@ pub(crate) struct Greeting {
     pub session: String,
     pub map: Option<String>,
     pub(super) core: String,
-    pub(super) answers_adapt: bool,
+    /// The requests that it knows. An agent of the first release names none.
+    pub(super) ops: BTreeSet<String>,
     /// The hash of each adapter file, by name.
     pub(super) adapters: BTreeMap<String, String>,
 }
@@ -74,7 +75,7 @@ impl Spool {
     pub fn new(root: &Path, game: Game, allowance: Allowance) -> Self {
         Self {
             folder: game.spool_folder(root),
-            agent: game.agent_folder(root),
+            has_agent: game.has_agent(root),
             allowance,
             session: String::new(),
             clock: AgentClock::starting_at(0.0),
@@ -83,7 +84,7 @@ impl Spool {
     }
 
     pub fn greet(&mut self, patience: Duration) -> Result<Greeting> {
-        if !self.agent.is_dir() && !self.folder.is_dir() {
+        if !self.has_agent {
             return Err(Error::agent(AgentFault::Missing, "this world has no agent", Hint::InstallAgent));
         }
         create_folders(&self.folder).when("create", &self.folder)?;
@@ -103,13 +104,13 @@ impl Spool {
                 "Mend that, and restart the server.",
             ));
         }
-        let hashes = answer.get("adapters").and_then(Value::as_table).into_iter().flat_map(|table| table.iter());
+        let entries = |key: &str| answer.get(key).and_then(Value::as_table).into_iter().flat_map(|table| table.iter());
         let greeting = Greeting {
             session: text("session").ok_or_else(|| bad_protocol("the agent's greeting has no session"))?,
             map: text("map"),
             core: text("core").unwrap_or_default(),
-            answers_adapt: answer.get("ops").is_some_and(|ops| ops.get("adapt").is_some()),
-            adapters: hashes
+            ops: entries("ops").filter_map(|(name, _)| Some(name.as_str()?.to_owned())).collect(),
+            adapters: entries("adapters")
                 .filter_map(|(name, hash)| Some((name.as_str()?.to_owned(), hash.as_str()?.to_owned())))
                 .collect(),
         };

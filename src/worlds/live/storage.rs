@@ -8,6 +8,7 @@ use bstr::{BString, ByteSlice};
 use crate::error::{IoContext, Result, WorldError};
 use crate::model::{Key, Table, Value};
 use crate::storage::durable::absent_as_none;
+use crate::storage::format::luanti::setting;
 use crate::worlds::saved::DatabaseReading;
 
 pub(crate) const STORAGE_DATABASE: &str = "mod_storage.sqlite";
@@ -16,8 +17,7 @@ pub(crate) const STORAGE_DATABASE: &str = "mod_storage.sqlite";
 pub(super) fn read_storage(root: &Path, name: &str) -> Result<Table> {
     let database = root.join(STORAGE_DATABASE);
     let settings = std::fs::read(root.join("world.mt")).unwrap_or_default();
-    let mut pairs = settings.lines().filter_map(|line| line.split_once_str("="));
-    let stated = pairs.find(|(key, _)| key.trim() == b"mod_storage_backend").map(|(_, backend)| backend.trim());
+    let stated = setting(&settings, "mod_storage_backend");
     match stated.unwrap_or(if database.exists() { b"sqlite3" } else { b"files" }) {
         b"sqlite3" => in_database(&database, name),
         b"files" => in_file(&root.join("mod_storage").join(name)),

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::database::{Database, DatabaseMode, QueryFailure};
 use super::files::{FileChanges, StagedFiles};
-use super::journal::JournalFolder;
+use super::journal::{Databases, JournalFolder};
 use super::read_once::ReadOnce;
 use super::suspicion::LastRead;
 use super::{OnRead, STATE_FOLDER, Sources};
@@ -15,6 +15,7 @@ use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result};
 use crate::worlds::confine;
 use crate::worlds::host::{Disk, DiskError, Limits, SqlQuery, Stat};
+use crate::worlds::map::LuantiMap;
 
 pub(super) struct WorldFolder {
     pub root: PathBuf,
@@ -109,19 +110,20 @@ impl WorldFolder {
         journal: &JournalFolder,
         operation: u64,
         keeps_files: bool,
-        reinstated: FileChanges,
+        more_files: FileChanges,
+        map: Option<&mut LuantiMap>,
     ) -> Result<Option<Warning>> {
         let mut changes = std::mem::take(&mut self.files).into_changes(&self.root)?;
         let database_file = self.database.real_name(&self.root);
-        if reinstated.contains_key(&database_file) || reinstated.contains_key(&self.database.name) {
+        if more_files.contains_key(&database_file) || more_files.contains_key(&self.database.name) {
             self.database = Database::new(self.database.name.clone());
         }
         changes.extend(self.database.replacement(&self.root)?);
-        changes.extend(reinstated);
+        changes.extend(more_files);
         if changes.contains_key(&database_file) {
             self.database.require_replaceable(&self.root)?;
         }
-        journal.commit(operation, keeps_files, &changes, &mut self.database)
+        journal.commit(operation, keeps_files, &changes, Databases { own: &mut self.database, map })
     }
 
     /// A path relative to the root, with its links followed.

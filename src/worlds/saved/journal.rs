@@ -21,6 +21,7 @@ use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result, StoreError, WorldError};
 use crate::storage::durable::{self, absent_as_none};
 use crate::storage::store::OperationState;
+use crate::worlds::map::{CommitMark, LuantiMap};
 
 /// Written before the world is touched.
 const INTENT: &str = "intent.json";
@@ -41,6 +42,15 @@ struct CommitIntent {
     /// Folders that the commit creates, innermost first.
     folders: Vec<PathBuf>,
     database: Option<DatabaseWrite>,
+    /// Set if it is the map's transaction that ends the commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    map: Option<CommitMark>,
+}
+
+/// What commits last. At most one of the two has writes.
+pub(super) struct Databases<'a> {
+    pub own: &'a mut Database,
+    pub map: Option<&'a mut LuantiMap>,
 }
 
 /// The transaction that ends a commit. In the journal's JSON it is a list of its two fields.
@@ -112,11 +122,15 @@ impl JournalFolder {
         operation: u64,
         keeps_files: bool,
         changes: &FileChanges,
-        database: &mut Database,
+        mut databases: Databases<'_>,
     ) -> Result<Option<Warning>> {
-        let intent = self.prepare(operation, keeps_files, changes, database)?;
-        let written = self.write_world(&intent, changes, database);
-        database.roll_back();
+        let mut intent = self.prepare(operation, keeps_files, changes, databases.own)?;
+        intent.map = databases.map.as_deref().and_then(LuantiMap::commit_mark);
+        let written = self.write_world(&intent, changes, &mut databases);
+        databases.own.roll_back();
+        if let Some(map) = databases.map {
+            map.staged = None;
+        }
         let late_failure = match written {
             Ok(()) => None,
             Err(error) => Some(self.roll_back_unless_committed(&intent, error)?),
@@ -153,23 +167,24 @@ impl JournalFolder {
             files.push(file);
         }
         let folders = folders.into_iter().rev().map(Path::to_owned).collect();
-        Ok(CommitIntent { operation, keeps_files, files, folders, database })
+        Ok(CommitIntent { operation, keeps_files, files, folders, database, map: None })
     }
 
-    fn write_world(&self, intent: &CommitIntent, changes: &FileChanges, database: &mut Database) -> Result<()> {
+    fn write_world(&self, intent: &CommitIntent, changes: &FileChanges, databases: &mut Databases<'_>) -> Result<()> {
         self.write_json(INTENT, intent)?;
         let swap = self.swap(intent);
         swap.prepare(changes)?;
         swap.put_new_in_place()?;
         self.write_json(FILES_WRITTEN, &())?;
-        database.commit()
+        databases.own.commit()?;
+        databases.map.as_deref_mut().map_or(Ok(()), LuantiMap::commit)
     }
 
     /// Gives `error` back as `Ok` if it came too late to stop the commit.
     fn roll_back_unless_committed(&self, intent: &CommitIntent, error: Error) -> Result<Error> {
-        // A commit that found the database locked wrote nothing. After any other failure, only the disk can tell.
+        // A commit that was refused, or found the database locked, wrote nothing. After any other failure, only the disk can tell.
         let state = match error {
-            Error::World(WorldError::DatabaseLocked(_)) => Ok(OperationState::Void),
+            Error::World(WorldError::DatabaseLocked(_)) | Error::Refused(_) => Ok(OperationState::Void),
             _ => self.infer_state(intent),
         };
         let obstacle = match state {
@@ -211,6 +226,9 @@ impl JournalFolder {
     fn infer_state(&self, intent: &CommitIntent) -> Result<OperationState> {
         if !self.folder.join(FILES_WRITTEN).exists() {
             return Ok(OperationState::Void);
+        }
+        if let Some(mark) = intent.map {
+            return Ok(if mark.is_in_map_of(&self.root)? { OperationState::Done } else { OperationState::Void });
         }
         let Some(DatabaseWrite { name, tables }) = &intent.database else { return Ok(OperationState::Done) };
         let path = self.root.join(name);

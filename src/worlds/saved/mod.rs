@@ -33,9 +33,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-#[cfg(feature = "cli")]
-pub(crate) use database::world_error as database_error;
-pub(crate) use database::{DatabaseReading, beside};
+pub(crate) use database::{DatabaseReading, beside, is_damage as is_database_damage, world_error as database_error};
 pub(crate) use pages::close_database;
 pub(crate) use sampling::{TableSample, sample_tables, whole_table};
 pub(crate) use sources::Sources;
@@ -46,6 +44,7 @@ use crate::model::{DEFAULT_WORLD, Header, Table};
 use crate::worlds::host::{Host, Limits, Printer, Setup};
 use crate::worlds::live::Game;
 use crate::worlds::lock::WorldLock;
+use crate::worlds::map::LuantiMap;
 use crate::worlds::script::{Script, Scripts};
 use cell_types::RetypedColumn;
 use folder::WorldFolder;
@@ -70,6 +69,7 @@ pub(crate) type OnRead = Arc<dyn Fn(&Path) + Send + Sync>;
 /// ```
 pub struct SavedWorld {
     pub(crate) scripts: Scripts<Host>,
+    pub(crate) map: Option<LuantiMap>,
     folder: Arc<Mutex<WorldFolder>>,
     /// Held from `begin` to `end`.
     lock: Option<WorldLock>,
@@ -120,6 +120,7 @@ impl SavedWorld {
         let header = Header { world: Some(DEFAULT_WORLD.to_owned()), session: Some(unique_name()), ..Header::new(map) };
         Self {
             scripts: Scripts::new(Host::new(setup), header, false),
+            map: None,
             folder,
             lock: None,
             precondition: None,

@@ -6,12 +6,14 @@ use super::SavedWorld;
 use super::files::FileChanges;
 use super::journal::{CommitVerdict, JournalFolder};
 use crate::advice::{Hint, Loss, Warning};
-use crate::changes::plan::{Placed, Placement};
+use crate::changes::nodes::MapEdit;
+use crate::changes::plan::{Outcome, Placed, Placement};
 use crate::error::{AdapterError, AdapterFault, Error, Result};
 use crate::model::registry::Registry;
 use crate::model::{Record, Records, Scope, Snapshot};
 use crate::storage::store::OperationState;
 use crate::worlds::lock::WorldLock;
+use crate::worlds::map::{LuantiMap, is_read_with};
 use crate::worlds::{Batch, Commit, Journal, World, Written};
 
 impl SavedWorld {
@@ -143,6 +145,24 @@ impl SavedWorld {
         self.recovered.extend(empty);
         Ok(snapshot)
     }
+
+    fn add_map(&mut self, mut snapshot: Snapshot, wanted: &[String]) -> Result<Snapshot> {
+        let Some(map) = self.map.as_mut().filter(|_| is_read_with(wanted)) else { return Ok(snapshot) };
+        if map.staged.is_none() && !map.server.catch_up() {
+            map.warnings.push(Warning::MapNotSaved);
+        }
+        map.read_into(&mut snapshot, self.may_recover)?;
+        Ok(snapshot)
+    }
+
+    /// Two databases cannot commit as one.
+    fn stage_map(&mut self, edit: &MapEdit, total: usize) -> Result<()> {
+        if self.folder().database.has_writes() {
+            let hint = "Restore them one after the other, with --adapter.";
+            return Err(Error::usage("the map and another database cannot be restored all or nothing", hint));
+        }
+        self.map.as_mut().map_or(Ok(()), |map| map.stage(edit, total))
+    }
 }
 
 /// Whether another try on one state could end otherwise. One that ran into a limit would only take as long again.
@@ -156,21 +176,23 @@ fn is_bad_source(error: &AdapterError) -> bool {
 
 impl World for SavedWorld {
     fn adapters(&mut self) -> Result<Registry> {
-        self.scripts.registry()
+        let mut registry = self.scripts.registry()?;
+        registry.extend(self.map.as_ref().map(LuantiMap::entry));
+        Ok(registry)
     }
 
-    fn read(&mut self, adapters: &[String]) -> Result<Snapshot> {
-        let adapters = self.scripts.installed(adapters)?;
+    fn read(&mut self, wanted: &[String]) -> Result<Snapshot> {
+        let adapters = self.scripts.installed(wanted)?;
         if self.folder().is_writable() {
-            return self.capture(&adapters);
+            return self.capture(&adapters).and_then(|objects| self.add_map(objects, wanted));
         }
         let _lock = self.lock(false)?;
         self.forget_cached_reads();
         self.database_losses = None;
         self.recovered.clear();
-        let snapshot = self.capture(&adapters);
+        let objects = self.capture(&adapters);
         self.folder().close();
-        snapshot
+        self.add_map(objects?, wanted)
     }
 
     fn write(&mut self, batch: &Batch<'_>) -> Written {
@@ -184,7 +206,12 @@ impl World for SavedWorld {
             other => other,
         };
         self.forget_cached_reads();
-        Written { error: self.folder().take_system_error().or(written.error), ..written }
+        written.error = self.folder().take_system_error().or(written.error);
+        if let (Some((edit, total)), None) = (batch.map_edit, &written.error) {
+            written.error = self.stage_map(edit, total).err();
+            written.nodes.outcome = if written.error.is_none() { Outcome::Applied } else { Outcome::Skipped };
+        }
+        written
     }
 
     fn is_atomic(&self) -> bool {
@@ -226,6 +253,9 @@ impl World for SavedWorld {
             self.scripts.runtime.reset();
         }
         self.folder().close();
+        if let Some(map) = &mut self.map {
+            map.staged = None;
+        }
         self.lock = None;
         self.is_committed = false;
         self.may_recover = false;
@@ -258,6 +288,9 @@ impl World for SavedWorld {
     }
 
     fn take_warnings(&mut self) -> Vec<Warning> {
+        for warning in self.map.iter_mut().flat_map(|map| map.warnings.drain(..)) {
+            self.scripts.warn(warning);
+        }
         self.scripts.take_warnings()
     }
 
@@ -319,14 +352,19 @@ impl Journal for SavedWorld {
     fn commit_operation(&mut self, commit: Commit) -> Result<()> {
         let journal = self.journal_folder();
         let keeps_files = commit.files_kept_by.is_some() || self.has_rebuilt_source();
-        let reinstated = match commit.files_kept_by {
+        let mut more_files = match commit.files_kept_by {
             Some(operation) => journal.kept_files(operation)?,
             None => FileChanges::new(),
         };
-        if !keeps_files && !self.folder().has_writes() {
+        if let Some((path, content)) = self.map.as_ref().map_or(Ok(None), LuantiMap::owed_to_agent)? {
+            more_files.insert(path, Some(content));
+        } else if !keeps_files && !self.folder().has_writes() {
             self.scripts.warn(Warning::OnlyInMemory);
         }
-        let late_failure = self.folder().commit(&journal, commit.operation, keeps_files, reinstated)?;
+        let mut map = self.map.take();
+        let committed = self.folder().commit(&journal, commit.operation, keeps_files, more_files, map.as_mut());
+        self.map = map;
+        let late_failure = committed?;
         self.is_committed = true;
         if let Some(warning) = late_failure {
             self.scripts.warn(warning);

@@ -24,7 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use convert::decode_value;
 pub use source::Script;
-pub(crate) use source::{BUNDLED, RUNTIME, SHIPPING_FOLDER};
+pub(crate) use source::{BUNDLED, RUNTIME, SHIPPING_FOLDER, bundled_names};
 
 use crate::advice::{Progress, Warning};
 use crate::changes::plan::{Placed, Placement};
@@ -32,6 +32,7 @@ use crate::error::{AdapterError, Error, Result};
 use crate::model::packed::pack;
 use crate::model::registry::Registry;
 use crate::model::spelling::{nearest, suggest};
+use crate::model::terrain::MAP_ADAPTER;
 use crate::model::{Header, Record, Records, Secrets, Value};
 use crate::worlds::host::Printer;
 use reply::ReplyEvent;
@@ -66,6 +67,8 @@ pub(crate) struct Scripts<R> {
     pub absent_files: Vec<String>,
     /// The live-only adapters that are being tried over a fixture.
     pub as_live: BTreeSet<String>,
+    /// The adapters that load, but have nothing to do in this world, and so do not count as installed.
+    pub idle: BTreeSet<String>,
     /// By adapter, the source that it has said is not there, in the last capture.
     pub unsaved: BTreeMap<String, String>,
     /// The mods whose storage adapters in a running game have asked for.
@@ -98,6 +101,7 @@ impl<R: Runtime> Scripts<R> {
             printer: None,
             absent_files: Vec::new(),
             as_live: BTreeSet::new(),
+            idle: BTreeSet::new(),
             unsaved: BTreeMap::new(),
             needed_storage: Vec::new(),
             storage: BTreeMap::new(),
@@ -219,7 +223,7 @@ impl<R: Runtime> Scripts<R> {
 
     fn check_options(&self, declared: &Registry) -> Result<()> {
         // Options that resemble no adapter belong to one that was taken out, and do no harm.
-        for name in self.options.keys().filter(|name| !declared.contains_key(*name)) {
+        for name in self.options.keys().filter(|name| !declared.contains_key(*name) && *name != MAP_ADAPTER) {
             let without_options = declared.keys().filter(|id| !self.options.contains_key(*id)).map(String::as_str);
             if let Some(meant) = nearest(name, without_options)
                 && strsim::jaro(name, meant) > 0.9
@@ -236,13 +240,15 @@ impl<R: Runtime> Scripts<R> {
     pub fn registry(&mut self) -> Result<Registry> {
         let mut registry = self.declared()?.clone();
         registry.retain(|id, adapter| self.is_live || !adapter.live_only || self.as_live.contains(id));
+        registry.retain(|id, _| !self.idle.contains(id));
         Ok(registry)
     }
 
     /// The adapters that cannot run here, since they need the running game.
     pub fn skipped(&mut self) -> Result<Vec<String>> {
         let installed = self.registry()?;
-        Ok(self.declared()?.keys().filter(|id| !installed.contains_key(*id)).cloned().collect())
+        let declared: Vec<String> = self.declared()?.keys().cloned().collect();
+        Ok(declared.into_iter().filter(|id| !installed.contains_key(id) && !self.idle.contains(id)).collect())
     }
 
     /// The ids among `wanted` that are installed; all if none is named.
@@ -282,6 +288,11 @@ impl<R: Runtime> Scripts<R> {
         let request =
             self.request_to(adapter, "adapt").with("recover", WireTable::default().with(adapter, is_recovered));
         self.rewrite(request, adapter, records)
+    }
+
+    /// Sends a request that one game's own part of the agent answers, and no adapter.
+    pub fn ask_game(&mut self, op: &str, argument: &Value) -> Result<Option<Value>> {
+        self.ask(self.request_to("", op).with("argument", argument))
     }
 
     /// Sends a request that is answered with one value.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::glua;
 use crate::error::{Error, Result};
 use crate::model::spelling::suggest;
+use crate::model::terrain::MAP_ADAPTER;
 use crate::storage::format::text;
 
 macro_rules! embed {
@@ -19,6 +20,11 @@ pub(crate) const SHIPPING_FOLDER: &str = "mapledger";
 /// The bundled adapters, by name.
 pub(crate) const BUNDLED: &[(&str, &str)] =
     embed!("adapters": "darkrp_doors", "darkrp_spawns", "gmod_props", "luanti_areas", "luanti_nodes", "permaprops");
+
+/// The ids of all adapters that come with mapledger: those, and the one that is not Lua.
+pub(crate) fn bundled_names() -> impl Iterator<Item = &'static str> {
+    BUNDLED.iter().map(|(name, _)| *name).chain([MAP_ADAPTER])
+}
 
 /// The modules under `lua/`, by path.
 pub(crate) const RUNTIME: &[(&str, &str)] = embed!("lua":
@@ -36,6 +42,8 @@ pub(crate) const RUNTIME: &[(&str, &str)] = embed!("lua":
     "agent/adapters", "agent/guard", "agent/job", "agent/loader", "agent/server", "agent/spool", "agent/unwire",
     "agent/watchdog",
     "games/gmod", "games/luanti",
+    "games/luanti/catch_up", "games/luanti/contents", "games/luanti/generate", "games/luanti/hooks",
+    "games/luanti/machines", "games/luanti/nodes",
     "types/gmod", "types/helpers", "types/luanti", "types/mapledger",
 );
 

@@ -85,7 +85,7 @@ struct StepTally<'a> {
 impl<'a> StepTally<'a> {
     fn new(steps: &'a [Step]) -> Self {
         let unknown = StepResult { outcome: Outcome::Unknown, ..StepResult::default() };
-        let written = Written { results: vec![unknown; steps.len()], error: None };
+        let written = Written::new(vec![unknown; steps.len()]);
         Self { steps, written, ran: BTreeMap::new() }
     }
 

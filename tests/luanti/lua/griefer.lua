@@ -53,6 +53,8 @@ local function spell(value)
   return "{" .. table.concat(entries, " ") .. "}"
 end
 
+griefer.spell = spell
+
 -- All that the engine holds from x = first to last, read without the adapter.
 function griefer.survey(first, last)
   local found = {}

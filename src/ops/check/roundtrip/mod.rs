@@ -172,7 +172,7 @@ impl<'a> RoundTrip<'a> {
     }
 
     fn write(&mut self, plan: &Plan) -> Result<Vec<StepResult>> {
-        let Written { mut results, error } = self.world.write(&Batch::of(plan));
+        let Written { mut results, error, .. } = self.world.write(&Batch::of(plan));
         if let Some(error) = error {
             return Err(error);
         }
