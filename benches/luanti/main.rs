@@ -7,7 +7,7 @@ mod server;
 
 use std::time::Instant;
 
-use server::{REGION, Server};
+use server::{REGION, STOPWATCH, STOPWATCH_READING, Server};
 
 const RUNS: usize = 6;
 
@@ -28,25 +28,6 @@ const EMPTY: &str = r#"
         core.get_meta(pos):get_inventory():set_list("main", {})
     end"#;
 
-/// Times the agent's globalstep from outside.
-const STOPWATCH: &str = r#"
-    steps = {}
-    for index, step in ipairs(core.registered_globalsteps) do
-        if core.callback_origins[step].mod == "mapledger" then
-            local function timed(...)
-                local started = core.get_us_time()
-                step(...)
-                steps[#steps + 1] = (core.get_us_time() - started) / 1000
-            end
-            core.registered_globalsteps[index], core.callback_origins[timed] = timed, core.callback_origins[step]
-        end
-    end"#;
-
-const READING: &str = r#"
-    local sum = 0
-    for _, step in ipairs(steps) do sum = sum + step end
-    return ("longest agent step %.1f ms, %.0f ms in %d steps"):format(math.max(unpack(steps)), sum, #steps)"#;
-
 fn main() {
     println!("10,000 locked chests with 8 filled slots. Targets: capture within 6 s, no step over 40 ms.");
     measure("A floor with aisles, 64 chests in a map block", 100, 2);
@@ -65,14 +46,14 @@ fn measure(layout: &str, side: usize, gap: usize) {
     server.lua(STOPWATCH);
     println!("{layout}:");
     for run in 0..RUNS {
-        server.lua("steps = {}");
+        server.lua("steps_timed = {}");
         let started = Instant::now();
         assert_eq!(project.json("capture")["objects"], 10_000);
         let (seconds, map) = (started.elapsed().as_secs_f64(), if run == 0 { "on disk" } else { "loaded " });
-        println!("  map {map}  capture {seconds:.2} s, {}", server.lua(READING));
+        println!("  map {map}  capture {seconds:.2} s, {}", server.lua(STOPWATCH_READING));
     }
     server.lua(&format!("steps = {{}} local far = {far} {EMPTY}"));
     let started = Instant::now();
     assert_eq!(project.json("restore 1 --yes")["steps"].as_array().unwrap().len(), 10_000);
-    println!("  all emptied  restore {:.2} s, {}", started.elapsed().as_secs_f64(), server.lua(READING));
+    println!("  all emptied  restore {:.2} s, {}", started.elapsed().as_secs_f64(), server.lua(STOPWATCH_READING));
 }

@@ -9,6 +9,7 @@ mod output;
 mod page;
 mod review;
 mod sample_server;
+mod sample_world;
 mod watching;
 mod worker;
 

@@ -66,9 +66,21 @@ pub(super) struct Finished {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum CaptureEnding {
-    Stored { version: VersionId, map: String, counts: Counts, objects: usize, changed_nodes: Option<usize> },
-    Unchanged { map: String },
-    Failed { message: String, hint: String },
+    Stored {
+        version: VersionId,
+        map: String,
+        counts: Counts,
+        objects: usize,
+        blocks: Option<usize>,
+        changed_nodes: Option<usize>,
+    },
+    Unchanged {
+        map: String,
+    },
+    Failed {
+        message: String,
+        hint: String,
+    },
 }
 
 impl CaptureEnding {
@@ -209,6 +221,7 @@ fn captured(capture: &MapCapture) -> Finished {
             map,
             counts: capture.counts(),
             objects: capture.objects,
+            blocks: capture.version.map_blocks(),
             changed_nodes: capture.version.changed_nodes(),
         }
     } else {

@@ -112,3 +112,15 @@ fn status_plan_and_history_have_pages_too() {
         );
     }
 }
+
+#[test]
+fn a_whole_map_is_drawn_from_above_and_a_cluster_gives_its_box() {
+    let project = Project::empty();
+    project.ok("demo --game luanti .");
+    project.ok("diff 1 2 --html page.html");
+    let seen = drive(
+        &project,
+        "all('.row')[0].click(); return [all('.row').length, page.tiles.length > 0, byId('command').value]",
+    );
+    assert_eq!(seen, json!([2, true, "mapledger restore 1 --map meadow --box=0,1,0,6,4,6"]));
+}

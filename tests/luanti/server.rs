@@ -1,5 +1,5 @@
-//! A real server on loopback, in a project of its own. The benchmark uses it too.
-#![allow(dead_code, reason = "the benchmark uses only a part")]
+//! A real server on loopback, in a project of its own. The benchmarks use it too.
+#![allow(dead_code, reason = "the tests and each benchmark use only a part")]
 
 use std::fs::{self, File};
 use std::net::UdpSocket;
@@ -11,6 +11,25 @@ use crate::common::{Project, Run, eventually};
 /// Short steps and quick activation, so that tests wait less.
 pub const BRISK: &str = "dedicated_server_step = 0.01\nactive_block_mgmt_interval = 0.1\n";
 pub const REGION: &str = "regions = [{ min = [-16, 0, 0], max = [31, 15, 15] }]";
+
+/// Times the agent's globalstep from outside.
+pub const STOPWATCH: &str = r#"
+    steps_timed = {}
+    for index, step in ipairs(core.registered_globalsteps) do
+        if core.callback_origins[step].mod == "mapledger" then
+            local function timed(...)
+                local started = core.get_us_time()
+                step(...)
+                steps_timed[#steps_timed + 1] = (core.get_us_time() - started) / 1000
+            end
+            core.registered_globalsteps[index], core.callback_origins[timed] = timed, core.callback_origins[step]
+        end
+    end"#;
+
+pub const STOPWATCH_READING: &str = r#"
+    local sum = 0
+    for _, step in ipairs(steps_timed) do sum = sum + step end
+    return ("longest agent step %.1f ms, %.0f ms in %d steps"):format(math.max(unpack(steps_timed)), sum, #steps_timed)"#;
 
 /// A process that ends with the test, also with one that fails.
 pub struct Process(Option<Child>);
@@ -113,7 +132,8 @@ impl Server {
 
     pub fn start_with(program: PathBuf, world: &Path, settings: &str) -> Self {
         add_mod(world, "griefer", include_str!("lua/griefer.lua"));
-        let mut server = Self { program, world: world.to_owned(), settings: settings.to_owned(), process: Process(None) };
+        let mut server =
+            Self { program, world: world.to_owned(), settings: settings.to_owned(), process: Process(None) };
         server.resume();
         server.lua("generate(0, 0, 0)");
         server

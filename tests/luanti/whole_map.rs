@@ -86,24 +86,28 @@ fn lost_blocks_come_back_and_their_neighbours_stay(program: PathBuf) {
     let land = "-32, -16, -32, 47, 47, 47";
     // The chunks around it are generated first, since that changes its edge.
     server.lua("for x = -1, 1 do for y = -1, 1 do for z = -1, 1 do generate(x * 80, y * 80, z * 80) end end end");
-    let before = server.lua(&format!("settle({YARD}) return picture({land})"));
-    project.ok("capture");
+    eventually("the water in the new caves has stopped", || {
+        server.lua("steps(100)");
+        project.json("capture --if-changed")["version"].is_null()
+    });
+    let before = server.lua(&format!("return picture({land})"));
     server.stop();
     let map = project.database("main/map.sqlite");
-    map.execute_batch("DELETE FROM blocks WHERE pos IN (0, 8192); UPDATE blocks SET data = x'1d0102' WHERE pos = 1").unwrap();
+    map.execute_batch("DELETE FROM blocks WHERE pos IN (0, 8192); UPDATE blocks SET data = x'1d0102' WHERE pos = 1")
+        .unwrap();
     drop(map);
     resume(&mut server);
 
     let status = project.run("status");
     assert_has(&status.stdout, "2 map blocks lost in 0,0,0,31,15,15");
     assert_has(&status.stderr, "1 map block cannot be decoded");
-    project.ok("restore 2 --yes");
+    project.ok("restore latest --yes");
     // The game takes them for generated, and leaves them be.
     server.stop();
     resume(&mut server);
     server.lua("generate(0, 0, 0) generate(0, 40, 0)");
     assert_eq!(server.lua(&format!("return picture({land})")), before);
-    assert_eq!(project.json("status 2")["nodes"]["changed"], 0);
+    assert_eq!(project.json("status")["nodes"]["clusters"], json!([]));
     assert_has(project.run("undo --yes").stderr, "map is never removed");
 }
 
@@ -185,7 +189,9 @@ fn a_node_that_changes_after_the_plan_is_left_alone() {
 fn a_rename_and_a_furnace_at_work_are_no_change_and_a_missing_mod_fails_its_nodes_alone() {
     let project = world("'luanti_map'");
     project.ok("agent install");
-    let things = |nodes: &str| format!("for _, name in ipairs({{ {nodes} }}) do core.register_node('things:' .. name, {{}}) end");
+    let things = |nodes: &str| {
+        format!("for _, name in ipairs({{ {nodes} }}) do core.register_node('things:' .. name, {{}}) end")
+    };
     add_mod(&project.path("main"), "things", &things("'old', 'gone'"));
     let mut server = start(&project, binary(), "");
     server.lua("put('things:old', 0) chest('things:old 5', 1) put('things:gone', 2) put('default:stone', 3)");
@@ -197,7 +203,10 @@ fn a_rename_and_a_furnace_at_work_are_no_change_and_a_missing_mod_fails_its_node
     resume(&mut server);
     server.lua("node(0) core.swap_node(at(4), { name = 'default:furnace_active' }) meta(4):set_float('fuel_time', 3)");
 
-    assert_eq!(project.json("status")["nodes"]["clusters"][0]["before"], json!({ "things:gone": 1, "default:stone": 1 }));
+    assert_eq!(
+        project.json("status")["nodes"]["clusters"][0]["before"],
+        json!({ "things:gone": 1, "default:stone": 1 })
+    );
     assert_eq!(project.json("status")["nodes"]["changed"], 2);
     assert_has(&project.fails(5, "adapter_failed", "restore 1 --yes")["message"], "no node things:gone");
     assert_eq!(server.lua("return node(0) .. ' ' .. node(3)"), "things:new default:stone");
@@ -255,7 +264,8 @@ fn mesecons_and_pipeworks_run_again() {
     // The wire and the lamp are not selected, so only the hook can light them.
     project.ok("restore 1 --box 0,0,0,0,0,0 --box 6,0,0,10,0,0 --yes");
     server.lua("repeat wait() until node(2):find('_on$')");
-    server.lua("local was = meta(6):get_string('lc_memory') repeat wait() until meta(6):get_string('lc_memory') ~= was");
+    server
+        .lua("local was = meta(6):get_string('lc_memory') repeat wait() until meta(6):get_string('lc_memory') ~= was");
     assert_has(project.read("main/teleport_tubes"), "ann:home");
     assert_eq!(project.json("status --box 10,0,0,10,0,0")["nodes"]["changed"], 0);
 }

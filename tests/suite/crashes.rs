@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use serde_json::json;
 
 use crate::common::*;
+use crate::support::map::{Map, burn_hut, village};
 use crate::support::*;
 
 static SHIM: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -420,4 +421,44 @@ fn in_a_read_only_folder_history_can_be_read_and_writes_fail_cleanly() {
     chmod("u+w");
     assert_eq!(codes, [0, 0, 0, 0, 4, 4, 4, 4]);
     assert_eq!((world(&project).as_str(), project.version_numbers()), (BEFORE, vec![1, 2, 3]));
+}
+
+#[test]
+fn a_map_is_captured_whole_or_not_at_all() {
+    let (original, map) = village();
+    burn_hut(&map);
+    at_every_point(&original, "capture", &["kill", "full"], |project, run| {
+        let checked = project.json("verify")["checked"].take();
+        assert_exit_is_true(run, checked == 2);
+        assert_eq!(project.json("status 1")["nodes"]["changed"], 75);
+    });
+}
+
+#[test]
+fn a_stopped_map_and_its_areas_are_restored_all_or_nothing() {
+    const AREAS: &str = r#"[{"name":"hut","owner":"ann","pos1":{"x":0,"y":0,"z":0},"pos2":{"x":2,"y":3,"z":2}}]"#;
+    for is_lost in [false, true] {
+        let (original, map) = village();
+        original.edit("mapledger.toml", "'luanti_map'", "'luanti_map', 'luanti_areas'");
+        original.write("main/areas.dat", AREAS);
+        original.ok("capture");
+        let home = map.contents();
+        burn_hut(&map);
+        let ruin = map.contents();
+        original.write("main/areas.dat", "[]");
+        if is_lost {
+            std::fs::remove_file(original.path("main/map.sqlite")).unwrap();
+        }
+        at_every_point(&original, "restore 2 --recover --yes", &["kill", "once"], |project, run| {
+            let operations = project.json("log")["operations"].take();
+            let is_done = operations[0]["state"] == "done";
+            assert_exit_is_true(run, is_done);
+            assert_eq!(project.read("main/areas.dat").contains("hut"), is_done);
+            if is_done || !is_lost {
+                assert_eq!(&Map::of(project, "main").contents(), if is_done { &home } else { &ruin });
+            } else {
+                assert!(!project.path("main/map.sqlite").exists());
+            }
+        });
+    }
 }

@@ -61,3 +61,27 @@ fn declared_stores_are_recovered_from_their_layouts() {
     project.ok("restore 1 --recover --yes");
     assert_eq!(saved(), original);
 }
+
+#[test]
+fn whole_maps_are_read_restored_and_undone() {
+    let project = Project::copy_of(&in_repository("tests/suite/format-2/map"));
+    let changed = |command: &str| project.json(command)["nodes"]["changed"].clone();
+    assert_eq!(project.json("verify"), json!({ "checked": 5, "damaged": [], "faults": [] }));
+    assert_eq!(
+        project.json("log --all"),
+        serde_json::from_str::<serde_json::Value>(&project.read("log.json")).unwrap()
+    );
+    assert_eq!(project.ok("export 1"), project.read("house.jsonl"));
+    assert_eq!(project.json("diff 1 2")["nodes"]["clusters"][0]["items"]["default:diamond"], -96);
+
+    let wall = 27;
+    assert_eq!(changed("status house.jsonl"), wall);
+    assert_eq!(changed("deploy 1 --to copy --yes"), 0);
+    assert_eq!(changed("undo --world copy --yes"), wall);
+    project.ok("apply plan.json --yes");
+    assert_eq!(changed("status 2"), 0);
+
+    std::fs::remove_file(project.path("worlds/meadow/map.sqlite")).unwrap();
+    project.ok("restore 3 --recover --yes");
+    assert_eq!(changed("status 1"), wall);
+}

@@ -65,6 +65,8 @@ mod vanished;
 mod versions;
 #[cfg(unix)]
 mod watch;
+mod whole_map;
+mod whole_map_history;
 mod workspace;
 mod wrapping;
 

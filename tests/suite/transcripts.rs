@@ -77,6 +77,15 @@ fn the_demo_leaves_a_project_to_play_in() {
 }
 
 #[test]
+fn the_luanti_demo_needs_no_server() {
+    let folder = Project::empty();
+    assert_has(folder.ok("demo --game luanti"), "96 default:diamond gone");
+    assert_eq!(folder.json("-C mapledger-demo status 1")["nodes"]["clusters"][0]["after"]["default:brick"], 27);
+    folder.ok("-C mapledger-demo undo --yes");
+    assert_eq!(folder.json("-C mapledger-demo status 2")["nodes"]["changed"], 0);
+}
+
+#[test]
 fn completions_know_the_commands() {
     for shell in ["bash", "zsh", "fish", "powershell"] {
         assert_has(Project::empty().ok(&format!("completions {shell}")), "changed-in");

@@ -54,6 +54,17 @@ fn watch_captures_when_files_settle_and_outlives_a_failing_adapter() {
 }
 
 #[test]
+fn watch_captures_a_whole_map_when_its_file_changes() {
+    let project = Project::new("");
+    let map = map::add_village(&project, "main", map::ONE_COLUMN, &[29]);
+    let watch = Running::start(&project, "watch --every 1h");
+    await_line(&project, "8 map blocks");
+    map.set([12, 0, 12], map::node("default:brick"));
+    await_line(&project, "8 map blocks, 1 node changed");
+    watch.ends_cleanly_on("TERM");
+}
+
+#[test]
 fn watch_stores_what_the_sound_adapters_give() {
     let project = crate::keep_going::with_two_adapters();
     project.write("main/notes.json", "[ half");

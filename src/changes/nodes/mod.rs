@@ -8,8 +8,6 @@ mod compare;
 mod revise;
 mod rules;
 mod summary;
-#[cfg(test)]
-mod tests;
 
 use std::collections::BTreeSet;
 

@@ -1,18 +1,30 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use crate::cli::sample_server::SampleServer;
+use crate::cli::sample_world::SampleWorld;
 use crate::cli::{Context, Exit};
 use crate::error::{Error, IoContext, Result};
+use crate::project::PROJECT_FILE;
+use crate::storage::durable;
 use crate::view::styles;
 
 #[derive(Args)]
 pub(in crate::cli) struct Demo {
     /// A new or empty folder [default: mapledger-demo]
     dir: Option<PathBuf>,
+    /// The game to show
+    #[arg(long, value_enum, default_value = "gmod")]
+    game: DemoGame,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum DemoGame {
+    Gmod,
+    Luanti,
 }
 
 fn is_free(folder: &Path) -> bool {
@@ -39,24 +51,11 @@ impl Demo {
         if !is_free(&folder) {
             return Err(Error::usage(format!("{} is not empty", folder.display()), "Name a new folder for the demo."));
         }
-        let server = SampleServer::create(&folder.join("server/garrysmod"))?;
         let tour = Tour { context, folder: &folder };
-        tour.step(
-            "A small Garry's Mod server keeps its town square in PermaProps, and its traders in a file.",
-            &["init", "server/garrysmod"],
-        )?;
-        tour.step("Store it as a Version.", &["capture", "-m", "before the event"])?;
-        server.grief()?;
-        tour.step("Overnight, someone wrecks the square.", &["status", "--html", "changes.html"])?;
-        tour.step("Keep the evidence.", &["capture", "-m", "the morning after"])?;
-        server.build()?;
-        tour.step(
-            "A builder has added a bench since. Undo only that night, and keep the bench.",
-            &["restore", "1", "--changed-in", "1..2", "--yes"],
-        )?;
-        tour.step("Only the honest work differs now.", &["status", "1"])?;
-        tour.step("Every object has a past.", &["history", "permaprops:2"])?;
-        tour.step("So has the world.", &["log"])?;
+        match self.game {
+            DemoGame::Gmod => tour.of_town_square()?,
+            DemoGame::Luanti => tour.of_meadow()?,
+        }
         context.out.result(&json!({ "folder": folder.to_string_lossy() }), |text| {
             text.line(format_args!(
                 "The folder {} is yours to play in: try `mapledger undo` there, or open changes.html.",
@@ -73,6 +72,46 @@ struct Tour<'a> {
 }
 
 impl Tour<'_> {
+    fn of_town_square(&self) -> Result<()> {
+        let server = SampleServer::create(&self.folder.join("server/garrysmod"))?;
+        self.step(
+            "A small Garry's Mod server keeps its town square in PermaProps, and its traders in a file.",
+            &["init", "server/garrysmod"],
+        )?;
+        self.step("Store it as a Version.", &["capture", "-m", "before the event"])?;
+        server.grief()?;
+        self.step("Overnight, someone wrecks the square.", &["status", "--html", "changes.html"])?;
+        self.step("Keep the evidence.", &["capture", "-m", "the morning after"])?;
+        server.build()?;
+        self.step(
+            "A builder has added a bench since. Undo only that night, and keep the bench.",
+            &["restore", "1", "--changed-in", "1..2", "--yes"],
+        )?;
+        self.step("Only the honest work differs now.", &["status", "1"])?;
+        self.step("Every object has a past.", &["history", "permaprops:2"])?;
+        self.step("So has the world.", &["log"])
+    }
+
+    fn of_meadow(&self) -> Result<()> {
+        let mut world = SampleWorld::create(&self.folder.join("worlds/meadow"))?;
+        self.step("A small Luanti world has a house, and a chest in it.", &["init", "worlds/meadow"])?;
+        // It has no server, so no command needs --offline.
+        let project_file = self.folder.join(PROJECT_FILE);
+        let project = std::fs::read_to_string(&project_file).when("read", &project_file)?;
+        durable::write(&project_file, project.replace("live = true", "live = false").as_bytes())?;
+        self.step("Store the whole map as a Version.", &["capture", "-m", "before the fire"])?;
+        world.grief()?;
+        world.build()?;
+        self.step(
+            "The house has burnt down. Meanwhile, a neighbour has built a wall.",
+            &["status", "--html", "changes.html"],
+        )?;
+        self.step("Bring back the house alone.", &["restore", "1", "--box", "-2,0,-2,8,8,8", "--yes"])?;
+        self.step("Only the wall differs now.", &["status"])?;
+        self.step("Keep that.", &["capture", "-m", "rebuilt"])?;
+        self.step("Every node has a past.", &["history", "4,1,4"])
+    }
+
     /// Runs the real command, as a process of its own.
     fn step(&self, story: &str, arguments: &[&str]) -> Result<()> {
         let out = &self.context.out;

@@ -125,12 +125,13 @@ impl WatchLog<'_> {
         let mut owes_all_clear = !last_failures.is_empty() && self.last_failures.is_empty() && !has_stored;
         for Finished { ending, json } in captures {
             let line = match ending {
-                CaptureEnding::Stored { version, map, counts, objects, changed_nodes } => {
+                CaptureEnding::Stored { version, map, counts, objects, blocks, changed_nodes } => {
                     let Counts { added, changed, removed } = counts;
+                    let blocks = blocks.map(|blocks| format!("; {}", count(blocks, "map block"))).unwrap_or_default();
                     let nodes =
-                        changed_nodes.map(|nodes| format!("; {} changed", count(nodes, "node"))).unwrap_or_default();
+                        changed_nodes.map(|nodes| format!(", {} changed", count(nodes, "node"))).unwrap_or_default();
                     format!(
-                        "stored Version {version} of {map}: +{added} ~{changed} -{removed}, {objects} in all{nodes}"
+                        "stored Version {version} of {map}: +{added} ~{changed} -{removed}, {objects} in all{blocks}{nodes}"
                     )
                 }
                 CaptureEnding::Unchanged { map } if std::mem::take(&mut owes_all_clear) => {

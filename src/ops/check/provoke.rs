@@ -86,6 +86,10 @@ pub(crate) fn check_saved(world: &mut SavedWorld, check: &SavedCheck<'_>, findin
     require_adapters(check.adapters, declared.keys())?;
     let has_fixture = world.try_live_only_adapters()?;
     for (adapter, Adapter { live_only, .. }) in declared.iter().filter(|(id, _)| is_selected(check.adapters, id)) {
+        if world.scripts.idle.contains(adapter) {
+            findings.notes.push(format!("{adapter} has nothing to do in this world, and was not checked"));
+            continue;
+        }
         let mut checker =
             Checker { world, findings, adapter, seed: check.seed, conditions: Conditions::default(), must_wait: false };
         // The fixture may be for the world's other adapters, unless this one was asked for by name.

@@ -24,8 +24,7 @@ pub(super) fn hazards_near(
     let Some((edit, changes)) = plan.map_edit.as_ref().zip(plan.nodes.as_ref()) else { return Ok(None) };
     let surroundings: Vec<Bounds> = (changes.clusters.iter().take(MAX_CLUSTERS))
         .map(|cluster| Bounds {
-            // Lava does not climb, but fire does.
-            min: [0, 1, 2].map(|axis| f64::from(cluster.min[axis] - if axis == 1 { 2 } else { REACH })),
+            min: cluster.min.map(|low| f64::from(low - REACH)),
             max: cluster.max.map(|high| f64::from(high + REACH)),
         })
         .collect();

@@ -157,3 +157,30 @@ pub(super) fn unpack(piece: &[u8]) -> Option<Vec<PackedBlock>> {
     let blocks = heads.into_iter().zip(values).zip(lengths);
     Some(blocks.map(|((head, values), lengths)| PackedBlock { head, values, lengths }).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::storage::format::luanti::SavedBlock;
+    use crate::storage::format::luanti::tests::{are_equal, block};
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(64))]
+
+        #[test]
+        fn blocks_come_out_of_a_pack_as_they_went_in(blocks in prop::collection::vec(block(), 1..4)) {
+            let packed: Vec<PackedBlock> = blocks.iter().map(PackedBlock::of).collect();
+            for (block, unpacked) in blocks.iter().zip(unpack(&pack(&packed)).unwrap()) {
+                prop_assert!(are_equal(block, &unpacked.unpack().unwrap()));
+            }
+        }
+
+        #[test]
+        fn a_block_that_is_saved_again_packs_to_the_same_bytes(block in block()) {
+            let saved_again = SavedBlock::decode(&SavedBlock::new(block.clone(), 28).encode()).unwrap().block;
+            prop_assert_eq!(PackedBlock::of(&saved_again), PackedBlock::of(&block));
+        }
+    }
+}

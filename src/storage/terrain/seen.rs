@@ -61,6 +61,7 @@ impl Terrain {
 
     /// Only the sectors whose pieces are all sound, so that no new Version comes to rest on a damaged one.
     pub(super) fn seen_sectors(&self, world: &str) -> Result<HashMap<Sector, SeenSector>> {
+        self.mend_structure()?;
         let first = first_key(world);
         let rows = self.with_file(|file| {
             let select = "SELECT key, bytes FROM seen WHERE key BETWEEN ? AND ?";

@@ -77,6 +77,11 @@ impl Terrain {
         })
     }
 
+    /// A write to a file whose structure is damaged could spoil what is sound in it, and not fail.
+    pub(super) fn mend_structure(&self) -> Result<()> {
+        if self.is_well_formed()? { Ok(()) } else { self.rebuild() }
+    }
+
     /// How many bytes of pieces none of these maps needs.
     pub fn bytes_unneeded_by(&self, maps: &[TerrainStamp]) -> Result<u64> {
         if self.is_unused() {
@@ -93,9 +98,7 @@ impl Terrain {
             return Ok(0);
         }
         self.lock_out_others()?;
-        if !self.is_well_formed()? {
-            self.rebuild()?;
-        }
+        self.mend_structure()?;
         let unneeded = self.unneeded_by(&needed()?)?;
         self.with_file(|file| {
             let transaction = file.connection.transaction().map_err(unavailable)?;

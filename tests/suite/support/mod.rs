@@ -1,6 +1,7 @@
 //! Worlds to test on.
 
 pub mod backups;
+pub mod map;
 pub mod props;
 
 use std::collections::BTreeMap;

@@ -8,7 +8,7 @@ mod inventory;
 mod metadata;
 mod settings;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub(crate) use block::{NEWEST_FORMAT, OLDEST_FORMAT, SavedBlock};
 pub(crate) use inventory::item_string;
