@@ -2,6 +2,8 @@
 
 use super::SnapshotError;
 use crate::advice::Hint;
+use crate::model::id;
+use crate::model::terrain::MAP_ADAPTER;
 
 impl SnapshotError {
     pub(super) fn kind(&self) -> &'static str {
@@ -22,6 +24,9 @@ impl SnapshotError {
                 vec!["An id is `adapter:localId`, is unique, and names an adapter in the header.".into()]
             }
             Self::DeltaConflict(_) => vec![Hint::RelaxDelta],
+            Self::NotPresent(id) if id::adapter(id) == MAP_ADAPTER => {
+                vec!["A node has a past once its part of the map has been generated and captured.".into()]
+            }
             Self::NotPresent(_) => vec![Hint::ListIds],
         }
     }

@@ -10,7 +10,9 @@ const VALUE_LENGTH: usize = 160;
 
 pub(crate) fn rehearsal(text: &mut Text, rehearsal: &Rehearsal) {
     text.secrets = rehearsal.secrets.clone();
-    if rehearsal.writes.is_empty() {
+    if rehearsal.writes_nodes {
+        text.add(BOLD, "Would write the nodes above to the map").end();
+    } else if rehearsal.writes.is_empty() {
         text.line("No file and no row would be written.");
     }
     for change in &rehearsal.writes {

@@ -85,7 +85,11 @@ impl Workspace {
             let mut opened = call.open_selected(None)?;
             let mut findings = Findings::new(world.waive.clone());
             if opened.drop_whole_map() {
-                findings.notes.push(format!("{MAP_ADAPTER} is built in, and has no Lua to check"));
+                let note = format!("{MAP_ADAPTER} is built in, and has no Lua to check");
+                if request.adapters.iter().any(|adapter| adapter == MAP_ADAPTER) {
+                    return Err(Error::usage(note, "Name another adapter, or none."));
+                }
+                findings.notes.push(note);
             }
             call.run_check(&mut opened, request, &mut findings)?;
             if request.across_restart {

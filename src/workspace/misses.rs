@@ -30,10 +30,10 @@ pub(super) fn filter_misses_across(terrain: &Terrain, maps: &[(&Filter, Vec<&Sna
     }
 }
 
-/// Whether the filter looks at any generated part of a whole map. Damage is for the command itself to report.
+/// Whether the filter may select a node of a whole map. Damage is for the command itself to report.
 fn reaches_nodes(terrain: &Terrain, filter: &Filter, side: &Snapshot) -> bool {
     let map = side.header.terrain().filter(|_| filter.may_select_nodes());
-    map.is_some_and(|map| terrain.has_blocks_for(map.root, filter).unwrap_or(true))
+    map.is_some_and(|map| terrain.has_nodes_for(map.root, filter).unwrap_or(true))
 }
 
 /// A warning if the map is unknown and resembles a known one. Any other unknown map may well be a new one.

@@ -14,6 +14,8 @@ use crate::ops::{self, Plans};
 pub struct Rehearsal {
     /// Each file and table that they wrote to.
     pub writes: Vec<SourceChange>,
+    /// Whether the nodes of a whole map would be written too. They are in the plan, and not among the writes.
+    pub writes_nodes: bool,
     /// What to mask when it is shown to people.
     pub secrets: Secrets,
 }
@@ -25,6 +27,7 @@ impl Workspace {
         let OpenWorld::Saved(mut world) = opened else {
             return Err(Error::usage("a running game has no scratch copy to show the writes on", Hint::CheckOffline));
         };
+        let writes_nodes = maps.iter().any(|map| map.planned.plan.changed_nodes() > 0);
         let maps = maps.into_iter().map(|map| map.planned).collect();
         let plans = Plans { maps, is_joint: reach.is_of_all_maps, known_maps };
         self.answer(&Selection::default(), |call| {
@@ -32,7 +35,7 @@ impl Workspace {
             if let Err(error) = staged {
                 call.warnings.push(Warning::WouldFail { cause: error.to_string(), issues: error.issues().to_vec() });
             }
-            Ok(Rehearsal { writes, secrets })
+            Ok(Rehearsal { writes, writes_nodes, secrets })
         })
     }
 }

@@ -218,7 +218,15 @@ fn filters_select_nodes() {
     ] {
         assert_eq!(changed(&project, &format!("status {filter}")), nodes, "{filter}");
     }
-    assert_has(project.ok("status --box 500,0,0,510,9,9"), "Nothing was compared");
+    for nothing in
+        ["--box 500,0,0,510,9,9", "--type default:woood", "--where fields.owner=bob", "--id luanti_map:500,0,0"]
+    {
+        assert_has(project.ok(&format!("status {nothing}")), "Nothing was compared");
+    }
+    for unchanged in ["--type default:stone", "--id luanti_map:12,0,12"] {
+        assert_has(project.ok(&format!("status {unchanged}")), "No differences");
+    }
+    assert_has(project.ok("restore 2 --adapter luanti_map --dry-run --show-writes"), "Would write the nodes");
     assert_has(&project.fails(2, "usage", "status --area 7")["message"], "no Version has the area 7");
 
     let plan = project.json("restore 2 --area 1 --yes");

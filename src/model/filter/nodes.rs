@@ -1,9 +1,19 @@
 //! The filters as they apply to the nodes of a whole map. A node counts as an object whose id is its position.
 
+use std::collections::BTreeMap;
+
 use super::{Filter, any_or_none};
 use crate::model::id::{self, GLOB_SYNTAX};
-use crate::model::terrain::{MAP_ADAPTER, Node, NodePos, TerrainStamp, position_text};
+use crate::model::terrain::{Block, BlockPos, MAP_ADAPTER, Node, NodeIndex, NodePos, TerrainStamp, position_text};
 use crate::model::{Bounds, Record};
+
+fn is_node(id: &str) -> bool {
+    id::adapter(id) == MAP_ADAPTER
+}
+
+fn may_match_node(glob: &str) -> bool {
+    is_node(glob) || id::adapter(glob).contains(GLOB_SYNTAX)
+}
 
 impl Filter {
     /// Adds the nodes that differ between two maps to what [`Filter::among`] selects.
@@ -18,12 +28,11 @@ impl Filter {
 
     /// False only if it is sure to select no node, wherever that is.
     pub(crate) fn may_select_nodes(&self) -> bool {
-        let is_node = |id: &String| id::adapter(id) == MAP_ADAPTER;
-        let may_match_node = |glob: &String| is_node(glob) || id::adapter(glob).contains(GLOB_SYNTAX);
         self.runs_adapter(MAP_ADAPTER)
-            && self.ids.as_ref().is_none_or(|ids| !self.map_ranges.is_empty() || ids.iter().any(is_node))
+            && self.ids.as_ref().is_none_or(|ids| !self.map_ranges.is_empty() || ids.iter().any(|id| is_node(id)))
             && self.patterns.as_ref().is_none_or(|patterns| {
-                patterns.literals.iter().any(is_node) || patterns.glob_texts.iter().any(may_match_node)
+                patterns.literals.iter().any(|id| is_node(id))
+                    || patterns.glob_texts.iter().any(|glob| may_match_node(glob))
             })
     }
 
@@ -39,10 +48,31 @@ impl Filter {
         self.selects_position(pos.map(f64::from))
             && self.patterns.as_ref().is_none_or(|patterns| patterns.matches(&id()))
             && self.ids.as_ref().is_none_or(|ids| is_in_range || ids.contains(&id()))
-            && sides.iter().any(|node| {
-                any_or_none(&self.kinds, |kind| node.name == kind)
-                    && (self.conditions.is_empty() || self.meets_a_condition(&node.to_record(pos)))
-            })
+            && sides.iter().any(|&node| self.describes(pos, node))
+    }
+
+    /// The ids that it asks for, if it can select no other node.
+    pub(crate) fn exact_ids(&self) -> Option<impl Iterator<Item = &String>> {
+        let patterns = self.patterns.as_ref()?;
+        (!patterns.glob_texts.iter().any(|glob| may_match_node(glob))).then(|| patterns.literals.iter())
+    }
+
+    /// Whether a block has any node of the types and properties that it asks for.
+    pub(crate) fn describes_any_in(&self, pos: BlockPos, block: &Block) -> bool {
+        if !block.names.iter().any(|name| any_or_none(&self.kinds, |kind| name == kind)) {
+            return false;
+        }
+        // Of the nodes that hold nothing, one stands for all that look like it.
+        let look = |index: NodeIndex| (block.ids[usize::from(index)], block.param2[usize::from(index)]);
+        let first_of_runs = Block::indexes().filter(|&index| index == 0 || look(index) != look(index - 1));
+        let samples: BTreeMap<_, _> = first_of_runs.map(|index| (look(index), index)).collect();
+        let mut candidates = samples.values().chain(block.metadata.keys()).chain(block.timers.keys());
+        candidates.any(|&index| self.describes(pos.node(index), block.node(index)))
+    }
+
+    fn describes(&self, pos: NodePos, node: Node<'_>) -> bool {
+        any_or_none(&self.kinds, |kind| node.name == kind)
+            && (self.conditions.is_empty() || self.meets_a_condition(&node.to_record(pos)))
     }
 
     fn meets_a_condition(&self, record: &Record) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Entry, Reader, Terrain};
-use crate::changes::nodes::CompiledRules;
+use crate::changes::nodes::{CompiledRules, node_of_id};
 use crate::error::Result;
 use crate::model::Bounds;
 use crate::model::filter::Filter;
@@ -94,12 +94,17 @@ impl Reader {
 }
 
 impl Terrain {
-    /// Whether a map has any generated block where the filter may select something.
-    pub fn has_blocks_for(&self, root: TerrainHash, filter: &Filter) -> Result<bool> {
+    /// Whether a map has any node that the filter may select. If not, "no differences" would be said of nothing.
+    pub fn has_nodes_for(&self, root: TerrainHash, filter: &Filter) -> Result<bool> {
+        let named: Option<BTreeSet<BlockPos>> =
+            filter.exact_ids().map(|ids| ids.filter_map(|id| Some(BlockPos::of_node(node_of_id(id)?)?.0)).collect());
         let is_found = std::cell::Cell::new(false);
         let reaches = |area: &Bounds| !is_found.get() && filter.may_select_in(area);
-        self.reader().walk([Some(root), None], reaches, |_, _, [entry, _]| {
-            is_found.set(Entry::known(entry).is_some());
+        self.reader().walk([Some(root), None], reaches, |reader, pos, [entry, _]| {
+            if let Some(entry) = Entry::known(entry).filter(|_| named.as_ref().is_none_or(|named| named.contains(&pos)))
+            {
+                is_found.set(filter.describes_any_in(pos, &reader.block(entry)?));
+            }
             Ok(())
         })?;
         Ok(is_found.get())

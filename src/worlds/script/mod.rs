@@ -32,7 +32,7 @@ use crate::error::{AdapterError, Error, Result};
 use crate::model::packed::pack;
 use crate::model::registry::Registry;
 use crate::model::spelling::{nearest, suggest};
-use crate::model::terrain::MAP_ADAPTER;
+use crate::model::terrain::{MAP_ADAPTER, NODES_ADAPTER};
 use crate::model::{Header, Record, Records, Secrets, Value};
 use crate::worlds::host::Printer;
 use reply::ReplyEvent;
@@ -330,6 +330,10 @@ impl<R: Runtime> Scripts<R> {
 pub(crate) fn require_adapters<'a>(wanted: &[String], known: impl Iterator<Item = &'a String>) -> Result<()> {
     let known: BTreeSet<&str> = known.map(String::as_str).collect();
     match wanted.iter().find(|id| !known.contains(id.as_str())) {
+        Some(id) if id == NODES_ADAPTER && known.contains(MAP_ADAPTER) => Err(Error::usage(
+            format!("adapter {id} does not run here"),
+            format!("Beside {MAP_ADAPTER}, it needs its option `regions` and the running game."),
+        )),
         Some(id) => Err(Error::usage(format!("there is no adapter `{id}` here"), suggest(id, known))),
         None => Ok(()),
     }
