@@ -168,7 +168,8 @@ fn no_damage_to_the_maps_file_gives_wrong_nodes_or_stops_a_new_version() {
     project.ok("capture");
     let bytes = fs::read(project.path(TERRAIN)).unwrap();
     let flipped = |at: usize| [&bytes[..at], &[bytes[at] ^ (1 << (at % 8))], &bytes[at + 1..]].concat();
-    let is_tried = |at: &usize| bytes[*at] != 0 && at.is_multiple_of((23 / thoroughness()).max(1)) || at % 4096 == 0;
+    let is_tried =
+        |at: &usize| bytes[*at] != 0 && at.is_multiple_of((23 / thoroughness()).max(1)) || at.is_multiple_of(4096);
     let flips = (0..bytes.len()).filter(is_tried).map(flipped);
     let cuts = (0..bytes.len()).step_by(5000).map(|length| bytes[..length].to_vec());
     let mut noticed = 0;
