@@ -122,5 +122,5 @@ fn a_whole_map_is_drawn_from_above_and_a_cluster_gives_its_box() {
         &project,
         "all('.row')[0].click(); return [all('.row').length, page.tiles.length > 0, byId('command').value]",
     );
-    assert_eq!(seen, json!([2, true, "mapledger restore 1 --map meadow --box=0,1,0,6,4,6"]));
+    assert_eq!(seen, json!([2, true, "mapledger restore 1 --map meadow '--box=0,1,0,6,4,6'"]));
 }

@@ -11,7 +11,8 @@ fn init_and_install_lead_to_a_capture() {
     project.ok("init town");
     assert_eq!(project.json("agent install")["loaded"], false);
     server.restart();
-    assert_eq!(project.json("capture")["objects"], 1);
+    project.ok("capture");
+    assert_has(project.ok("history 1,0,0"), "default:chest");
 }
 
 #[test]

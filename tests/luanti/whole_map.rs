@@ -84,6 +84,8 @@ fn a_burnt_and_flooded_house_comes_back_on_5_10() {
 fn lost_blocks_come_back_and_their_neighbours_stay(program: PathBuf) {
     let (project, mut server) = with_house(program, HILLS);
     let land = "-32, -16, -32, 47, 47, 47";
+    // Water that the generator left running in a cave drains whenever the game next looks at it.
+    project.append("mapledger.toml", "options.luanti_map.ignore = ['default:water_flowing']");
     // The chunks around it are generated first, since that changes its edge.
     server.lua("for x = -1, 1 do for y = -1, 1 do for z = -1, 1 do generate(x * 80, y * 80, z * 80) end end end");
     eventually("the water in the new caves has stopped", || {
