@@ -218,9 +218,13 @@ fn filters_select_nodes() {
     ] {
         assert_eq!(changed(&project, &format!("status {filter}")), nodes, "{filter}");
     }
-    for nothing in
-        ["--box 500,0,0,510,9,9", "--type default:woood", "--where fields.owner=bob", "--id luanti_map:500,0,0"]
-    {
+    for nothing in [
+        "--box 500,0,0,510,9,9",
+        "--type default:woood",
+        "--type default:chest --box 5,0,5,6,1,6",
+        "--where fields.owner=bob",
+        "--id luanti_map:500,0,0",
+    ] {
         assert_has(project.ok(&format!("status {nothing}")), "Nothing was compared");
     }
     for unchanged in ["--type default:stone", "--id luanti_map:12,0,12"] {

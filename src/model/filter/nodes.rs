@@ -1,7 +1,5 @@
 //! The filters as they apply to the nodes of a whole map. A node counts as an object whose id is its position.
 
-use std::collections::BTreeMap;
-
 use super::{Filter, any_or_none};
 use crate::model::id::{self, GLOB_SYNTAX};
 use crate::model::terrain::{Block, BlockPos, MAP_ADAPTER, Node, NodeIndex, NodePos, TerrainStamp, position_text};
@@ -57,17 +55,20 @@ impl Filter {
         (!patterns.glob_texts.iter().any(|glob| may_match_node(glob))).then(|| patterns.literals.iter())
     }
 
-    /// Whether a block has any node of the types and properties that it asks for.
+    /// Whether a block has any node of the place, types and properties that it asks for.
     pub(crate) fn describes_any_in(&self, pos: BlockPos, block: &Block) -> bool {
         if !block.names.iter().any(|name| any_or_none(&self.kinds, |kind| name == kind)) {
             return false;
         }
+        let is_in_reach = |index: &NodeIndex| self.selects_position(pos.node(*index).map(f64::from));
+        let holders = block.metadata.keys().chain(block.timers.keys()).copied().filter(is_in_reach);
         // Of the nodes that hold nothing, one stands for all that look like it.
-        let look = |index: NodeIndex| (block.ids[usize::from(index)], block.param2[usize::from(index)]);
-        let first_of_runs = Block::indexes().filter(|&index| index == 0 || look(index) != look(index - 1));
-        let samples: BTreeMap<_, _> = first_of_runs.map(|index| (look(index), index)).collect();
-        let mut candidates = samples.values().chain(block.metadata.keys()).chain(block.timers.keys());
-        candidates.any(|&index| self.describes(pos.node(index), block.node(index)))
+        let look = |index: &NodeIndex| (block.ids[usize::from(*index)], block.param2[usize::from(*index)]);
+        let mut samples: Vec<NodeIndex> = Block::indexes().filter(is_in_reach).collect();
+        samples.dedup_by_key(|index| look(index));
+        samples.sort_by_key(look);
+        samples.dedup_by_key(|index| look(index));
+        holders.chain(samples).any(|index| self.describes(pos.node(index), block.node(index)))
     }
 
     fn describes(&self, pos: NodePos, node: Node<'_>) -> bool {
