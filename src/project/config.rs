@@ -50,7 +50,7 @@ pub(crate) struct WorldConfig {
     pub path: ConfigPath,
     /// Where `path` leads.
     #[serde(skip)]
-    pub(super) folder: PathBuf,
+    pub folder: PathBuf,
     pub map: Option<Maps>,
     pub all_maps: bool,
     pub adapters: Vec<ConfigPath>,

@@ -25,10 +25,6 @@ pub(crate) struct Hooks {
 }
 
 impl Project {
-    pub fn world_folder(&self, world: &WorldConfig) -> PathBuf {
-        world.folder.clone()
-    }
-
     /// The world's first map. A Luanti world has just one, named after its folder unless the file says otherwise.
     pub fn default_map(&self, world: &WorldConfig) -> Option<String> {
         if let Some(first) = world.maps().first() {
@@ -37,7 +33,7 @@ impl Project {
         if world.game != Game::Luanti {
             return None;
         }
-        let folder = dunce::canonicalize(self.world_folder(world)).ok()?;
+        let folder = dunce::canonicalize(&world.folder).ok()?;
         Some(folder.file_name()?.to_string_lossy().into_owned())
     }
 
@@ -60,7 +56,7 @@ impl Project {
 
     pub fn spool(&self, world: &WorldConfig) -> Spool {
         let budget_ms = world.budget_ms.map_or(world.game.budget_ms(), |budget| budget.0);
-        Spool::new(&self.world_folder(world), world.game, Allowance { budget_ms, limits: self.limits })
+        Spool::new(&world.folder, world.game, Allowance { budget_ms, limits: self.limits })
     }
 
     /// A game that names its own map overrides `map`, unless it `must_be_on_map`.
@@ -68,8 +64,8 @@ impl Project {
         let header = Header { world: Some(world.name.clone()), ..Header::new(map) };
         let adapters = self.adapters(world)?;
         let removed = self.removed_adapters(world);
-        let folder = self.world_folder(world);
-        let mut live = LiveWorld::connect(&folder, self.spool(world), header, must_be_on_map, &adapters, &removed)?;
+        let folder = &world.folder;
+        let mut live = LiveWorld::connect(folder, self.spool(world), header, must_be_on_map, &adapters, &removed)?;
         for entry in removed {
             live.scripts.warn(Warning::AddonRemoved(entry));
         }
@@ -79,14 +75,14 @@ impl Project {
         }
         live.scripts.idle = world.idle_adapters();
         live.scripts.secret.clone_from(&world.secret);
-        live.scripts.caveats = darkrp::caveats(&folder);
+        live.scripts.caveats = darkrp::caveats(folder);
         live.scripts.progress = Some(hooks.progress.clone());
         Ok(live)
     }
 
     /// The world with no adapters, which is enough to end an interrupted commit.
     pub fn bare_world(&self, world: &WorldConfig, map: &str) -> SavedWorld {
-        let folder = self.world_folder(world);
+        let folder = world.folder.clone();
         let game = world.game;
         SavedWorld::new(&folder, map)
             .name(&world.name)
@@ -102,8 +98,8 @@ impl Project {
         for entry in self.removed_adapters(world) {
             saved.scripts.warn(Warning::AddonRemoved(entry));
         }
-        saved.scripts.caveats = darkrp::caveats(&self.world_folder(world));
-        if let Some(warning) = areas_setting::wrong_file(world, &self.world_folder(world)) {
+        saved.scripts.caveats = darkrp::caveats(&world.folder);
+        if let Some(warning) = areas_setting::wrong_file(world, &world.folder) {
             saved.scripts.caveats.insert(areas_setting::ADAPTER.to_owned(), warning);
         }
         Ok(saved)
@@ -120,7 +116,7 @@ impl Project {
         }
         if let Some(database) = &world.database {
             saved = saved.database(database);
-        } else if world.game == Game::Luanti && !self.world_folder(world).join(world.database_name()).exists() {
+        } else if world.game == Game::Luanti && !world.folder.join(world.database_name()).exists() {
             saved = saved.database(STORAGE_DATABASE);
         }
         saved.scripts.idle = world.idle_adapters();

@@ -30,8 +30,8 @@ impl Project {
         let seen = self.root.ancestors().map(Path::to_owned).collect();
         let mut guard = StateGuard { folder: self.state_folder(), readers: Readers::Everyone, seen };
         for world in &self.worlds {
-            let folder = self.world_folder(world);
-            guard.narrow(Readers::of(&folder));
+            let folder = &world.folder;
+            guard.narrow(Readers::of(folder));
             guard.protect(&folder.join(world.database_name()));
             if world.game == Game::Luanti {
                 guard.protect(&folder.join(MAP_FILE));

@@ -37,7 +37,7 @@ impl Project {
     pub fn shipped_adapters(&self, world: &WorldConfig) -> Vec<ShippedAdapter> {
         let listed: Vec<PathBuf> =
             world.adapters.iter().flat_map(|entry| dunce::canonicalize(self.root.join(&entry.0))).collect();
-        let mut found = find(&self.root, &self.world_folder(world), world.game);
+        let mut found = find(&self.root, &world.folder, world.game);
         found.retain(|adapter| {
             let file = dunce::canonicalize(self.root.join(&adapter.file)).unwrap_or_default();
             !listed.iter().any(|entry| *entry == file || entry == folder_of(&file))

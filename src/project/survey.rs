@@ -110,11 +110,11 @@ impl Survey {
 impl Project {
     /// The stores of a Garry's Mod world, whether or not it covers them.
     pub fn discover(&self, world: &WorldConfig) -> Result<Discovery> {
-        let folder = self.world_folder(world);
+        let folder = &world.folder;
         if !folder.is_dir() {
-            return Err(WorldError::Missing(folder).into());
+            return Err(WorldError::Missing(folder.clone()).into());
         }
-        let mut discovery = discover(&folder, &folder.join(world.database_name()), world.maps())?;
+        let mut discovery = discover(folder, &folder.join(world.database_name()), world.maps())?;
         let is_idle_bundled = |store: &FoundStore| store.declaration.is_none() && store.maps.is_empty();
         discovery.stores.retain(|store| !is_idle_bundled(store) || world.lists_adapter(&store.id));
         Ok(discovery)
@@ -122,11 +122,11 @@ impl Project {
 
     /// The maps on which the world's bundled adapters have objects in its database.
     pub fn maps_in_database(&self, world: &WorldConfig, reading: &DatabaseReading) -> Result<Vec<String>> {
-        let folder = self.world_folder(world);
+        let folder = &world.folder;
         let file = folder.join(world.database.as_deref().unwrap_or(Path::new("sv.db")));
         let is_in_use = |adapter: &str| {
             world.adapters.iter().any(|entry| entry.0 == adapter)
-                && !(darkrp::ADAPTERS.contains(&adapter) && darkrp::mysql_setting(&folder).is_some())
+                && !(darkrp::ADAPTERS.contains(&adapter) && darkrp::mysql_setting(folder).is_some())
         };
         let adapters = GMOD_ADAPTERS.iter().filter(|adapter| is_in_use(adapter.adapter));
         let tables: Vec<&str> = adapters.flat_map(|adapter| adapter.tables).copied().collect();

@@ -58,7 +58,7 @@ impl Project {
             let message = format!("world {} has {MAP_ADAPTER}, but is no Luanti world", world.name);
             return Err(Error::project(message, "Set game = \"luanti\" for it, or take the adapter out."));
         }
-        let root = self.world_folder(world);
+        let root = world.folder.clone();
         Ok(Some(LuantiMap {
             server: ServerWatch::start(root.clone(), save_interval(&root), is_said_to_be_stopped),
             root,
@@ -77,7 +77,7 @@ impl Project {
     pub fn offer_of_whole_map(&self, world: &WorldConfig) -> Option<Warning> {
         let is_declined = world.ignore.iter().any(|entry| entry == MAP_ADAPTER);
         (world.lists_adapter(NODES_ADAPTER) && !world.has_whole_map() && !is_declined)
-            .then(|| Warning::MapNotCovered(other_backend(&self.world_folder(world))))
+            .then(|| Warning::MapNotCovered(other_backend(&world.folder)))
     }
 }
 

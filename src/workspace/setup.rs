@@ -88,10 +88,10 @@ impl Workspace {
         self.answer(selection, |call| {
             let project = call.project()?;
             let world = call.world()?;
-            let root = project.world_folder(world);
+            let root = &world.folder;
             let adapters = project.adapters(world)?;
-            let folder = install(&root, world.game, &adapters)?;
-            let loaded = world.game.spool_folder(&root).is_dir()
+            let folder = install(root, world.game, &adapters)?;
+            let loaded = world.game.spool_folder(root).is_dir()
                 && project
                     .spool(world)
                     .greet(GREETING_TIME)

@@ -23,7 +23,7 @@ impl Workspace {
             if !maps.is_empty() {
                 call.warnings.push(Warning::MapsLeftOut { maps, is_live: false });
             }
-            Ok(if selection.is_live(world) { None } else { Some(call.project()?.world_folder(world)) })
+            Ok(if selection.is_live(world) { None } else { Some(world.folder.clone()) })
         })
     }
 

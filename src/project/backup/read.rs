@@ -115,8 +115,7 @@ impl BackupReader<'_> {
         let database = stage.database.clone().unwrap_or_else(|| stage.root.join(self.world.database_name()));
         let Ok(database) = dunce::canonicalize(database) else { return };
         let worlds = self.project.worlds.iter();
-        let mut own =
-            worlds.flat_map(|world| dunce::canonicalize(self.project.world_folder(world).join(world.database_name())));
+        let mut own = worlds.flat_map(|world| dunce::canonicalize(world.folder.join(world.database_name())));
         if own.all(|own| own != database) {
             close_database(&database);
         }
@@ -261,7 +260,7 @@ impl Reading<'_> {
 
     /// Whether an adapter found all of its data. A file that the world lacks too is one that its addon can do without.
     fn is_complete(&self, sources: &Sources) -> bool {
-        let world = self.reader.project.world_folder(self.reader.world);
+        let world = &self.reader.world.folder;
         !sources.found.is_empty() && sources.missing.iter().all(|path| !world.join(path).exists())
     }
 
