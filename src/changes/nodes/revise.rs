@@ -61,7 +61,7 @@ impl Reviser<'_> {
         }
         // A roof that comes back also darkens the room, so all light is as recorded once all nodes are.
         if self.rules.differing_nodes(wanted, &block).is_empty() {
-            for index in Block::indexes().filter(|&index| wanted.name(index) != UNKNOWN).map(usize::from) {
+            for index in wanted.known_indexes().map(usize::from) {
                 block.param1[index] = wanted.param1[index];
             }
         }

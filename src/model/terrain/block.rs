@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bstr::{BStr, BString};
 
+use super::names::UNKNOWN;
 use super::{BLOCK_NODES, MAP_ADAPTER, Metadata, NodeIndex, NodePos, position_text};
 use crate::model::{Record, Value, id};
 
@@ -60,6 +61,11 @@ impl Block {
 
     pub fn indexes() -> impl Iterator<Item = NodeIndex> {
         0..BLOCK_NODES as NodeIndex
+    }
+
+    /// Those of the nodes that it knows. A part of a map, or its unfinished rim, has others too.
+    pub fn known_indexes(&self) -> impl Iterator<Item = NodeIndex> {
+        Self::indexes().filter(|&index| self.name(index) != UNKNOWN)
     }
 
     pub fn name(&self, index: NodeIndex) -> &BStr {

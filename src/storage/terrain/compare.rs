@@ -86,7 +86,7 @@ impl Terrain {
                 let expected = Entry::known(from).map(|from| reader.block(from)).transpose()?;
                 let nodes = match &expected {
                     Some(expected) => rules.differing_nodes(&wanted, expected),
-                    None => Block::indexes().filter(|&index| wanted.name(index) != UNKNOWN).collect(),
+                    None => wanted.known_indexes().collect(),
                 };
                 visit(BlockEdit { pos, expected, wanted, nodes })
             },

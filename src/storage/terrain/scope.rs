@@ -68,7 +68,7 @@ impl Scope {
             return Ok(true);
         }
         let block = reader.block(entry)?;
-        let known = Block::indexes().filter(|&index| block.name(index) != UNKNOWN).collect();
+        let known = block.known_indexes().collect();
         Ok(!self.select(reader, rules, pos, &[&block], known)?.is_empty())
     }
 }
@@ -125,7 +125,7 @@ impl Terrain {
         self.reader().walk([base_root, Some(map.root)], reaches, |reader, pos, entries| {
             let [under, Some(over)] = entries.map(Entry::known) else { return Ok(()) };
             let block = reader.block(over)?;
-            let known = Block::indexes().filter(|&index| block.name(index) != UNKNOWN).collect();
+            let known = block.known_indexes().collect();
             let selected = scope.select(reader, &rules, pos, &[&block], known)?;
             blocks += usize::from(under.is_none() && !selected.is_empty());
             if selected.len() == BLOCK_NODES {
