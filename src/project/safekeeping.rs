@@ -94,9 +94,9 @@ impl Project {
         let state = to.join(STATE_FOLDER);
         let earlier = self.claim(to)?;
 
-        let staging = if to.is_remote() { own.clone() } else { state.name() }.join("staging");
-        let mut backup =
-            HistoryBackup { to: to.name().display().to_string(), versions: 0, sent: 0, warnings: Vec::new() };
+        let staging = own.join("staging");
+        let name = dunce::canonicalize(to.name()).unwrap_or_else(|_| to.name());
+        let mut backup = HistoryBackup { to: name.display().to_string(), versions: 0, sent: 0, warnings: Vec::new() };
         let mut publish = || {
             let contents = self.stage(&staging, &mut backup.warnings, &progress)?;
             if let Some(version) = contents.lacks(&earlier) {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::durable::{self, absent_as_none, folder_of};
+use super::local::beside;
 use super::sftp::{Address, Login, Sftp};
 use crate::error::{IoContext, Result};
 use crate::model::spelling::with_slashes;
@@ -85,9 +86,7 @@ impl Location {
 
     /// The one beside it whose name goes on like this.
     pub fn with_suffix(&self, suffix: &str) -> Self {
-        let mut sibling = self.clone();
-        sibling.path.as_mut_os_string().push(suffix);
-        sibling
+        Self { server: self.server.clone(), path: beside(&self.path, suffix) }
     }
 
     pub fn folder(&self) -> Self {
@@ -154,7 +153,15 @@ impl Location {
 
     /// Sorted. A missing folder has none.
     pub fn names(&self) -> Result<Vec<String>> {
-        Ok(self.entries()?.into_iter().flatten().map(|(name, _)| name).collect())
+        if self.is_remote() {
+            return Ok(self.entries()?.into_iter().flatten().map(|(name, _)| name).collect());
+        }
+        // The spool is looked at hundreds of times a second, so its files are not asked for more than their names.
+        let listed = absent_as_none(fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>));
+        let entries = listed.when("list", &self.path)?.unwrap_or_default();
+        let mut names: Vec<_> = entries.iter().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.sort();
+        Ok(names)
     }
 
     /// Up to `limit` bytes from `offset` on. False if there is no such file.

@@ -12,10 +12,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::saved::beside;
 use crate::error::{IoContext, Result, WorldError};
 use crate::model::spelling::with_slashes;
 use crate::storage::durable::{self, absent_as_none, folder_of};
+use crate::storage::local::{beside, hash_file};
 use crate::storage::location::Location;
 use crate::storage::readers::Readers;
 
@@ -166,7 +166,7 @@ impl Mirror {
             work_logs_in(&draft).map_err(|error| WorldError::Database(present[0].0.name(), error.to_string()))?;
         }
         // A copy that is the same stays, since a reading may have it open.
-        if hash(&draft) != hash(copy) {
+        if !copy.is_file() || hash_file(&draft)? != hash_file(copy)? {
             self.make_folder(folder_of(copy))?;
             if copy.is_dir() {
                 remove(copy)?;
@@ -194,10 +194,6 @@ fn time_to_settle(stamps: &Stamps, first_seen: SystemTime) -> Duration {
         return Duration::ZERO;
     }
     SETTLING.saturating_sub(first_seen.elapsed().unwrap_or_default())
-}
-
-fn hash(path: &Path) -> Option<blake3::Hash> {
-    Some(blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize())
 }
 
 /// Reading rolls an unfinished transaction back. A damaged file stays as it is, for its reader to judge.

@@ -9,8 +9,7 @@ use crate::support::*;
 
 /// Its store has half a megabyte, and its `[backup]` leads through the server to its own `copy/`.
 fn backed_up(server: &SftpServer) -> Project {
-    let noise = |index: u32| blake3::hash(&index.to_le_bytes()).to_hex().to_string();
-    let project = captured(json!({ "large": { "text": (0..15_000).map(noise).collect::<String>() } }));
+    let project = captured(incompressible_thing());
     let (address, key) = (server.address(&project.path("copy")), server.own.path("key"));
     let ssh = format!("ssh = {{ key = '{}', host_key = '{}' }}", key.display(), server.host_key());
     project.append("mapledger.toml", &format!("[backup]\nto = '{address}'\n{ssh}\n"));

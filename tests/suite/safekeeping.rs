@@ -21,6 +21,23 @@ fn the_copy_is_a_project_and_is_brought_up_to_date() {
 }
 
 #[test]
+fn only_new_pages_are_written_and_decayed_ones_are_mended() {
+    let project = captured(incompressible_thing());
+    let whole = project.json("backup copy")["sent"].as_u64().unwrap();
+    project.ok("capture -m later");
+    let file = project.path("copy/.mapledger/store.db");
+    let mut decayed = std::fs::read(&file).unwrap();
+    decayed[whole as usize / 2] ^= 1;
+    std::fs::write(&file, decayed).unwrap();
+    assert!(project.json("backup copy")["sent"].as_u64().unwrap() < whole / 4);
+    assert_eq!(project.json("-C copy verify"), project.json("verify"));
+
+    std::fs::write(&file, "no database").unwrap();
+    project.ok("backup copy");
+    assert_eq!(project.json("-C copy verify"), project.json("verify"));
+}
+
+#[test]
 fn each_copy_is_sound_while_other_commands_write() {
     let project = captured(json!({}));
     std::thread::scope(|scope| {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::worlds::saved::beside;
+use crate::storage::local::beside;
 
 /// How SQLite names the files that it keeps beside a database, and that hold part of its state.
 pub(super) const COMPANIONS: [&str; 2] = ["-wal", "-journal"];

@@ -13,7 +13,8 @@ use super::archive::Archive;
 use super::kind::{COMPANIONS, FileKind};
 use crate::error::{BackupError, Error, IoContext, Result};
 use crate::storage::durable::folder_of;
-use crate::worlds::saved::{STATE_FOLDER, beside};
+use crate::storage::local::beside;
+use crate::worlds::saved::STATE_FOLDER;
 
 /// What these hold looks like a game's files, and is not: mapledger's journals, and macOS's notes on each file.
 const IGNORED_FOLDERS: [&str; 3] = [STATE_FOLDER, "__MACOSX", ".git"];

@@ -12,6 +12,7 @@ mod map_pieces;
 mod output;
 mod plan;
 mod records;
+pub(crate) mod rollback;
 mod snapshot;
 pub(crate) mod text;
 mod tree;

@@ -17,9 +17,10 @@ use crate::error::{Error, IoContext, Refused, Result};
 use crate::model::terrain::{BlockPos, MAP_FILE, NodePos};
 use crate::storage::durable::{self, absent_as_none};
 use crate::storage::format::luanti::{NEWEST_FORMAT, SavedBlock};
+use crate::storage::local::beside;
 use crate::storage::terrain::BlockEdit;
 use crate::worlds::live::Game;
-use crate::worlds::saved::{beside, file_content, unique_name};
+use crate::worlds::saved::{file_content, unique_name};
 
 /// Light and hooks need the game. This tells its agent where they are owed, and `lua/games/luanti/catch_up.lua` reads it.
 const OWED_FILE: &str = "mapledger_restored.txt";

@@ -23,6 +23,7 @@ use super::sql::{self, SqlError};
 use crate::advice::Loss;
 use crate::error::{Error, Refused, Result, WorldError};
 use crate::storage::durable::folder_of;
+use crate::storage::local::beside;
 use crate::worlds::host::{DiskError, SqlQuery};
 use crate::worlds::mirror::Mirror;
 
@@ -145,12 +146,6 @@ pub(super) fn open(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection
     let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(PATIENCE)?;
     Ok(connection)
-}
-
-pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }
 
 /// The file that a path leads to, even if a link's target is lost.

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::error::{IoContext, Refused, Result};
+use crate::error::{Refused, Result};
 use crate::storage::durable::absent_as_none;
+use crate::storage::local::hash_file;
 use crate::storage::location::Entry;
 use crate::worlds::host::Stat;
 
@@ -22,14 +23,6 @@ pub(super) struct StagedFiles {
 
 pub(super) fn hash(content: &[u8]) -> String {
     blake3::hash(content).to_hex().to_string()
-}
-
-/// `None` if there is no such file.
-pub(super) fn hash_file(path: &Path) -> Result<Option<String>> {
-    let Some(file) = absent_as_none(fs::File::open(path)).when("read", path)? else { return Ok(None) };
-    let mut hasher = blake3::Hasher::new();
-    hasher.update_reader(file).when("read", path)?;
-    Ok(Some(hasher.finalize().to_hex().to_string()))
 }
 
 pub(super) fn names_in(folder: &Path) -> io::Result<BTreeSet<String>> {

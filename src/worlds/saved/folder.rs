@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::database::{Database, DatabaseMode, QueryFailure};
-use super::files::{FileChanges, StagedFiles, hash_file, names_in};
+use super::files::{FileChanges, StagedFiles, names_in};
 use super::journal::{Databases, JournalFolder};
 use super::read_once::ReadOnce;
 use super::suspicion::LastRead;
@@ -14,6 +14,7 @@ use super::{OnRead, STATE_FOLDER, Sources};
 use crate::advice::Loss;
 use crate::advice::Warning;
 use crate::error::{Error, IoContext, Refused, Result};
+use crate::storage::local::hash_file;
 use crate::storage::location::Location;
 use crate::worlds::confine;
 use crate::worlds::host::{Disk, DiskError, Limits, SqlQuery, Stat};
@@ -260,8 +261,11 @@ impl Disk for WorldFolder {
 
     fn list(&mut self, path: &str) -> Result<Vec<String>, DiskError> {
         let resolved = self.resolve(path)?;
-        self.require(&resolved, true, format!("{path} is not a folder"))?;
-        let real = self.real_names(&resolved).map_err(|error| self.fail(error))?;
+        let real = self.real_names(&resolved);
+        if !real.as_ref().is_ok_and(|names| names.as_ref().is_some_and(|names| !names.is_empty())) {
+            self.require(&resolved, true, format!("{path} is not a folder"))?;
+        }
+        let real = real.map_err(|error| self.fail(error))?;
         let exists = real.is_some();
         let names = self.files.list(real.unwrap_or_default(), &resolved);
         let is_missing = names.is_empty() && !exists;

@@ -12,7 +12,7 @@ pub(super) fn holder_of(path: &Path) -> Option<String> {
 
     let wanted = fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
     // A game goes on writing to a file that was deleted under it.
-    let deleted = super::database::beside(path, " (deleted)");
+    let deleted = crate::storage::local::beside(path, " (deleted)");
     for process in fs::read_dir("/proc").ok()?.flatten() {
         let Ok(id) = process.file_name().to_string_lossy().parse::<u32>() else { continue };
         let Ok(descriptors) = fs::read_dir(process.path().join("fd")) else { continue };

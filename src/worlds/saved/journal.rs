@@ -15,13 +15,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::database::{self, Database};
-use super::files::{FileChanges, hash, hash_file};
+use super::files::{FileChanges, hash};
 use super::fingerprints::{WrittenTables, fingerprints};
 use super::remote_swap::RemoteSwap;
 use super::swap::{JournalledFile, LocalSwap, Swap};
 use crate::advice::Warning;
 use crate::error::{Error, IoContext, Result, StoreError, WorldError};
 use crate::storage::durable::{self, absent_as_none};
+use crate::storage::local::hash_file;
 use crate::storage::store::OperationState;
 use crate::worlds::map::{CommitMark, LuantiMap};
 use crate::worlds::mirror::Mirror;

@@ -35,7 +35,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use database::{
-    DatabaseReading, beside, file_content, is_damage as is_database_damage, world_error as database_error,
+    DatabaseReading, file_content, is_damage as is_database_damage, world_error as database_error,
 };
 pub(crate) use pages::close_database;
 pub(crate) use sampling::{TableSample, sample_tables, whole_table};

@@ -5,9 +5,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files::{FileChanges, hash_file};
-use super::swap::{DRAFT, JournalledFile, SPARE, Swap, beside};
+use super::files::FileChanges;
+use super::swap::{DRAFT, JournalledFile, SPARE, Swap, hidden_name};
 use crate::error::{IoContext, Refused, Result};
+use crate::storage::local::hash_file;
 use crate::storage::location::Location;
 use crate::worlds::mirror::Mirror;
 
@@ -39,7 +40,7 @@ impl Swap for RemoteSwap<'_> {
     fn prepare(&self, changes: &FileChanges) -> Result<()> {
         self.each(|file| {
             let Some(content) = &changes[&file.path] else { return Ok(()) };
-            let draft = self.at(beside(&file.path, DRAFT));
+            let draft = self.at(hidden_name(&file.path, DRAFT));
             draft.folder().create_folders()?;
             draft.write_from(self.at(&file.path).entry()?.and_then(|old| old.mode), &mut content.as_slice())?;
             if draft.entry()?.is_none_or(|written| written.size != content.len() as u64) {
@@ -60,16 +61,20 @@ impl Swap for RemoteSwap<'_> {
         self.each(|file| {
             // A database goes before its logs, so that it is never opened without them.
             for path in self.mirror.with_companions(&file.path) {
-                self.rename_if_there(&path, &beside(&path, SPARE))?;
+                self.rename_if_there(&path, &hidden_name(&path, SPARE))?;
             }
-            if file.new.is_some() { self.at(beside(&file.path, DRAFT)).rename(&self.at(&file.path)) } else { Ok(()) }
+            if file.new.is_some() {
+                self.at(hidden_name(&file.path, DRAFT)).rename(&self.at(&file.path))
+            } else {
+                Ok(())
+            }
         })?;
         Ok(())
     }
 
     fn put_old_back(&self) -> Result<()> {
         self.each(|file| {
-            if file.old.is_some() && self.at(beside(&file.path, SPARE)).entry()?.is_none() {
+            if file.old.is_some() && self.at(hidden_name(&file.path, SPARE)).entry()?.is_none() {
                 return Ok(());
             }
             match self.hash_now(file)? {
@@ -78,7 +83,7 @@ impl Swap for RemoteSwap<'_> {
                 Some(_) => return Ok(()),
             }
             let paths = self.mirror.with_companions(&file.path);
-            paths.iter().rev().try_for_each(|path| self.rename_if_there(&beside(path, SPARE), path))
+            paths.iter().rev().try_for_each(|path| self.rename_if_there(&hidden_name(path, SPARE), path))
         })?;
         Ok(())
     }
@@ -95,8 +100,8 @@ impl Swap for RemoteSwap<'_> {
 
     fn remove_drafts_and_spares(&self) -> Result<()> {
         self.each(|file| {
-            let spares = self.mirror.with_companions(&file.path).into_iter().map(|path| beside(&path, SPARE));
-            for leftover in spares.chain([beside(&file.path, DRAFT)]).map(|path| self.at(path)) {
+            let spares = self.mirror.with_companions(&file.path).into_iter().map(|path| hidden_name(&path, SPARE));
+            for leftover in spares.chain([hidden_name(&file.path, DRAFT)]).map(|path| self.at(path)) {
                 // Where a draft could not be made, as in a read-only folder, trying to remove it would fail too.
                 if leftover.entry()?.is_some() {
                     leftover.remove()?;

@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{FileChanges, hash_file};
+use super::files::FileChanges;
 use crate::error::{IoContext, Result};
 use crate::storage::durable::{self, absent_as_none, folder_of};
+use crate::storage::local::hash_file;
 
 // The names need no random part, since only the holder of the world's lock writes them.
 pub(super) const DRAFT: &str = "mapledger-new";
@@ -69,7 +70,8 @@ impl Swap for LocalSwap<'_> {
             if let Some(content) = &changes[&file.path] {
                 durable::create_folders(folder_of(&path)).when("create", folder_of(&path))?;
                 let like = fs::metadata(&path).ok();
-                durable::create(&beside(&path, DRAFT), like, |draft| draft.write_all(content)).when("write", &path)?;
+                durable::create(&hidden_name(&path, DRAFT), like, |draft| draft.write_all(content))
+                    .when("write", &path)?;
             }
         }
         Ok(())
@@ -79,7 +81,7 @@ impl Swap for LocalSwap<'_> {
         for file in self.files {
             let path = self.root.join(&file.path);
             match file.new {
-                Some(_) => fs::rename(beside(&path, DRAFT), &path).when("write", &path)?,
+                Some(_) => fs::rename(hidden_name(&path, DRAFT), &path).when("write", &path)?,
                 None => durable::remove_if_there(&path).when("remove", &path)?,
             }
         }
@@ -96,7 +98,7 @@ impl Swap for LocalSwap<'_> {
                 durable::remove_if_there(&path).when("remove", &path)?;
                 continue;
             }
-            let spare = beside(&path, SPARE);
+            let spare = hidden_name(&path, SPARE);
             // A power cut can take the spare, and the first release made none.
             if hash_file(&spare)? != file.old {
                 durable::copy(&file.old_copy(self.journal, index), &spare)?;
@@ -124,7 +126,7 @@ impl Swap for LocalSwap<'_> {
     fn remove_drafts_and_spares(&self) -> Result<()> {
         for file in self.files {
             for ending in [DRAFT, SPARE] {
-                let leftover = beside(&self.root.join(&file.path), ending);
+                let leftover = hidden_name(&self.root.join(&file.path), ending);
                 // Where a draft could not be made, as in a read-only folder, trying to remove it would fail too.
                 if leftover.exists() {
                     fs::remove_file(&leftover).when("remove", &leftover)?;
@@ -148,12 +150,12 @@ impl LocalSwap<'_> {
 
 /// A second name for the file takes no space, but not every file system has those.
 fn make_spare(path: &Path) -> Result<()> {
-    let spare = beside(path, SPARE);
+    let spare = hidden_name(path, SPARE);
     fs::hard_link(path, &spare).or_else(|_| durable::copy(path, &spare))
 }
 
-/// The hidden name `.<file>.<ending>`.
-pub(super) fn beside(path: &Path, ending: &str) -> PathBuf {
+/// `.<file>.<ending>`, beside the file.
+pub(super) fn hidden_name(path: &Path, ending: &str) -> PathBuf {
     let mut name = OsString::from(".");
     name.push(path.file_name().unwrap_or_default());
     path.with_file_name(name).with_added_extension(ending)

@@ -93,6 +93,12 @@ impl Project {
 }
 
 /// The content of every file under a folder, by relative path.
+/// It takes half a megabyte in a store.
+pub fn incompressible_thing() -> serde_json::Value {
+    let noise = |index: u32| blake3::hash(&index.to_le_bytes()).to_hex().to_string();
+    serde_json::json!({ "large": { "text": (0..15_000).map(noise).collect::<String>() } })
+}
+
 /// A server in `g/` with these files under `data/`, and with a database unless `sql` is empty.
 pub fn server_with(files: &[(&str, &str)], sql: &str) -> Project {
     let project = Project::empty();

@@ -5,9 +5,6 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-/// SQLite takes its locks on the bytes from here on, and never uses the page that has them.
-pub(super) const LOCK_BYTES: usize = 1 << 30;
-
 /// Opens a database's main file, which then stays open for as long as it exists.
 ///
 /// Closing any descriptor of a file drops all of the process's POSIX locks on it. Those would be SQLite's, of a
@@ -82,6 +79,8 @@ pub(super) fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result
 pub(super) fn is_locked_exclusively(file: &File) -> bool {
     use nix::fcntl::{FcntlArg, fcntl};
     use nix::libc;
+
+    use crate::storage::format::rollback::LOCK_BYTES;
 
     let mut reader = libc::flock {
         l_type: libc::F_RDLCK as libc::c_short,

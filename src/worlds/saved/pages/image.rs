@@ -11,9 +11,9 @@ use foldhash::HashSet;
 use rusqlite::{Connection, MAIN_DB};
 use tempfile::TempPath;
 
-use super::file::LOCK_BYTES;
 use super::tree::{self, FileHeader, Link, PageKind, PageSource, TreeKind};
 use super::{ReadError, Schema, u32_at};
+use crate::storage::format::rollback::LOCK_BYTES;
 
 /// A larger image is opened as a temporary file. SQLite's limit for one in memory is 1 GB, with all that is added to it.
 const MOST_BYTES_IN_MEMORY: usize = 256 << 20;

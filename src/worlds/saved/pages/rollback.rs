@@ -10,8 +10,7 @@ use super::file::read_at;
 use super::view::Overlay;
 use super::{is_page_size, u32_at};
 use crate::storage::durable::absent_as_none;
-
-const MAGIC: [u8; 8] = [0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7];
+use crate::storage::format::rollback::{MAGIC, checksum};
 
 /// Starts each run of records, and is padded to a sector.
 struct Header {
@@ -61,12 +60,9 @@ fn header_at(file: &File, offset: u64) -> io::Result<Option<Header>> {
     }))
 }
 
-/// The checksum takes every 200th byte of the page, from its end.
 fn is_intact(record: &[u8], nonce: u32) -> bool {
-    let page = &record[4..record.len() - 4];
-    let sampled = page.iter().rev().skip(199).step_by(200);
-    let checksum = sampled.fold(nonce, |sum, &byte| sum.wrapping_add(byte.into()));
-    u32_at(record, 0) != 0 && checksum == u32_at(record, record.len() - 4)
+    let page_end = record.len() - 4;
+    u32_at(record, 0) != 0 && checksum(&record[4..page_end], nonce) == u32_at(record, page_end)
 }
 
 /// A transaction over several databases ends its journals with the name of a file, and commits by removing that file.

@@ -12,7 +12,7 @@ use super::file::{is_locked_exclusively, open_database, read_at};
 use super::tree::FileHeader;
 use super::wal::Wal;
 use super::{ReadError, rollback};
-use crate::worlds::saved::database::beside;
+use crate::storage::local::beside;
 
 /// A journal's pages, which take the place of the main file's.
 pub(super) struct Overlay {
