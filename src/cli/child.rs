@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Context;
+use super::keyring::UserKeyring;
 use crate::error::IoContext;
 
 /// How to start one.
@@ -19,7 +20,8 @@ use crate::error::IoContext;
 pub(super) struct Launcher {
     pub program: PathBuf,
     /// As `-C` named it.
-    pub folder: Option<PathBuf>,
+    folder: Option<PathBuf>,
+    pub keyring: UserKeyring,
 }
 
 /// When this is dropped the child's input ends, and it finishes what it is doing.
@@ -34,21 +36,26 @@ impl Launcher {
     /// The program is found now, since the system no longer tells the path of one that an upgrade has replaced.
     pub fn new(context: &Context) -> crate::Result<Self> {
         let program = std::env::current_exe().when("find", Path::new("mapledger"))?;
-        Ok(Self { program, folder: context.globals.folder.clone() })
+        Ok(Self { program, folder: context.globals.folder.clone(), keyring: context.keyring.clone() })
     }
 
     pub fn folder(&self) -> &Path {
         self.folder.as_deref().unwrap_or(Path::new("."))
     }
 
-    pub fn start<Reply: DeserializeOwned + Send + 'static>(&self, command: &str) -> io::Result<Child<Reply>> {
-        let mut process = Command::new(&self.program)
-            .arg("-C")
-            .arg(self.folder())
-            .arg(command)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
+    /// One of the hidden commands, with its input and output piped.
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = Command::new(&self.program);
+        if let Some(folder) = &self.folder {
+            command.arg("-C").arg(folder);
+        }
+        self.keyring.hand_down(&mut command);
+        command.arg(name).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+    }
+
+    pub fn start<Reply: DeserializeOwned + Send + 'static>(&self, name: &str) -> io::Result<Child<Reply>> {
+        let mut process = self.command(name).spawn()?;
         let input = process.stdin.take().expect("it was piped");
         let output = BufReader::new(process.stdout.take().expect("it was piped"));
         let (sender, replies) = mpsc::channel();

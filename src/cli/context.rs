@@ -70,15 +70,17 @@ pub(super) struct Context<'a> {
     pub out: &'a Output,
     pub workspace: Workspace,
     pub selection: Selection,
+    pub keyring: UserKeyring,
     settings: Settings,
 }
 
 impl<'a> Context<'a> {
     pub fn new(globals: &'a Globals, out: &'a Output) -> Result<Self> {
+        let keyring = UserKeyring::from_environment();
         let mut settings = Settings::default()
             .clock(UserClock::from_environment()?)
             .observer(out.stderr.clone())
-            .keyring(UserKeyring::default())
+            .keyring(keyring.clone())
             .server_stopped(globals.server_stopped);
         if let Some(actor) =
             ACTOR_VARIABLES.iter().filter_map(|name| env::var(name).ok()).find(|actor| !actor.is_empty())
@@ -86,7 +88,7 @@ impl<'a> Context<'a> {
             settings = settings.actor(actor);
         }
         let workspace = Workspace::at(globals.folder(), settings.clone().short_lived(true));
-        Ok(Self { globals, out, workspace, selection: globals.selection(), settings })
+        Ok(Self { globals, out, workspace, selection: globals.selection(), keyring, settings })
     }
 
     pub fn folder(&self) -> &Path {

@@ -54,6 +54,7 @@ impl Consent {
         out.warn_all(&proposed.warnings);
         // A plan that could not be shown is not carried out.
         out.outcome()?;
+        workspace.require_approvable(&proposal)?;
 
         let mut approval =
             Approval { confirmed: self.yes, skip_refused: self.skip_refused, drift, ..Approval::default() };

@@ -6,7 +6,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
@@ -100,13 +100,8 @@ struct Running {
 
 impl Worker {
     pub fn start(launcher: &Launcher, selection: &Selection, request: &CaptureRequest, surveys: bool) -> Self {
-        let mut command = Command::new(&launcher.program);
-        if let Some(folder) = &launcher.folder {
-            command.arg("-C").arg(folder);
-        }
-        command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped());
         let job = Job { selection: selection.clone(), request: request.clone(), surveys };
-        Self(command.spawn().map(|mut process| {
+        Self(launcher.command(COMMAND).spawn().map(|mut process| {
             let input = process.stdin.take().expect("it was piped");
             let output = process.stdout.take().expect("it was piped");
             let reply = std::thread::spawn(move || {

@@ -14,6 +14,9 @@ pub enum WorldError {
     /// Another mapledger command is using the world.
     #[error("another mapledger command is still using this world")]
     Busy,
+    /// Another project has left this file on a remote server, to say that it is writing there.
+    #[error("another project is restoring this server, or was cut off while it did: there is {}", .0.display())]
+    Claimed(PathBuf),
     /// The game's database stayed locked.
     #[error("{} is locked by another program", .0.display())]
     DatabaseLocked(PathBuf),
@@ -133,7 +136,7 @@ impl WorldError {
     pub(super) fn kind(&self) -> &'static str {
         match self {
             Self::Missing(_) => "world_missing",
-            Self::Busy => "world_busy",
+            Self::Busy | Self::Claimed(_) => "world_busy",
             Self::DatabaseLocked(_) => "database_locked",
             Self::CommitInterrupted { .. } => "commit_interrupted",
             Self::DatabaseNeverStill(_) => "database_busy",
@@ -150,6 +153,10 @@ impl WorldError {
         vec![match self {
             Self::Missing(_) => "Check the world's `path` in mapledger.toml.".into(),
             Self::Busy => "Wait for it to end, and try again.".into(),
+            Self::Claimed(_) => {
+                "Wait for it, or have that project run any command. If it is gone, see \"A rented server\" in the docs."
+                    .into()
+            }
             Self::DatabaseLocked(_) => "Stop the server or close that program, and try again.".into(),
             Self::Database(..) => "Check that the disk has room and that this user may write there.".into(),
             Self::CommitInterrupted { .. } => Hint::EndInterruptedCommit,

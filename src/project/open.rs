@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Project, WorldConfig, areas_setting, darkrp, shipped, stores};
 use crate::advice::Warning;
-use crate::error::{Error, IoContext, Refused, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::model::Header;
 use crate::model::spelling::nearest;
 use crate::model::terrain::MAP_ADAPTER;
@@ -89,9 +89,8 @@ impl Project {
     pub fn bare_world(&self, world: &WorldConfig, map: &str) -> SavedWorld {
         let origin = world.origin.clone();
         let game = world.game;
-        let may_run_unseen = origin.is_remote() && !self.access.is_server_stopped;
-        let precondition =
-            move || if may_run_unseen { Err(Refused::ServerMayRun.into()) } else { require_stopped(&origin, game) };
+        let access = self.access.clone();
+        let precondition = move || access.require_word_for(&origin).and_then(|()| require_stopped(&origin, game));
         SavedWorld::new(&world.folder, map)
             .name(&world.name)
             .mirrored(world.mirror.clone())
@@ -144,7 +143,9 @@ impl Project {
     /// The entries for shipped adapters whose addons are no longer there.
     pub fn removed_adapters(&self, world: &WorldConfig) -> Vec<String> {
         let entries = world.adapters.iter().map(|entry| entry.trimmed());
-        let is_removed = |entry: &&str| shipped::is_shipped(entry.as_ref()) && !self.root.join(entry).exists();
+        let is_removed = |entry: &&str| {
+            shipped::is_shipped(entry.as_ref()) && self.adapter_path(world, entry).is_ok_and(|path| !path.exists())
+        };
         entries.filter(is_removed).map(str::to_owned).collect()
     }
 
@@ -152,7 +153,7 @@ impl Project {
         let fixtures: Vec<PathBuf> = world.fixtures().iter().map(|file| self.root.join(&file.0)).collect();
         let mut scripts: Vec<Script> = Vec::new();
         for entry in world.adapters.iter().map(|entry| entry.trimmed()).filter(|entry| *entry != MAP_ADAPTER) {
-            let path = self.root.join(entry);
+            let path = self.adapter_path(world, entry)?;
             if BUNDLED.iter().any(|(name, _)| *name == entry) {
                 scripts.push(Script::bundled(entry)?);
             } else if path.is_dir() {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::WorldConfig;
 use super::config::ConfigPath;
-use crate::error::{Error, Result};
+use crate::error::{Error, Refused, Result};
 use crate::model::terrain::MAP_FILE;
 use crate::storage::location::Location;
 use crate::storage::sftp::{Address, Keyring, Login};
@@ -33,6 +33,13 @@ pub(crate) struct Access {
     pub keyring: Arc<dyn Keyring>,
     /// Their word for it.
     pub is_server_stopped: bool,
+}
+
+impl Access {
+    /// Fails if saved data is to be written where nobody has said that the server is stopped.
+    pub fn require_word_for(&self, world: &Location) -> Result<()> {
+        if world.is_remote() && !self.is_server_stopped { Err(Refused::ServerMayRun.into()) } else { Ok(()) }
+    }
 }
 
 struct EmptyKeyring;
@@ -98,6 +105,6 @@ impl WorldConfig {
     pub fn fetch(&self, files: &[&Path]) -> Result<()> {
         let Some(mirror) = &self.mirror else { return Ok(()) };
         mirror.open()?;
-        files.iter().try_for_each(|file| mirror.fetch(file))
+        mirror.fetch_all(files)
     }
 }

@@ -95,7 +95,8 @@ impl Survey {
             mirror.fetch("sv.db".as_ref())?;
             gmod_or_nothing(&origin, &mirror.folder.join("sv.db"))?.unwrap_or_default()
         };
-        Ok(Self { folder: origin.name(), ..survey })
+        let shipped = super::shipped::find_on_server(&mirror, survey.game.unwrap_or_default());
+        Ok(Self { folder: origin.name(), shipped, ..survey })
     }
 
     pub(super) fn of(folder: &Path) -> Result<Self> {

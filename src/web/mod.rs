@@ -19,7 +19,7 @@ mod views;
 mod workers;
 
 use std::net::{SocketAddr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use clerk::run_errands;
@@ -42,8 +42,13 @@ struct App {
     health: Health,
 }
 
-/// Starts to serve in the background, for as long as the process runs. `program` is this one. Gives where it listens.
-pub(crate) fn start(workspace: Workspace, address: SocketAddr, program: PathBuf, health: Health) -> Result<SocketAddr> {
+/// Starts to serve in the background, for as long as the process runs. Gives where it listens.
+pub(crate) fn start(
+    workspace: Workspace,
+    address: SocketAddr,
+    worker: workers::Launch,
+    health: Health,
+) -> Result<SocketAddr> {
     let name = address.to_string();
     let listen = || {
         let listener = TcpListener::bind(address)?;
@@ -57,7 +62,7 @@ pub(crate) fn start(workspace: Workspace, address: SocketAddr, program: PathBuf,
     let app = App {
         gate: guard::Gate::new(address, workspace.public_site()?),
         cookie_name: format!("mapledger_{:.8}", blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex().as_str()),
-        workers: workers::Workers::new(program, root),
+        workers: workers::Workers::new(worker),
         cache: cache::Cache::default(),
         plans: plans::Plans::default(),
         workspace,

@@ -1,7 +1,5 @@
 //! The processes that run errands. A stuck adapter holds up only its own, which is ended when nobody waits for it.
 
-use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
 use axum::body::Bytes;
@@ -22,9 +20,11 @@ const QUEUE_TIME: Duration = Duration::from_secs(30);
 /// Far beyond the adapters' own limits, which end one that is stuck.
 const SILENCE_TIME: Duration = Duration::from_hours(1);
 
+/// Gives what runs this program as a worker, with its input and output piped.
+pub(super) type Launch = Box<dyn Fn() -> std::process::Command + Send + Sync>;
+
 pub(super) struct Workers {
-    program: PathBuf,
-    root: PathBuf,
+    launch: Launch,
     /// Those that read only the history never wait behind one that runs adapters.
     history_lane: Semaphore,
     world_lane: Semaphore,
@@ -48,8 +48,8 @@ fn broken(cause: impl std::fmt::Display) -> Reply {
 }
 
 impl Workers {
-    pub fn new(program: PathBuf, root: PathBuf) -> Self {
-        Self { program, root, history_lane: Semaphore::new(LANE_WIDTH), world_lane: Semaphore::new(LANE_WIDTH) }
+    pub fn new(launch: Launch) -> Self {
+        Self { launch, history_lane: Semaphore::new(LANE_WIDTH), world_lane: Semaphore::new(LANE_WIDTH) }
     }
 
     pub async fn turn_for(&self, errand: &Errand) -> Result<SemaphorePermit<'_>, Reply> {
@@ -66,8 +66,8 @@ impl Workers {
     }
 
     pub fn start(&self) -> Result<Worker, Reply> {
-        let mut command = Command::new(&self.program);
-        command.arg("-C").arg(&self.root).arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+        let mut command = Command::from((self.launch)());
+        command.kill_on_drop(true);
         // Ctrl-C ends the server, and must not cut a restore short.
         #[cfg(unix)]
         command.process_group(0);

@@ -100,6 +100,7 @@ impl Workspace {
         self.answer(selection, |call| {
             let project = call.project()?;
             let world = call.world()?;
+            world.fetch(&[])?;
             let (id, file) = choose_adapter(project, world, name)?;
             let mut edit = project.edit(world)?;
             edit.add_adapter(&file);

@@ -33,6 +33,8 @@ pub(super) struct Call<'w> {
     pub shared_reading: Option<DatabaseReading>,
     /// Whether it only tries adapters out, and stores and writes nothing.
     pub is_trial: bool,
+    /// Whether it reads no world, and so needs none to be within reach.
+    pub is_of_history: bool,
     /// The backups that have been read in place of a Version, by their paths.
     pub backups: BTreeMap<PathBuf, Backup>,
     store: Option<Store>,
@@ -140,6 +142,7 @@ impl<'w> Call<'w> {
             turn: None,
             shared_reading: None,
             is_trial: false,
+            is_of_history: false,
             backups: BTreeMap::new(),
             store: None,
             terrain: OnceCell::new(),

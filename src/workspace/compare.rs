@@ -129,6 +129,7 @@ impl Workspace {
     /// As [`Workspace::diff`], on every map that the selection's [scope](Selection::scope) covers.
     pub fn diff_of_maps(&self, selection: &Selection, request: &DiffRequest) -> Result<Answer<Comparisons>> {
         self.answer(selection, |call| {
+            call.is_of_history = true;
             // Two files are compared with no project, and so with no other maps.
             let is_of_all_maps = call.world().is_ok_and(|world| call.wants_all_maps(world));
             let VersionRange { earlier, later } = &request.range;

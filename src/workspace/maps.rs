@@ -93,6 +93,9 @@ impl Call<'_> {
         let mut maps = world.maps().to_vec();
         let places = self.store()?.places()?.into_iter().map(|(place, _)| place);
         add_maps(&mut maps, places.filter(|place| place.world == world.name).map(|place| place.map));
+        if self.is_of_history {
+            return Ok(maps);
+        }
         let reading = self.shared_reading.clone().unwrap_or_default();
         match project.maps_in_database(world, &reading) {
             Ok(found) => add_maps(&mut maps, found),

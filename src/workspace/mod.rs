@@ -146,7 +146,8 @@ impl Workspace {
         match result {
             Ok(value) => Ok(Answer { value, warnings: call.into_warnings() }),
             Err(error) => {
-                for warning in &call.warnings {
+                let repeat = Warning::MapsUnknown(error.to_string());
+                for warning in call.warnings.iter().filter(|warning| **warning != repeat) {
                     self.settings.observer.warning(warning);
                 }
                 Err(error)

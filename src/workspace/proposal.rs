@@ -105,6 +105,15 @@ impl Workspace {
         self.answer(selection, |call| call.propose(request.into(), true))
     }
 
+    /// Fails if no approval would be enough, so that nobody is asked in vain.
+    #[cfg(feature = "cli")]
+    pub(crate) fn require_approvable(&self, proposal: &Proposal) -> Result<()> {
+        match &proposal.opened {
+            OpenWorld::Saved(saved) if proposal.has_work() => self.settings.access.require_word_for(&saved.origin()),
+            _ => Ok(()),
+        }
+    }
+
     /// Locks the world, checks that the proposal still fits it, writes, and verifies.
     ///
     /// It is refused, with nothing changed, if the approval does not cover the proposal or the world has moved on.

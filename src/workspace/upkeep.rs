@@ -93,6 +93,7 @@ impl Workspace {
     /// Names a Version, or with all maps selected, each map's. An existing tag moves.
     pub fn tag(&self, selection: &Selection, tag: &str, version: &VersionName) -> Result<Answer<Tagged>> {
         self.answer(selection, |call| {
+            call.is_of_history = true;
             let is_of_all = call.project().is_ok() && call.wants_all_maps(call.world()?);
             let spread = if is_of_all { call.spread(&[version], [].into_iter(), NewMaps::LeaveOut)? } else { None };
             let named = match spread {

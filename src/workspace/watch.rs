@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Answer, CaptureRequest, Selection, Workspace};
 use crate::advice::Warning;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, RemoteError, Result, WorldError};
 use crate::project::{PROJECT_FILE, lua_files};
 use crate::worlds::live::Mailbox;
 use crate::worlds::script::require_adapters;
@@ -15,6 +15,12 @@ impl Workspace {
     pub fn prepare_watch(&self, selection: &Selection, request: &CaptureRequest) -> Result<Answer<Option<PathBuf>>> {
         self.answer(selection, |call| {
             let world = call.world()?;
+            // Signing in wrongly again and again would get this address banned.
+            if let Err(Error::World(WorldError::Remote(error))) = world.fetch(&[])
+                && !matches!(error, RemoteError::Unreachable { .. })
+            {
+                return Err(WorldError::Remote(error).into());
+            }
             // Adapters that do not load now may be mended while the watch goes on.
             if let Ok(known) = call.adapters_in_host() {
                 require_adapters(&request.adapters, known.keys())?;
@@ -32,7 +38,7 @@ impl Workspace {
     pub fn mailbox(&self, selection: &Selection) -> Result<Option<Mailbox>> {
         let world = self.project()?.world(selection.world.as_deref())?;
         let is_served = world.in_game && world.live && !selection.offline;
-        Ok(is_served.then(|| Mailbox { folder: world.game.spool_folder(&world.origin) }))
+        Ok(is_served.then(|| Mailbox::new(world.game.spool_folder(&world.origin))))
     }
 
     /// The project file, and the files and folders of the selected world's adapters and fixture.

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 /// Where `path` really leads, relative to `root`. It need not exist yet, but it must not lead out of `root`.
-pub(super) fn confine(root: &Path, path: &Path) -> Result<PathBuf, String> {
+pub(crate) fn confine(root: &Path, path: &Path) -> Result<PathBuf, String> {
     let outside = || format!("{} leads outside the world's folder", path.display());
     if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Err(outside());

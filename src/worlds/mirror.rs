@@ -3,6 +3,7 @@
 //! A server tells a file's size, and its time to the second. So those prove that a file is unchanged only once that
 //! second is over, and a copy is *settled* if it was read after that.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -133,6 +134,22 @@ impl Mirror {
             }
         }
         Err(WorldError::DatabaseNeverStill(self.origin.join(path).name()).into())
+    }
+
+    pub fn fetch_all(&self, paths: &[impl AsRef<Path> + Sync]) -> Result<()> {
+        self.origin.for_all(paths, |path| self.fetch(path.as_ref())).into_iter().collect()
+    }
+
+    /// Fetches a file, or all that is directly in a folder.
+    pub fn fetch_with_contents(&self, path: &Path) -> Result<()> {
+        self.fetch(path)?;
+        if !self.folder.join(path).is_dir() {
+            return Ok(());
+        }
+        // Fetching what the server no longer has removes its copy.
+        let mut names = BTreeSet::from_iter(Location::from(self.folder.join(path)).names()?);
+        names.extend(self.origin.join(path).names()?);
+        self.fetch_all(&names.iter().map(|name| path.join(name)).collect::<Vec<_>>())
     }
 
     /// False, with the copy left as it was, if any of the files changed meanwhile.

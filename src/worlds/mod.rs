@@ -20,5 +20,5 @@ mod tests;
 mod world;
 
 pub use batch::{Action, Batch, Written};
-use confinement::confine;
+pub(crate) use confinement::confine;
 pub use world::{Commit, Journal, World};

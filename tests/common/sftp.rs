@@ -35,25 +35,42 @@ pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
+/// Gives the command, and the user whom it lets in.
+fn sshd(own: &Project, port: u16, prelude: &str, settings: &str) -> (Command, String) {
+    // It wants this when it is run by root.
+    _ = std::fs::create_dir("/run/sshd");
+    let root = own.root().display();
+    let program = format!("{prelude} exec /usr/lib/openssh/sftp-server -P posix-rename,fsync,hardlink");
+    own.write(
+        "sshd_config",
+        format!(
+            "ListenAddress 127.0.0.1:{port}\nHostKey {root}/host\nAuthorizedKeysFile {root}/key.pub\nPidFile none\n\
+             StrictModes no\nPasswordAuthentication no\n{settings}\nSubsystem sftp internal-sftp\nForceCommand {program}\n"
+        ),
+    );
+    let mut command = Command::new("/usr/sbin/sshd");
+    command.args(["-D", "-e", "-f"]).arg(own.path("sshd_config"));
+    (command, output(Command::new("id").arg("-un")).trim().to_owned())
+}
+
 impl SftpServer {
     /// It offers no shell, and renames onto no file. `prelude` is shell code that runs before its SFTP program.
     pub fn openssh(prelude: &str) -> Self {
+        Self::start(|own, port| sshd(own, port, prelude, "UsePAM no\nKbdInteractiveAuthentication no"))
+    }
+
+    /// It takes the password only as the answer to a question. Its PAM is its own, and knows nothing of this machine's.
+    pub fn openssh_that_asks() -> Self {
         Self::start(|own, port| {
-            // It wants this when it is run by root.
-            _ = std::fs::create_dir("/run/sshd");
-            let root = own.root().display();
-            let program = format!("{prelude} exec /usr/lib/openssh/sftp-server -P posix-rename,fsync,hardlink");
-            own.write(
-                "sshd_config",
-                format!(
-                    "ListenAddress 127.0.0.1:{port}\nHostKey {root}/host\nAuthorizedKeysFile {root}/key.pub\nPidFile none\n\
-                     StrictModes no\nUsePAM no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n\
-                     Subsystem sftp internal-sftp\nForceCommand {program}\n"
-                ),
-            );
-            let mut command = Command::new("/usr/sbin/sshd");
-            command.args(["-D", "-e", "-f"]).arg(own.path("sshd_config"));
-            (command, output(Command::new("id").arg("-un")).trim().to_owned())
+            let (mut command, user) = sshd(own, port, "", "UsePAM yes\nPermitRootLogin yes");
+            let libraries = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+            let module =
+                format!("required {libraries}/pam_wrapper/pam_matrix.so passdb={}", own.path("users").display());
+            own.write("pam/sshd", format!("auth {module}\naccount {module}\nsession {module}\n"));
+            own.write("users", format!("{user}:{PASSWORD}:sshd\n"));
+            command.env("LD_PRELOAD", "libpam_wrapper.so").env("PAM_WRAPPER", "1");
+            command.env("PAM_WRAPPER_SERVICE_DIR", own.path("pam"));
+            (command, user)
         })
     }
 
@@ -125,6 +142,8 @@ pub struct Line {
     pub delay: Duration,
     /// From this request on, nothing gets through.
     pub cut_at: Option<usize>,
+    /// The same once so many bytes have gone up.
+    pub cut_after_bytes_up: Option<usize>,
     /// Runs once, when so many bytes have come down.
     pub on_download: Option<(usize, Box<dyn FnOnce() + Send>)>,
     /// The same for bytes that have gone up.
@@ -177,6 +196,7 @@ impl Line {
             hook();
         }
         self.cut_at.is_none_or(|cut| self.requests < cut)
+            && self.cut_after_bytes_up.is_none_or(|cut| self.bytes_up <= cut)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::server::*;
 const ANN: &str = "76561198000000001";
 const PLAYERS: &str = "ann, bob = standin.join('Ann Lee', 1), standin.join('Bob', 2, 'superadmin')";
 
-fn listening(bundled: &[&str], custom: Option<&str>, sql: &str, setup: &str) -> (Project, Server) {
+pub fn listening(bundled: &[&str], custom: Option<&str>, sql: &str, setup: &str) -> (Project, Server) {
     let project = project(bundled, custom, sql);
     project.append("mapledger.toml", "activity = true\nin_game = true\n");
     project.ok("agent install");
@@ -20,12 +20,12 @@ fn listening(bundled: &[&str], custom: Option<&str>, sql: &str, setup: &str) -> 
 }
 
 /// Plays, and lets the server go on for two of its seconds.
-fn play(server: &mut Server, code: &str) {
+pub fn play(server: &mut Server, code: &str) {
     server.lua(&format!("{code}; for _ = 1, 150 do standin.frame() end"));
 }
 
 /// By id, the names of whoever changed it.
-fn authors(project: &Project) -> Vec<String> {
+pub fn authors(project: &Project) -> Vec<String> {
     let status = project.json("status");
     let line = |(id, authors): (&String, &Value)| format!("{id} {}", pluck(&authors["by"], &["name"]).join("+"));
     status["authors"].as_object().unwrap().iter().map(line).collect()
@@ -121,7 +121,16 @@ fn a_listener_can_neither_raise_nor_answer_and_a_full_disk_is_a_gap() {
     assert_has(server.lua("standin.log"), "the listener of custom.lua failed: custom.lua:3: cracked");
 }
 
-struct Watch(Child);
+pub struct Watch(Child);
+
+impl Watch {
+    pub fn start(project: &Project) -> Self {
+        let watch =
+            Self(project.command("watch --every 1h").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        eventually("watch captures", || project.json("log")["versions"] != json!([]));
+        watch
+    }
+}
 
 impl Drop for Watch {
     fn drop(&mut self) {
@@ -131,7 +140,7 @@ impl Drop for Watch {
 
 /// Has a player type a line, and gives what they are told up to a line with this text.
 #[track_caller]
-fn say(server: &mut Server, player: &str, line: &str, answer: &str) -> String {
+pub fn say(server: &mut Server, player: &str, line: &str, answer: &str) -> String {
     assert_eq!(server.lua(&format!("hook.Run('PlayerSay', {player}, [==[{line}]==])")), "");
     hear(server, player, answer)
 }
@@ -151,9 +160,7 @@ fn hear(server: &mut Server, player: &str, answer: &str) -> String {
 fn cami_decides_at_each_use_and_a_preview_is_applied_only_while_it_holds() {
     let (project, mut server) = listening(&["gmod_props"], None, "", "standin.add_cami()");
     server.lua("near, far = standin.prop('near', 100, 0, 0), standin.prop('far', 2000, 0, 0)");
-    let _watch =
-        Watch(project.command("watch --every 1h").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    eventually("watch captures", || project.json("log")["versions"] != json!([]));
+    let _watch = Watch::start(&project);
     server.lua("standin.physgun(ann, near, 200, 0, 0) standin.physgun(ann, far, 3000, 0, 0)");
     assert_eq!(server.lua("hook.Run('PlayerSay', bob, '/mlx hello') or 'public'"), "public");
     say(&mut server, "bob", "!ml restore 1h", "You may not do that");

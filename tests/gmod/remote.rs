@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::activity::*;
 use crate::common::*;
 use crate::server::*;
 use crate::sftp::*;
@@ -30,5 +31,20 @@ fn the_agent_is_installed_and_a_running_server_is_restored() {
 
         project.append("custom.lua", "\n-- edited");
         assert_eq!(project.json("agent install")["loaded"], true);
+    }
+}
+
+#[test]
+fn notes_and_the_chat_reach_across() {
+    for sftp in [SftpServer::openssh(""), SftpServer::rclone()] {
+        let (project, mut server) = listening(&["gmod_props"], None, "", "");
+        sftp.take_over(&project, "garrysmod");
+        server.lua("crate = standin.prop('crate', 100, 0, 0)");
+        let _watch = Watch::start(&project);
+        play(&mut server, "standin.physgun(ann, crate, 150, 0, 0)");
+        assert_has(authors(&project).concat(), "Ann Lee");
+        say(&mut server, "bob", "/ml restore 1h", "/ml confirm");
+        say(&mut server, "bob", "/ml confirm", "verified");
+        assert_no_difference(&project.json("status 1"));
     }
 }

@@ -3,15 +3,9 @@
 use std::process::Command;
 
 use crate::common::*;
-use crate::rented;
 use crate::sftp::*;
 use crate::support::*;
-
-fn without_key(project: &Project) {
-    let text = project.read("mapledger.toml");
-    project
-        .write("mapledger.toml", text.lines().filter(|line| !line.starts_with("key =")).collect::<Vec<_>>().join("\n"));
-}
+use crate::{rented, without_key};
 
 #[test]
 fn init_shows_the_host_key_and_a_changed_one_is_an_error() {
@@ -56,6 +50,18 @@ fn a_password_comes_from_the_environment_and_is_never_stored_or_shown() {
 }
 
 #[test]
+fn a_server_that_asks_for_the_password_gets_it() {
+    let server = SftpServer::openssh_that_asks();
+    let project = rented(&server);
+    without_key(&project);
+    let with = |password: &str| Run::of(project.command("capture").env("MAPLEDGER_SSH_PASSWORD", password));
+    assert_eq!(with(PASSWORD).code, 0);
+    assert_eq!(with("wr0ng").stderr.matches("does not let").count(), 1);
+    assert_has(server.own.read("log"), "Accepted keyboard-interactive");
+    project.fails(4, "login_failed", "watch");
+}
+
+#[test]
 fn keys_of_each_kind_serve_with_a_passphrase_from_home_and_through_an_agent() {
     let server = SftpServer::openssh("");
     let project = rented(&server);
@@ -96,6 +102,14 @@ fn history_needs_no_server_and_a_lost_one_is_never_an_empty_world() {
     {
         project.fails(4, "server_unreachable", command);
     }
-    assert_eq!(project.json("diff 1 2")["removed"].as_array().unwrap().len(), 4);
+    let diff = project.run("diff 1 2 --json");
+    assert_eq!(diff.json()["removed"].as_array().unwrap().len(), 4);
+    assert!(!diff.stderr.contains("left out"), "{diff:?}");
+    let line = server.relay.measure(|| {
+        for command in ["log", "show 1", "export 1", "find bench", "tag good 1", "verify"] {
+            project.ok(command);
+        }
+    });
+    assert_eq!(line.connections, 0);
     assert_eq!(project.version_numbers(), [1, 2]);
 }

@@ -8,8 +8,10 @@ mod sftp;
 #[allow(dead_code, reason = "the suite uses the rest")]
 mod support;
 
+mod addons;
 mod backup;
 mod login;
+mod prompts;
 mod reading;
 mod writing;
 
@@ -33,6 +35,12 @@ fn rented(server: &SftpServer) -> Project {
     demo.ok("restore 2 --yes");
     upload();
     project
+}
+
+fn without_key(project: &Project) {
+    let text = project.read("mapledger.toml");
+    project
+        .write("mapledger.toml", text.lines().filter(|line| !line.starts_with("key =")).collect::<Vec<_>>().join("\n"));
 }
 
 fn both_servers() -> [SftpServer; 2] {

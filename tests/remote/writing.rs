@@ -108,6 +108,27 @@ fn a_cut_at_any_request_leaves_all_or_nothing_after_the_next_command() {
 }
 
 #[test]
+fn another_project_keeps_off_until_a_restore_has_ended() {
+    for server in both_servers() {
+        let project = rented(&server);
+        project.database(DATABASE).execute_batch("CREATE TABLE money AS SELECT randomblob(500000)").unwrap();
+        let other = Project::copy_of(project.root());
+        let names = Vec::from_iter(on_server(&project).into_keys());
+        server.relay.set(Line { cut_after_bytes_up: Some(200_000), ..Line::default() });
+        assert_eq!(project.run(RESTORE).code, 5);
+        server.relay.set(Line::default());
+        let half_done = on_server(&project);
+        for command in ["capture", RESTORE, "restore 1 --recover --yes --server-stopped"] {
+            assert_has(&other.fails(4, "world_busy", command)["message"], ".mapledger-writing-");
+        }
+        assert!(on_server(&project).keys().eq(half_done.keys()));
+        project.ok("status");
+        other.ok(RESTORE);
+        assert!(on_server(&project).into_keys().eq(names));
+    }
+}
+
+#[test]
 fn files_are_created_removed_and_recovered() {
     for server in both_servers() {
         let project = things(json!({ "a": {} }));

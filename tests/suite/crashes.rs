@@ -149,6 +149,23 @@ fn a_capture_of_several_maps_stores_all_of_them_or_none() {
 }
 
 #[test]
+fn a_backup_is_sound_whenever_it_is_cut_short() {
+    let project = captured(incompressible_thing());
+    for command in ["backup copy", "capture"] {
+        project.ok(command);
+    }
+    let mut journals = 0;
+    at_every_point(&project, "backup copy", &["kill", "once"], |project, run| {
+        journals += usize::from(project.path("copy/.mapledger/store.db-journal").exists());
+        let versions = Project::copy_of(&project.path("copy")).json("verify")["checked"].take();
+        assert!(versions == 2 || versions == 1 && run.code != 0);
+        project.ok("backup copy");
+        assert_eq!(project.json("-C copy verify")["checked"], 2);
+    });
+    assert!(journals > 1, "{journals}");
+}
+
+#[test]
 fn a_tag_or_an_export_fails_only_if_it_is_not_there() {
     let original = captured(json!({ "a": {} }));
     at_every_point(&original, "tag good 1", &["once", "readonly"], |project, run| {

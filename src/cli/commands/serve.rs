@@ -37,8 +37,9 @@ impl Serve {
             selections.extend(others.map(|world| Selection { world: Some(world.name), ..selection.clone() }));
         }
         let service = self.capturing.prepare(context, selections)?;
-        let address =
-            web::start(context.reopen(), self.listen, service.launcher.program.clone(), service.health.clone())?;
+        let launcher = service.launcher.clone();
+        let worker = Box::new(move || launcher.command(web::COMMAND));
+        let address = web::start(context.reopen(), self.listen, worker, service.health.clone())?;
         context.warn(workspace.note_address(address)?);
         let site = workspace.site()?;
         if !address.ip().is_loopback() && !site.starts_with("https:") {

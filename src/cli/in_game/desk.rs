@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use super::words::{self, Wish};
 use super::{COMMAND, Errand, PREVIEW_TIME, Report, closing_reply, reply};
 use crate::cli::child::{Child, Launcher};
-use crate::cli::keyring::UserKeyring;
 use crate::workspace::{Selection, Settings, Workspace};
 use crate::{ChatReply, Conversation, Mailbox, Question};
 
@@ -64,7 +63,7 @@ impl Desk {
 
     /// A mistake in the project file is for the captures to report.
     fn mailbox(&self) -> Option<Mailbox> {
-        Workspace::at(self.launcher.folder(), Settings::default().keyring(UserKeyring::default()))
+        Workspace::at(self.launcher.folder(), Settings::default().keyring(self.launcher.keyring.clone()))
             .mailbox(&self.selection)
             .ok()?
     }

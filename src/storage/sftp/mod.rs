@@ -62,8 +62,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn is_end(error: &SftpError) -> bool {
-    matches!(error, SftpError::Status(status) if status.status_code == StatusCode::Eof)
+fn is(code: StatusCode, error: &SftpError) -> bool {
+    matches!(error, SftpError::Status(status) if status.status_code == code)
 }
 
 impl From<FileAttributes> for Entry {
@@ -143,7 +143,7 @@ impl Sftp {
         let listed = loop {
             match wait(session.readdir(&handle)) {
                 Ok(batch) => entries.extend(batch.files.into_iter().map(|file| (file.filename, file.attrs.into()))),
-                Err(error) => break if is_end(&error) { Ok(()) } else { Err(self.explain(error)) },
+                Err(error) => break if is(StatusCode::Eof, &error) { Ok(()) } else { Err(self.explain(error)) },
             }
         };
         self.send_and_go_on(async move { session.close(handle).await });
@@ -167,7 +167,7 @@ impl Sftp {
                 for piece in wait(join_all(starts.map(read))) {
                     let bytes = match piece {
                         Ok(piece) => piece.data,
-                        Err(error) if is_end(&error) => return Ok(()),
+                        Err(error) if is(StatusCode::Eof, &error) => return Ok(()),
                         Err(error) => return Err(self.explain(error)),
                     };
                     to.write_all(&bytes)?;
@@ -229,6 +229,8 @@ impl Sftp {
                 let has_ended = is_last || written.iter().any(Result::is_err);
                 (written, has_ended.then(|| wait(session.close(&handle))))
             };
+            // The agent takes a request away the moment that it is whole, and rclone then cannot close it.
+            let closed = closed.filter(|closed| !closed.as_ref().is_err_and(|error| is(StatusCode::NoSuchFile, error)));
             if let Some(error) = written.into_iter().chain(closed).find_map(Result::err) {
                 return Err(refused_write(self.explain(error)));
             }

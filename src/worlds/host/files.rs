@@ -11,7 +11,9 @@ use mlua::{Lua, Table};
 use super::Setup;
 use super::bridge::add_function;
 use crate::storage::durable::folder_of;
+use crate::storage::location::Location;
 use crate::worlds::confine;
+use crate::worlds::mirror::Mirror;
 use crate::worlds::script::{SHIPPING_FOLDER, Script};
 
 const MAX_LEVELS: usize = 64;
@@ -53,9 +55,9 @@ pub(super) fn add_files(lua: &Lua, bridge: &Table, setup: &Setup) -> mlua::Resul
         bridge.set(name, sources)?;
     }
 
-    let world = setup.folder.clone();
+    let (world, mirror) = (setup.folder.clone(), setup.mirror.clone());
     add_function(lua, bridge, "include", &origins, move |lua, origins, name: String| {
-        match find_included(&name, origins.calling_folder(lua).as_deref(), &world) {
+        match find_included(&name, origins.calling_folder(lua).as_deref(), &world, mirror.as_deref()) {
             Ok(script) => {
                 origins.note(&script);
                 Ok(Ok(compile(lua, &script)?))
@@ -116,7 +118,12 @@ fn mod_name(folder: &Path) -> Option<String> {
 }
 
 /// Looks beside the calling file, and then, as the game does, in the `lua/` of its own addon and of all the others.
-fn find_included(name: &str, calling_folder: Option<&Path>, world: &Path) -> Result<Script, String> {
+fn find_included(
+    name: &str,
+    calling_folder: Option<&Path>,
+    world: &Path,
+    mirror: Option<&Mirror>,
+) -> Result<Script, String> {
     if !name.to_lowercase().ends_with(".lua") {
         return Err(format!("{name} is no .lua file"));
     }
@@ -124,11 +131,15 @@ fn find_included(name: &str, calling_folder: Option<&Path>, world: &Path) -> Res
     if let Some(folder) = calling_folder {
         roots.extend([folder.to_owned(), addon_folder(folder).join("lua")]);
     }
-    let addons = world.join("addons").read_dir().into_iter().flatten().flatten();
-    let mut of_addons: Vec<PathBuf> = addons.map(|addon| addon.path().join("lua")).collect();
-    of_addons.sort();
-    roots.extend(of_addons);
+    let origin = mirror.map_or_else(|| Location::from(world), |mirror| mirror.origin.clone());
+    let addons = origin.join("addons").names().map_err(|error| error.to_string())?;
+    roots.extend(addons.iter().map(|addon| world.join("addons").join(addon).join("lua")));
     roots.extend([world.join("lua"), world.join("gamemodes")]);
+    if let Some(mirror) = mirror {
+        let folders = roots.iter().filter_map(|root| root.strip_prefix(world).ok());
+        let candidates: Vec<_> = folders.filter_map(|folder| confine(world, &folder.join(name)).ok()).collect();
+        mirror.fetch_all(&candidates).map_err(|error| error.to_string())?;
+    }
 
     for root in roots.iter().filter(|root| root.is_dir()) {
         let inside =

@@ -20,6 +20,7 @@ pub use limits::Limits;
 
 use crate::error::{AdapterError, AdapterFault, Result};
 use crate::worlds::live::Game;
+use crate::worlds::mirror::Mirror;
 use crate::worlds::script::{Runtime, Script};
 use meter::Meter;
 
@@ -93,6 +94,8 @@ pub(crate) struct Setup {
     pub game: Game,
     /// The world's, in which `include` looks.
     pub folder: PathBuf,
+    /// Set if that only has copies of the world's files.
+    pub mirror: Option<Arc<Mirror>>,
     pub disk: Arc<Mutex<dyn Disk>>,
     pub limits: Limits,
     pub printer: Option<Printer>,

@@ -1,6 +1,7 @@
 //! The host's end of `/ml`. `lua/agent/chat.lua` is the other.
 
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,8 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 /// Where a running game leaves what its players ask with `/ml`.
 #[derive(Debug)]
 pub struct Mailbox {
-    pub(crate) folder: Location,
+    folder: Location,
+    last_look: Mutex<Option<Instant>>,
 }
 
 /// What a player asks, and what the server says of them at that moment.
@@ -68,6 +70,10 @@ pub struct Conversation {
 }
 
 impl Mailbox {
+    pub(crate) fn new(folder: Location) -> Self {
+        Self { folder, last_look: Mutex::default() }
+    }
+
     /// Whether it is reached over SFTP, and so should be looked into less often.
     pub fn is_remote(&self) -> bool {
         self.folder.is_remote()
@@ -75,17 +81,21 @@ impl Mailbox {
 
     /// The questions that no other host has taken, in the order of asking.
     pub fn take(&self) -> Vec<(Question, Conversation)> {
-        let names = self.folder.names().unwrap_or_default();
-        names.iter().filter_map(|name| self.take_one(name.strip_suffix("-ask.dat")?)).collect()
+        let now = Instant::now();
+        let Ok(names) = self.folder.names() else { return Vec::new() };
+        let last_look = self.last_look.lock().unwrap_or_else(PoisonError::into_inner).replace(now);
+        names.iter().filter_map(|name| self.take_one(name.strip_suffix("-ask.dat")?, last_look)).collect()
     }
 
-    fn take_one(&self, id: &str) -> Option<(Question, Conversation)> {
+    fn take_one(&self, id: &str, last_look: Option<Instant>) -> Option<(Question, Conversation)> {
         let file = self.folder.join(format!("{id}-ask.dat"));
-        let age = file.time_of_writing()?.elapsed().unwrap_or_default();
+        // It has come since the last look, whatever the clock of another machine says.
+        let is_fresh = last_look.is_some_and(|look| look.elapsed() < MAX_WAIT)
+            || file.time_of_writing()?.elapsed().unwrap_or_default() < MAX_WAIT;
         // Half a file does not parse, and is looked at again.
         let question = serde_json::from_str(&file.read_part(0, MAX_QUESTION_BYTES).ok()??.to_str_lossy()).ok()?;
         let conversation = Conversation { folder: self.folder.clone(), id: id.to_owned(), parts: 0 };
-        (file.take_away() && age < MAX_WAIT).then_some((question, conversation))
+        (file.take_away() && is_fresh).then_some((question, conversation))
     }
 }
 

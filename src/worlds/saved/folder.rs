@@ -126,7 +126,7 @@ impl WorldFolder {
     ) -> Result<Option<Warning>> {
         if let Some(mirror) = &self.mirror {
             let written: Vec<_> = self.files.staged().keys().chain(more_files.keys()).collect();
-            mirror.origin.for_all(&written, |path| mirror.fetch(path)).into_iter().collect::<Result<()>>()?;
+            mirror.fetch_all(&written)?;
         }
         let mut changes = std::mem::take(&mut self.files).into_changes(&self.root)?;
         let database_file = self.database.real_name(&self.root);

@@ -14,6 +14,7 @@ use rusqlite::OpenFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::claim::Claim;
 use super::database::{self, Database};
 use super::files::{FileChanges, hash};
 use super::fingerprints::{WrittenTables, fingerprints};
@@ -117,6 +118,11 @@ impl JournalFolder {
         durable::replace_confirmed(&path, |file| file.write_all(&json))
     }
 
+    /// `None` on this machine, where the world's lock is enough.
+    pub fn claim(&self) -> Option<Claim<'_>> {
+        self.mirror.as_ref().map(|mirror| Claim::new(&mirror.origin, &self.folder))
+    }
+
     fn swap<'a>(&'a self, intent: &'a CommitIntent) -> Box<dyn Swap + 'a> {
         match &self.mirror {
             Some(mirror) => Box::new(RemoteSwap { mirror, files: &intent.files }),
@@ -134,6 +140,8 @@ impl JournalFolder {
         mut databases: Databases<'_>,
     ) -> Result<Option<Warning>> {
         let mut intent = self.prepare(operation, keeps_files, changes, databases.own)?;
+        // Before the intent, since a rollback would take another project's drafts and spares for its own.
+        self.claim().iter().try_for_each(Claim::take)?;
         intent.map = databases.map.as_deref().and_then(LuantiMap::commit_mark);
         let written = self.write_world(&intent, changes, &mut databases);
         databases.own.roll_back();
@@ -291,6 +299,7 @@ impl JournalFolder {
         if !self.exists() || self.is_undecided() {
             return Ok(());
         }
+        self.claim().iter().try_for_each(Claim::release)?;
         if let Some(intent) = self.read_intent()? {
             let was_written = self.verdict()?.is_some_and(|verdict| verdict.state != OperationState::Void);
             if (intent.keeps_files && was_written) || self.folder.join(REWRITTEN).exists() {

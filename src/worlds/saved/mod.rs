@@ -3,9 +3,10 @@
 //! The database is read through an `excerpt`, which `pages` copies with no lock. `salvage` mends a damaged one.
 //!
 //! Writes are staged, in `files` and in the `database`'s transaction, so verification sees them and nothing
-//! else does. `journal` then makes them one atomic commit, under the world's lock.
+//! else does. `journal` then makes them one atomic commit, under the world's lock. A remote world has a `claim` too.
 
 mod cell_types;
+mod claim;
 mod database;
 mod excerpt;
 mod files;
@@ -91,6 +92,8 @@ pub struct SavedWorld {
     database_losses: Option<Vec<Loss>>,
     /// Whether the last reading asked the database anything.
     uses_database: bool,
+    /// Whether it has been seen that no other project is writing to it.
+    was_unclaimed: bool,
     is_committed: bool,
 }
 
@@ -115,6 +118,7 @@ impl SavedWorld {
             fixtures: vec![],
             game: Game::default(),
             folder: root,
+            mirror: None,
             disk: folder.clone(),
             limits: Limits::default(),
             printer: None,
@@ -134,6 +138,7 @@ impl SavedWorld {
             set_aside: Vec::new(),
             database_losses: None,
             uses_database: false,
+            was_unclaimed: false,
             is_committed: false,
         }
     }
@@ -215,9 +220,16 @@ impl SavedWorld {
     }
 
     /// Says that the folder only has copies, of a world that is somewhere else.
-    pub(crate) fn mirrored(self, mirror: Option<Arc<Mirror>>) -> Self {
-        self.folder().mirror = mirror;
+    pub(crate) fn mirrored(mut self, mirror: Option<Arc<Mirror>>) -> Self {
+        self.folder().mirror.clone_from(&mirror);
+        self.scripts.runtime.setup.mirror = mirror;
         self
+    }
+
+    /// Where its files really are.
+    #[cfg(feature = "cli")]
+    pub(crate) fn origin(&self) -> crate::storage::location::Location {
+        self.folder().origin()
     }
 
     /// Makes the next read take the database and the files from this reading, which other maps may have begun.

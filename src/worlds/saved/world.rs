@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::SavedWorld;
+use super::claim::Claim;
 use super::files::FileChanges;
 use super::journal::{CommitVerdict, JournalFolder};
 use crate::advice::{Hint, Loss, Warning};
@@ -36,6 +37,15 @@ impl SavedWorld {
             self.scripts.warn(warning);
         }
         Ok(lock)
+    }
+
+    /// A remote world may be half written by another project. One look serves all the maps of a reading.
+    fn require_unclaimed(&mut self) -> Result<()> {
+        if !self.was_unclaimed {
+            self.journal_folder().claim().iter().try_for_each(Claim::require_no_other)?;
+            self.was_unclaimed = true;
+        }
+        Ok(())
     }
 
     /// Starts Lua afresh, so that an adapter that keeps a file in a local cannot answer from that.
@@ -183,6 +193,7 @@ impl World for SavedWorld {
 
     fn read(&mut self, wanted: &[String]) -> Result<Snapshot> {
         let adapters = self.scripts.installed(wanted)?;
+        self.require_unclaimed()?;
         if self.folder().is_writable() {
             return self.capture(&adapters).and_then(|objects| self.add_map(objects, wanted));
         }
