@@ -81,6 +81,10 @@ pub enum Warning {
         /// Their ids.
         adapters: Vec<String>,
     },
+    /// The Version is of this other world of the project, which was not selected.
+    OfAnotherWorld(String),
+    /// This operation has written since the last capture, so no Version has what it left.
+    OperationUncaptured(String),
     /// The Version of a recovery was captured after most of an adapter's objects were lost.
     #[non_exhaustive]
     CapturedAfterLoss {
@@ -397,6 +401,10 @@ impl Warning {
             }
             Self::TagLacksAdapters { version, adapters } => {
                 format!("the tag names Version {version} alone, which was captured without {}", adapters.join(", "))
+            }
+            Self::OfAnotherWorld(world) => format!("that Version is of the world {world}, which --world selects"),
+            Self::OperationUncaptured(operation) => {
+                format!("nothing has been captured since the {operation}, so no Version has what that wrote")
             }
             Self::CapturedAfterLoss { version, adapter, gone, of, restore_from } => format!(
                 "Version {version} was captured after {gone} of {} of {adapter} were lost. \

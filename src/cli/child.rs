@@ -15,6 +15,9 @@ use super::Context;
 use super::keyring::UserKeyring;
 use crate::error::IoContext;
 
+#[cfg(windows)]
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
 /// How to start one.
 #[derive(Clone)]
 pub(super) struct Launcher {
@@ -54,8 +57,18 @@ impl Launcher {
         command
     }
 
+    /// The same for one that may restore. Ctrl-C ends this process, and must not cut that short.
+    pub fn sheltered(&self, name: &str) -> Command {
+        let mut command = self.command(name);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NEW_PROCESS_GROUP);
+        command
+    }
+
     pub fn start<Reply: DeserializeOwned + Send + 'static>(&self, name: &str) -> io::Result<Child<Reply>> {
-        let mut process = self.command(name).spawn()?;
+        let mut process = self.sheltered(name).spawn()?;
         let input = process.stdin.take().expect("it was piped");
         let output = BufReader::new(process.stdout.take().expect("it was piped"));
         let (sender, replies) = mpsc::channel();

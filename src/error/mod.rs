@@ -184,6 +184,9 @@ impl From<PlanError> for Error {
 fn io_hint(cause: &io::Error) -> &'static str {
     match cause.kind() {
         io::ErrorKind::NotFound => "Check the path.",
+        io::ErrorKind::AddrInUse | io::ErrorKind::AddrNotAvailable => {
+            "Name another address with --listen, or end the program that has this one."
+        }
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
             "Free some disk space and try again."
         }

@@ -28,6 +28,7 @@ pub(crate) fn report(text: &mut Text, report: &CheckReport) {
     }
     let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
     let verdict = match report.findings.len() {
+        0 if report.has_failed() => "a strict check needs one".to_owned(),
         0 => "no findings".to_owned(),
         all => format!("{}, {}", count(errors, "error"), count(all - errors, "warning")),
     };

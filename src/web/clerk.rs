@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 
 use super::errand::{Errand, PROGRESS, Task};
 use super::params::{Params, required};
-use super::reply::Reply;
+use super::reply::{Reply, words};
 use super::views;
 use crate::error::{Error, Result};
 use crate::workspace::{
     ActivityRequest, Answer, CappedProposal, CaptureRequest, Comparisons, Demand, DiffRequest, FindRequest, Observer,
     Proposal, Resolved, RestoreRequest, Selection, Settings, Standing, UndoRequest, Workspace,
 };
-use crate::{Approval, CommandLine, Member, Progress, Refused, Role, StoreError, VersionId, Warning};
+use crate::{Approval, CommandLine, Member, Progress, Refused, Role, StoreError, VersionId};
 
 /// The rank whose caps hold for the role of that name.
 const MODERATOR: &str = "moderator";
@@ -97,8 +97,8 @@ impl Observer for Line {
     }
 }
 
-pub(super) fn words(warnings: &[Warning]) -> Vec<String> {
-    warnings.iter().map(Warning::to_string).collect()
+fn answer(answer: Answer<impl Serialize>) -> Reply {
+    Reply::of(&answer).with_notices(&answer.warnings)
 }
 
 fn not_allowed(reason: &str) -> Error {
@@ -111,34 +111,34 @@ impl Clerk<'_> {
         let limit = params.n.unwrap_or(DEFAULT_ENTRIES);
         Ok(match task {
             Task::Log => {
-                Reply::of(&workspace.log_before(selection, VersionId(params.before.unwrap_or(u64::MAX)), limit)?)
+                answer(workspace.log_before(selection, VersionId(params.before.unwrap_or(u64::MAX)), limit)?)
             }
-            Task::Status => self
-                .comparisons(workspace.status_of_maps(selection, &params.version_or_latest(), &params.query()?)?.value),
+            Task::Status => {
+                let compared = workspace.status_of_maps(selection, &params.version_or_latest(), &params.query()?)?;
+                self.comparisons(compared)
+            }
             Task::Diff => {
                 let request = DiffRequest::new(required("a", params.a.as_ref())?, required("b", params.b.as_ref())?);
-                self.comparisons(
-                    workspace.diff_of_maps(selection, &DiffRequest { query: params.query()?, ..request })?.value,
-                )
+                self.comparisons(workspace.diff_of_maps(selection, &DiffRequest { query: params.query()?, ..request })?)
             }
             Task::Show => {
-                let mut shown = workspace.show(selection, &params.version_or_latest(), &params.query()?)?.value;
-                shown.mask();
-                self.paged(&shown)
+                let mut shown = workspace.show(selection, &params.version_or_latest(), &params.query()?)?;
+                shown.value.mask();
+                self.paged(&shown).with_notices(&shown.warnings)
             }
             Task::History => {
-                let mut history = workspace.history(selection, required("id", params.id.first())?)?.value;
-                history.mask();
-                self.paged(&history)
+                let mut history = workspace.history(selection, required("id", params.id.first())?)?;
+                history.value.mask();
+                self.paged(&history).with_notices(&history.warnings)
             }
             Task::Find => {
-                let found = workspace.find(selection, &FindRequest::new(&params.text).query(params.query()?))?.value;
-                self.paged(&found.to_json(&CommandLine::default()))
+                let found = workspace.find(selection, &FindRequest::new(&params.text).query(params.query()?))?;
+                self.paged(&found.value.to_json(&CommandLine::default())).with_notices(&found.warnings)
             }
             Task::Activity => {
                 let query = Params { id: Vec::new(), ..(*params).clone() }.query()?;
-                Reply::of(
-                    &workspace
+                answer(
+                    workspace
                         .activity(selection, &ActivityRequest { query, about: params.id.first().cloned(), limit })?,
                 )
             }
@@ -149,21 +149,21 @@ impl Clerk<'_> {
             Task::Tag => {
                 let tag = required("tag", params.tag.as_ref())?;
                 self.require_may_tag(tag)?;
-                Reply::of(&workspace.tag(selection, tag, &params.version_or_latest())?)
+                answer(workspace.tag(selection, tag, &params.version_or_latest())?)
             }
             Task::Plan => self.plan(held)?,
             Task::Confirm => self.confirm(held.take().ok_or(Refused::NotConfirmed)?)?,
         })
     }
 
-    fn comparisons(&self, mut comparisons: Comparisons) -> Reply {
+    fn comparisons(&self, Answer { value: mut comparisons, warnings }: Answer<Comparisons>) -> Reply {
         for comparison in &mut comparisons.maps {
             comparison.mask();
         }
         let mut body = Vec::new();
         comparisons.write_json(&mut body).expect("memory takes any text");
         let whole = Reply { body: body.into(), ..Reply::of(&()) };
-        if self.params.limit.is_some() { self.paged(&whole.value()) } else { whole }
+        if self.params.limit.is_some() { self.paged(&whole.value()) } else { whole }.with_notices(&warnings)
     }
 
     /// With a `limit`, each list is cut to one page, and `totals` has their lengths.
@@ -192,7 +192,7 @@ impl Clerk<'_> {
             keep_going: true,
             ..CaptureRequest::default()
         };
-        Ok(Reply::of(&self.workspace.capture(&self.selection, &request)?))
+        Ok(answer(self.workspace.capture(&self.selection, &request)?))
     }
 
     /// A tag keeps its Version from a prune, and a schedule may restore it.
@@ -214,6 +214,12 @@ impl Clerk<'_> {
 
     fn plan(&self, held: &mut Option<Held>) -> Result<Reply> {
         let Self { workspace, params, selection, member } = self;
+        if params.undo && (params.version.is_some() || !params.query()?.selects_all()) {
+            return Err(Error::usage(
+                "an undo is of the whole of the last restore",
+                "Give it no version and no filter.",
+            ));
+        }
         let restore = || {
             let request = RestoreRequest::new(required("version", params.version.as_ref())?).query(params.query()?);
             Ok::<_, Error>(RestoreRequest { keep_added: params.keep_added, take_back: params.take_back, ..request })

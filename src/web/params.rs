@@ -6,7 +6,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::reply::Reply;
 use crate::error::{Error, Result};
@@ -26,6 +26,7 @@ pub(super) struct Params {
     pub world: Option<String>,
     pub map: Option<String>,
     pub offline: bool,
+    #[serde(deserialize_with = "name_or_number")]
     pub version: Option<String>,
     /// The ends of a comparison.
     pub a: Option<String>,
@@ -83,6 +84,9 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Reply;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Reply> {
+        if request.uri().query().is_some_and(|query| !query.is_empty()) {
+            return Err(Reply::bad_request("a POST takes its parameters as JSON, and none in its address"));
+        }
         let read = tokio::time::timeout(BODY_TIME, axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES)).await;
         let too_large = |_| {
             Reply::failure(
@@ -95,6 +99,20 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         let bytes = read.map_err(|_| Reply::bad_request("the request did not arrive in time"))?.map_err(too_large)?;
         serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes }).map(Self).map_err(Reply::bad_request)
     }
+}
+
+/// Results give a Version as a number, so a request may too.
+fn name_or_number<'de, D: Deserializer<'de>>(parser: D) -> Result<Option<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a Version's name or number")]
+    enum Named {
+        Name(String),
+        Number(u64),
+    }
+    Ok(Option::deserialize(parser)?.map(|named| match named {
+        Named::Name(name) => name,
+        Named::Number(number) => number.to_string(),
+    }))
 }
 
 fn numbers<const N: usize>(name: &str, text: &str, example: &str) -> Result<[f64; N]> {

@@ -6,13 +6,17 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{CommandLine, Error, Refused, SnapshotError, StoreError};
+use crate::{CommandLine, Error, Refused, SnapshotError, StoreError, Warning};
 
 #[derive(Debug, Clone)]
 pub(super) struct Reply {
     pub status: StatusCode,
     /// One line.
     pub body: Bytes,
+}
+
+pub(super) fn words(warnings: &[Warning]) -> Vec<String> {
+    warnings.iter().map(Warning::to_string).collect()
 }
 
 impl Reply {
@@ -31,6 +35,16 @@ impl Reply {
 
     pub fn not_found(message: &str, hint: &str) -> Self {
         Self::failure(StatusCode::NOT_FOUND, "not_found", message, hint)
+    }
+
+    /// Adds what the command line would warn of, if anything.
+    pub fn with_notices(self, warnings: &[Warning]) -> Self {
+        if warnings.is_empty() {
+            return self;
+        }
+        let mut json = self.value();
+        json["notices"] = words(warnings).into();
+        Self::of(&json)
     }
 
     pub fn value(&self) -> serde_json::Value {

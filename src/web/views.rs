@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::clerk::words;
 use super::params::{Params, required};
+use super::reply::words;
 use crate::error::Result;
 use crate::view::html::Page;
 use crate::view::{self, activity};

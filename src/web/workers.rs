@@ -68,9 +68,6 @@ impl Workers {
     pub fn start(&self) -> Result<Worker, Reply> {
         let mut command = Command::from((self.launch)());
         command.kill_on_drop(true);
-        // Ctrl-C ends the server, and must not cut a restore short.
-        #[cfg(unix)]
-        command.process_group(0);
         let mut process = command.spawn().map_err(broken)?;
         let input = process.stdin.take().expect("it was piped");
         let output = BufReader::new(process.stdout.take().expect("it was piped"));

@@ -17,7 +17,6 @@ use crate::model::spelling::{nearest, some_of};
 use crate::model::terrain::{BlockPos, parse_position};
 use crate::project::WorldConfig;
 use crate::storage::activity::{Activity, Search, Spot};
-use crate::storage::clock::before;
 use crate::storage::store::parse_time;
 use crate::worlds::live::Game;
 
@@ -98,7 +97,7 @@ impl Workspace {
         })
     }
 
-    /// Erases a player's notes for good, in every world unless one is selected. Their changes are unknown from then on.
+    /// Erases a player's notes for good, in every world unless one is selected. Their time becomes a gap.
     pub fn forget_player(&self, selection: &Selection, player: &str) -> Result<Answer<Forgotten>> {
         self.answer(selection, |call| {
             call.world()?;
@@ -144,10 +143,9 @@ impl Call<'_> {
     /// A world's notes, with all that its agent has left so far. `None` if none has ever listened there.
     pub fn activity_of(&mut self, world: &WorldConfig) -> Result<Option<Activity>> {
         self.guard_state()?;
-        let Some(activity) = self.project()?.activity(world)? else { return Ok(None) };
-        let expiry = before(self.workspace.settings.clock.now(), world.activity_retention());
+        let Some(mut activity) = self.project()?.activity(world)? else { return Ok(None) };
         let settlements = activity.take_in()?;
-        activity.expire(expiry)?;
+        activity.expire(self.workspace.settings.clock.now(), world.activity_retention())?;
         let report = |note: Note| Warning::ItemsSettled(format!("{} {} {}", note.player, note.did, note.what));
         self.warnings.extend(settlements.into_iter().map(report));
         Ok(Some(activity))

@@ -1,5 +1,7 @@
 //! For adapters' authors and users: listing, starting, adding and trying adapters.
 
+use std::path::Path;
+
 use serde::Serialize;
 
 use super::call::{Call, OpenWorld};
@@ -8,7 +10,7 @@ use super::{Answer, Selection, Workspace};
 use crate::advice::Warning;
 use crate::error::{Error, Issue, Result, SnapshotError};
 use crate::model::registry::{Registry, validate};
-use crate::model::spelling::suggest;
+use crate::model::spelling::{suggest, with_slashes};
 use crate::model::terrain::NODES_ADAPTER;
 use crate::model::{Secrets, Snapshot};
 use crate::project::{Project, ShippedAdapter, WorldConfig, new_adapter};
@@ -93,7 +95,7 @@ impl Workspace {
         })
     }
 
-    /// Adds a bundled adapter to the project file, or one that came with an addon, once it has loaded.
+    /// Adds an adapter to the project file, once it has loaded: a bundled one, one that came with an addon, or a file.
     ///
     /// `name` is its id, its addon's name or its file.
     pub fn add_adapter(&self, selection: &Selection, name: &str) -> Result<Answer<AddedAdapter>> {
@@ -167,6 +169,14 @@ fn choose_adapter(project: &Project, world: &WorldConfig, name: &str) -> Result<
     let bundled = || bundled_names().filter(|id| !world.lists_adapter(id));
     let mut meant: Vec<(&str, &str)> = bundled().filter(|id| *id == name).map(|id| (id, id)).collect();
     meant.extend(shipped.iter().filter(|found| found.answers_to(name)).map(|found| (&*found.id, &*found.file)));
+    let own_file = with_slashes(name.trim_start_matches("./").as_ref());
+    if meant.is_empty()
+        && name.ends_with(".lua")
+        && project.root.join(name).is_file()
+        && !world.lists_adapter(&own_file)
+    {
+        return Ok((Path::new(name).file_stem().unwrap_or_default().display().to_string(), own_file));
+    }
     match meant.as_slice() {
         [(id, file)] => Ok(((*id).to_owned(), (*file).to_owned())),
         [] => {

@@ -12,7 +12,7 @@ use crate::changes::search::{Hit, TextMatch, TextSearch};
 use crate::error::{Error, Result};
 use crate::model::terrain::MAP_ADAPTER;
 use crate::model::{Scope, VersionId, id};
-use crate::storage::store::Version;
+use crate::storage::store::{Origin, Version};
 use crate::worlds::script::require_adapters;
 
 /// What to look for.
@@ -143,6 +143,11 @@ impl Workspace {
 
             let mut objects = Vec::new();
             for place in results.places {
+                if let Some(newest) = place.versions.last().filter(|newest| newest.origin == Origin::Safety)
+                    && !place.hits.is_empty()
+                {
+                    call.warn_of_uncaptured_operation(&newest.place, None)?;
+                }
                 for hit in place.hits {
                     objects.push(call.describe_hit(hit, &place.versions, &search)?);
                 }

@@ -12,7 +12,7 @@ use crate::error::{Error, Result, SnapshotError};
 use crate::model::activity::{Authorship, Note};
 use crate::model::terrain::{MAP_ADAPTER, NODES_ADAPTER, parse_position, position_text};
 use crate::model::{Secrets, Snapshot, VersionId, id};
-use crate::storage::store::{Event, Operation, Version};
+use crate::storage::store::{Event, Operation, Origin, Version};
 use crate::worlds::live::Game;
 use crate::worlds::script::require_adapters;
 
@@ -139,6 +139,9 @@ impl Workspace {
                 Err(Error::Snapshot(SnapshotError::NotPresent(_))) if !notes.is_empty() => Vec::new(),
                 found => found?,
             };
+            if let Some(last) = events.last().filter(|last| last.version.origin == Origin::Safety) {
+                call.warn_of_uncaptured_operation(&last.version.place, None)?;
+            }
             let secrets = call.all_secrets();
             Ok(History {
                 id: id.to_owned(),

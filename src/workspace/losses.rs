@@ -5,8 +5,8 @@ use crate::advice::{Hint, Warning};
 use crate::error::{AdapterError, AdapterFault, Error, Result, StoreError};
 use crate::model::spelling::count;
 use crate::model::terrain::{MAP_ADAPTER, MAP_FILE};
-use crate::model::{Snapshot, UNREADABLE, VersionId};
-use crate::storage::store::{Name, UndoRecord};
+use crate::model::{Place, RecordRef, Records, Snapshot, UNREADABLE, VersionId};
+use crate::storage::store::{Name, Operation, OperationState, UndoRecord, Version};
 
 /// A source that is gone, with objects that a Version has.
 pub(super) struct LostSource {
@@ -42,33 +42,60 @@ impl Call<'_> {
         if opened.unsaved().is_empty() && !lacks_map {
             return Ok(());
         }
-        let name = Name::parse("latest", &*self.workspace.settings.clock)?;
+        let Some((latest, operations)) = self.since_last_capture(&opened.place())? else { return Ok(()) };
         let store = self.store()?;
-        let latest = match store.resolve(&name, Some(&opened.place())) {
-            Err(Error::Store(StoreError::NotFound { .. })) => return Ok(()),
-            resolved => resolved?,
-        };
         // A damaged Version must not keep new ones from being stored.
         let Ok(mut recorded) = store.snapshot(&latest) else { return Ok(()) };
         if let Some(map) = recorded.header.terrain().filter(|map| lacks_map && map.blocks > 0) {
-            return Err(lost(MAP_ADAPTER, MAP_FILE, latest.id, count(map.blocks, "map block")));
+            return Err(lost(
+                MAP_ADAPTER,
+                MAP_FILE,
+                &format!("Version {} has", latest.id),
+                count(map.blocks, "map block"),
+            ));
         }
-        // A restore to a time before the source may have taken it away since.
-        for operation in store.operations_since(latest.id)?.iter().filter(|operation| operation.place == latest.place) {
-            if let Ok(UndoRecord { trace, .. }) = store.undo_record(operation) {
-                recorded = recorded.keeping(|record| !trace.touched.contains(record.id));
+        // A restore may have taken the source away since, or filled it.
+        let mut witness = format!("Version {} has", latest.id);
+        for operation in operations.iter().rev() {
+            if let Ok(UndoRecord { trace, left, .. }) = store.undo_record(operation) {
+                let is_untouched =
+                    |record: &RecordRef<'_>| !trace.touched.contains(record.id) && !left.records.contains(record.id);
+                recorded.records =
+                    Records::of(recorded.records.packed().filter(is_untouched).chain(left.records.packed()));
+                witness = format!("the {} left", operation.description);
             }
         }
         let Some(LostSource { adapter, source, objects }) = lost_sources(opened, now, &recorded).into_iter().next()
         else {
             return Ok(());
         };
-        Err(lost(&adapter, &source, latest.id, count(objects, "object")))
+        Err(lost(&adapter, &source, &witness, count(objects, "object")))
+    }
+
+    /// Says so if an operation has written to a place since its last capture. With a `version`, only if that is the capture.
+    pub fn warn_of_uncaptured_operation(&mut self, place: &Place, version: Option<VersionId>) -> Result<()> {
+        let since = self.since_last_capture(place)?.filter(|(latest, _)| version.is_none_or(|id| id == latest.id));
+        let newest = since.and_then(|(_, operations)| operations.into_iter().next());
+        self.warn_once(newest.map(|operation| Warning::OperationUncaptured(operation.description)));
+        Ok(())
+    }
+
+    /// A place's latest Version, and the operations that have written there since, newest first.
+    fn since_last_capture(&mut self, place: &Place) -> Result<Option<(Version, Vec<Operation>)>> {
+        let name = Name::parse("latest", &*self.workspace.settings.clock)?;
+        let store = self.store()?;
+        let latest = match store.resolve(&name, Some(place)) {
+            Err(Error::Store(StoreError::NotFound { .. })) => return Ok(None),
+            resolved => resolved?,
+        };
+        let mut operations = store.operations_since(latest.id)?;
+        operations.retain(|operation| operation.place == latest.place && operation.state != OperationState::Void);
+        Ok(Some((latest, operations)))
     }
 }
 
-fn lost(adapter: &str, source: &str, latest: VersionId, content: String) -> Error {
-    let message = format!("{source} is gone, and Version {latest} has {content} there");
+fn lost(adapter: &str, source: &str, witness: &str, content: String) -> Error {
+    let message = format!("{source} is gone, and {witness} {content} there");
     AdapterError::new(AdapterFault::Raised, adapter, message)
         .with_hint(Hint::Recover)
         .with_further_hint(Hint::AcceptLoss)

@@ -12,7 +12,7 @@ use crate::changes::nodes::both_maps;
 use crate::changes::plan::{Op, Plan};
 use crate::error::{Error, Result, StoreError};
 use crate::model::filter::Filter;
-use crate::model::{Bounds, Snapshot, VersionId};
+use crate::model::{Bounds, Snapshot, VersionId, same_map};
 use crate::ops::Target;
 use crate::storage::store::{Lenders, Name, Origin, Version};
 
@@ -136,7 +136,7 @@ impl Query {
         self.changed_in.iter().flat_map(|range| [&range.earlier, &range.later])
     }
 
-    pub(super) fn selects_all(&self) -> bool {
+    pub(crate) fn selects_all(&self) -> bool {
         self.filter.adapters().is_empty() && !self.is_partial()
     }
 
@@ -261,6 +261,10 @@ impl Call<'_> {
             Some(live) => live,
             None => self.open_selected(Some(&target.snapshot.header.map))?,
         };
+        let selected = opened.place();
+        if self.selection.world.is_none() && !same_map(&selected.map, &target.snapshot.header.map) {
+            self.warn_once(target.own_world.clone().filter(|own| *own != selected.world).map(Warning::OfAnotherWorld));
+        }
         Ok(Pairing { resolved, target, opened })
     }
 
@@ -288,6 +292,7 @@ impl Call<'_> {
     /// A recovery to a Version that was captured after the loss brings nothing back, so this names the one before.
     pub fn warn_of_captured_losses(&mut self, resolved: &Resolved, snapshot: &Snapshot, plan: &Plan) -> Result<()> {
         let Resolved::Stored(version) = resolved else { return Ok(()) };
+        self.warn_of_uncaptured_operation(&version.place, Some(version.id))?;
         for loss in self.store()?.losses_before(version, snapshot)? {
             let Disappearance { adapter, gone, of } = loss.what;
             // If objects do come back, the Version is from before this loss, and an older one is beside the point.

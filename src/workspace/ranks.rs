@@ -18,7 +18,7 @@ use crate::model::tolerance::distance;
 use crate::project::Rank;
 use crate::storage::activity::Search;
 use crate::storage::clock::before;
-use crate::storage::store::{Origin, Version};
+use crate::storage::store::{Origin, Store, Version};
 
 /// What the server says of someone, at one moment.
 #[derive(Debug, Clone, Default)]
@@ -54,8 +54,6 @@ pub struct Demand {
     area: Option<Bounds>,
     /// Whether an own area's rank is enough for it, if the player has that area.
     spares_inventories: bool,
-    /// For an undo, which is of what they were allowed to do.
-    is_undo: bool,
 }
 
 /// A proposal that someone's rank allows.
@@ -80,7 +78,7 @@ impl NearbyRequest {
 impl Demand {
     /// Why a rank does not allow it.
     fn excess(&self, rank: &Rank, standing: &Standing) -> Option<String> {
-        let is_at_home = self.is_undo || self.area.is_some_and(|area| standing.areas.contains(&area));
+        let is_at_home = self.area.is_some_and(|area| standing.areas.contains(&area));
         let limit = if rank.own_area && !is_at_home {
             "only within a protected area of yours, while you stand in it".to_owned()
         } else if rank.own_area && !self.spares_inventories {
@@ -178,14 +176,9 @@ impl Workspace {
                 let Some((Resolved::Stored(restored), _)) = map.source() else {
                     return Err(Refused::NotAllowed("only an admin may restore a file".to_owned()).into());
                 };
-                let is_later = |version: &Version| {
-                    version.place == restored.place && version.origin == Origin::Capture && version.time > restored.time
-                };
-                let successor = proposal.store.log(usize::MAX, is_later)?.versions.pop();
-                demand.age = demand.age.max(successor.map_or(Duration::ZERO, |next| {
-                    now.duration_since(next.time).max(SignedDuration::ZERO).unsigned_abs()
-                }));
-                demand.radius = demand.radius.max(reach_of(map.plan()));
+                demand.age = demand.age.max(age(superseded(&proposal.store, restored)?.unwrap_or(now), now));
+                let reach = bounds_of(map.plan()).map_or(0.0, |around| distance(around.min, around.max) / 2.0);
+                demand.radius = demand.radius.max(reach);
             }
             let demand = self.measured(selection, standing, demand, &proposal)?;
             Ok(CappedProposal { proposal, demand, is_of_noted_changes: false })
@@ -204,14 +197,17 @@ impl Workspace {
             let proposal = call.propose(Request::Undo(UndoRequest::default()), false)?;
             // If another comes between, the proposal is stale.
             let last = proposal.store.last_operation(proposal.place())?;
-            if !last.and_then(|operation| operation.actor).is_some_and(|actor| is_own(&actor)) {
-                return Err(Refused::NotAllowed(
-                    "the last restore here is not yours, so only an admin can undo it".to_owned(),
-                )
-                .into());
-            }
-            let demand =
-                self.measured(selection, standing, Demand { is_undo: true, ..Demand::default() }, &proposal)?;
+            let Some(last) = last.filter(|operation| operation.actor.as_deref().is_some_and(&is_own)) else {
+                let reason = "the last restore here is not yours, so only an admin can undo it";
+                return Err(Refused::NotAllowed(reason.to_owned()).into());
+            };
+            let written = bounds_of(proposal.plan());
+            let holds =
+                |area: &Bounds| written.is_none_or(|written| area.contains(written.min) && area.contains(written.max));
+            let area = standing.areas.iter().copied().find(holds);
+            // It has no radius, since it writes only where they were allowed to.
+            let demand = Demand { age: age(last.time, self.settings.clock.now()), area, ..Demand::default() };
+            let demand = self.measured(selection, standing, demand, &proposal)?;
             Ok(CappedProposal { proposal, demand, is_of_noted_changes: false })
         })
     }
@@ -236,12 +232,26 @@ impl Workspace {
     }
 }
 
-/// Half the diagonal of the box around all that it writes.
-fn reach_of(plan: &Plan) -> f64 {
-    let objects = plan.steps.iter().filter_map(|step| step.record()?.pos());
+/// The box around all that it writes, and where that is now.
+fn bounds_of(plan: &Plan) -> Option<Bounds> {
+    let objects = plan.steps.iter().flat_map(|step| [step.target(), step.expected()]).filter_map(|side| side?.pos());
     let corners = plan.nodes.iter().flat_map(|nodes| &nodes.clusters).flat_map(|cluster| [cluster.min, cluster.max]);
-    let around = Bounds::around(objects.chain(corners.map(|corner| corner.map(f64::from))));
-    around.map_or(0.0, |around| distance(around.min, around.max) / 2.0)
+    Bounds::around(objects.chain(corners.map(|corner| corner.map(f64::from))))
+}
+
+fn age(time: Timestamp, now: Timestamp) -> Duration {
+    now.duration_since(time).max(SignedDuration::ZERO).unsigned_abs()
+}
+
+/// When a later capture took over from a Version. If a prune may have dropped that one, it is the Version's own time.
+fn superseded(store: &Store, version: &Version) -> Result<Option<Timestamp>> {
+    let later = store.log(usize::MAX, |other| other.id > version.id || other.time > version.time)?.versions;
+    let is_successor =
+        |other: &&Version| other.place == version.place && other.origin == Origin::Capture && other.time > version.time;
+    let Some(successor) = later.iter().rfind(is_successor) else { return Ok(None) };
+    let kept_between = later.iter().filter(|other| other.id > version.id && other.id < successor.id).count();
+    let is_unbroken = version.id.0 + kept_between as u64 + 1 >= successor.id.0;
+    Ok(Some(if is_unbroken { successor.time } else { version.time }))
 }
 
 impl Call<'_> {

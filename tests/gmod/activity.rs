@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::common::*;
 use crate::server::*;
 
-const ANN: &str = "76561198000000001";
+pub const ANN: &str = "76561198000000001";
 const PLAYERS: &str = "ann, bob = standin.join('Ann Lee', 1), standin.join('Bob', 2, 'superadmin')";
 
 pub fn listening(bundled: &[&str], custom: Option<&str>, sql: &str, setup: &str) -> (Project, Server) {

@@ -36,7 +36,7 @@ fn the_agent_is_installed_and_a_running_server_is_restored() {
 
 #[test]
 fn notes_and_the_chat_reach_across() {
-    for sftp in [SftpServer::openssh(""), SftpServer::rclone()] {
+    for (sftp, can_blank) in [(SftpServer::openssh(""), true), (SftpServer::rclone(), false)] {
         let (project, mut server) = listening(&["gmod_props"], None, "", "");
         sftp.take_over(&project, "garrysmod");
         server.lua("crate = standin.prop('crate', 100, 0, 0)");
@@ -46,5 +46,7 @@ fn notes_and_the_chat_reach_across() {
         say(&mut server, "bob", "/ml restore 1h", "/ml confirm");
         say(&mut server, "bob", "/ml confirm", "verified");
         assert_no_difference(&project.json("status 1"));
+        assert_eq!(project.run(&format!("activity --forget {ANN}")).code == 0, can_blank);
+        assert_eq!(project.json("activity")["notes"], json!([]));
     }
 }

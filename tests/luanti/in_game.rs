@@ -137,4 +137,15 @@ fn what_a_restore_puts_back_is_taken_from_the_thief_and_an_undo_returns_it() {
     assert_has(project.run("capture").stderr, "ann no longer had 4 default:diamond");
     project.ok("undo --yes");
     assert_eq!(server.lua(pockets), loot);
+
+    // With room for one stack, two stay owed. Taking again must take that one, and forget neither.
+    project.ok("undo --yes");
+    let room = |slots: u32| format!("player('ann'):get_inventory():set_size('main', {slots})");
+    server.lua(&room(1));
+    assert_has(project.ok("undo --yes"), "No room");
+    project.ok("undo --yes");
+    assert_eq!(server.lua(pockets), "");
+    server.lua(&room(32));
+    project.ok("undo --yes");
+    assert_eq!(server.lua(pockets), loot);
 }

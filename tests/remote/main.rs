@@ -10,6 +10,7 @@ mod support;
 
 mod addons;
 mod backup;
+mod format_2;
 mod login;
 mod prompts;
 mod reading;

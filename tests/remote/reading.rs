@@ -45,6 +45,17 @@ fn only_what_adapters_use_is_fetched_and_only_when_it_has_changed() {
 }
 
 #[test]
+fn a_long_folder_is_listed_whole() {
+    for server in both_servers() {
+        let project =
+            capturing("for _, name in ipairs(ctx.files.list('many')) do ctx.emit({ localId = name, type = 't' }) end");
+        server.take_over(&project, "world");
+        (0..750).for_each(|number| project.write(&format!("world/many/{number}"), ""));
+        assert_eq!(project.json("capture")["objects"], 750);
+    }
+}
+
+#[test]
 fn a_change_that_keeps_a_files_size_and_second_is_seen() {
     let server = SftpServer::openssh("");
     let project = things(json!({}));

@@ -160,12 +160,25 @@ fn a_forgotten_player_is_nowhere_and_old_notes_expire() {
     }
     project.append(&segment(1), &wrote(56, "cy", [0, 9, 0], "air"));
     assert_eq!(players(&project, ""), ["cy", "ann", "bob", "ann"]);
+    assert_has(at(&project, 60, "plan 1 --by ann").stderr, "a player's notes have been erased");
 
     project.append("mapledger.toml", "activity_days = 1\n");
     let later: Value = at(&project, 24 * 60 + 40, "activity --json").json();
     assert_eq!(pluck(&later["notes"], &["player"]), ["cy", "ann"]);
-    assert_eq!(pluck(&later["gaps"], &["cause"]), ["expired"]);
+    assert_eq!(pluck(&later["gaps"], &["cause"]), ["forgotten", "expired"]);
+    // That clock may have been wrong, so they go only when the game's has got as far.
+    assert_eq!(players(&project, "9,9,10"), ["bob"]);
+    project.append(&segment(1), &wrote(24 * 60 + 40, "cy", [0, 9, 0], "air"));
+    at(&project, 24 * 60 + 40, "activity");
     assert_eq!(players(&project, "9,9,10"), [""; 0]);
+}
+
+#[test]
+fn a_crash_is_a_gap_also_if_the_next_start_does_not_listen() {
+    let (project, _) = built_on();
+    project.append(&segment(1), &format!("{}\n", json!({ "is": "off", "at": NOON + 55 * MINUTE })));
+    let gaps = at(&project, 60, "activity --json").json()["gaps"].take();
+    assert_eq!(pluck(&gaps, &["cause"]), ["turned_off", "crashed", "not_yet_listening"]);
 }
 
 #[test]

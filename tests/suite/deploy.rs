@@ -76,3 +76,13 @@ fn an_undo_that_brings_an_object_back_under_a_new_id_is_no_drift() {
     project.ok("undo --yes --world other");
     assert_eq!(steps(&project.json("deploy 1 --to other --yes")), [""; 0]);
 }
+
+#[test]
+fn a_version_of_another_world_and_map_says_how_to_select_it() {
+    let project = captured(json!({ "a": {} }));
+    project.edit("mapledger.toml", "path = 'other'\nmap = 'arena'", "path = 'other'\nmap = 'meadow'");
+    project.ok("capture --world other");
+    let run = project.run("restore 2 --yes");
+    assert_eq!(run.code, 3);
+    assert_has(run.stderr, "of the world other, which --world selects");
+}

@@ -21,6 +21,14 @@ fn commands(block: &str) -> impl Iterator<Item = (String, i32)> {
     })
 }
 
+/// Of its headings, as GitHub spells them.
+fn anchors(markdown: &str) -> impl Iterator<Item = String> {
+    let headings = markdown.lines().filter_map(|line| Some(line.strip_prefix('#')?.trim_start_matches('#').trim()));
+    headings.map(|text| {
+        text.to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    })
+}
+
 /// A block marked `file=NAME` is written to that file, and a `sh` block is run.
 #[test]
 fn the_authors_guide_works_as_written() {
@@ -54,13 +62,12 @@ fn every_command_in_the_docs_parses_and_every_link_leads_somewhere() {
             assert_ne!(run.code, 2, "{}: {command}: {}", page.display(), run.stderr);
             checked += 1;
         }
-        for link in markdown
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next())
-            .filter(|link| !link.contains("://"))
-        {
-            assert!(page.parent().unwrap().join(link).exists(), "{}: {link}", page.display());
+        let links = markdown.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor = || anchors(&std::fs::read_to_string(&target).unwrap()).any(|own| own == anchor);
+            assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{}: {link}", page.display());
         }
     }
     assert!(checked > 30);

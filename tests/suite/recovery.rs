@@ -289,3 +289,25 @@ fn what_one_adapter_missed_says_nothing_about_the_next() {
     project.edit("mapledger.toml", "'a.lua'", "'a.lua', 'b.lua'");
     assert!(!project.fails(4, "adapter_failed", "capture").to_string().contains("--recover"));
 }
+
+#[test]
+fn what_a_restore_wrote_counts_although_no_capture_has_seen_it() {
+    let project = captured(json!({ "a": {}, "b": {} }));
+    project.edit(
+        "things.lua",
+        "capture = function(ctx)",
+        "capture = function(ctx)
+        if not ctx.files.read('things.json') then return ctx.nothing_saved('things.json') end",
+    );
+    project.set(json!({}));
+    project.ok("restore 1 --yes");
+    for command in ["find things:a", "history things:a"] {
+        assert_has(project.run(command).stderr, "nothing has been captured since the restore of Version 1");
+    }
+    std::fs::remove_file(project.path("main/things.json")).unwrap();
+    assert_has(
+        &project.fails(4, "adapter_failed", "capture")["message"],
+        "the restore of Version 1 left 2 objects there",
+    );
+    assert_has(project.run("plan latest --recover").stderr, "nothing has been captured since");
+}

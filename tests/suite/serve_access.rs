@@ -170,6 +170,49 @@ fn a_moderator_keeps_to_the_caps_as_they_are_at_each_request() {
 }
 
 #[test]
+fn no_prune_undo_or_far_object_gets_around_the_caps() {
+    let project = things(json!({ "a": { "pos": [0, 0, 0] } }));
+    let config = project.read("mapledger.toml");
+    let caps = "ranks.moderator = { radius = 100, age = '1d' }\n";
+    project.write("mapledger.toml", config.split("[worlds.other]").next().unwrap().to_owned() + caps);
+    let days_ago = |days: u64, arguments: &str| {
+        let then = mapledger::jiff::Timestamp::now() - std::time::Duration::from_hours(24 * days);
+        let mut command = project.command(arguments);
+        assert_eq!(Run::of(command.env("MAPLEDGER_NOW", then.to_string()).env("MAPLEDGER_ACTOR", "ada")).code, 0);
+    };
+    days_ago(5, "capture --tag old");
+    project.set(json!({ "a": { "pos": [1, 0, 0] } }));
+    days_ago(4, "capture");
+    days_ago(3, "restore old --yes");
+    for x in [2, 3] {
+        project.set(json!({ "a": { "pos": [x, 0, 0] } }));
+        project.ok("capture");
+    }
+    project.ok("prune --keep-last 2 --yes");
+    let served = Served::start(&project);
+    let ada = served.member(&project, "ada", "moderator");
+    for request in [json!({ "version": "old" }), json!({ "undo": true })] {
+        assert_has(ada.post("plans", request).fails(403, "not_allowed"), " back");
+    }
+    ada.plan(json!({ "version": 4 }));
+    project.set(json!({ "a": { "pos": [9000, 0, 0] } }));
+    assert_has(ada.post("plans", json!({ "version": 5 })).fails(403, "not_allowed"), "radius");
+}
+
+#[test]
+fn nothing_that_a_request_says_or_should_be_told_is_dropped() {
+    let project = damaged();
+    project.ok("restore 1 --yes");
+    let served = Served::start(&project);
+    let ada = served.member(&project, "ada", "admin");
+    assert_has(&ada.get("diff?a=1&b=2&id=things:none").ok()["notices"], "things:none");
+    assert_eq!(ada.get("diff?a=1&b=2").ok(), project.json("diff 1 2"));
+    assert_eq!(ada.get("show?version=1").ok(), project.json("show 1"));
+    ada.post("plans", json!({ "undo": true, "id": ["things:b"] })).fails(400, "usage");
+    ada.post("plans?world=other", json!({ "version": "1" })).fails(400, "usage");
+}
+
+#[test]
 fn other_hosts_and_origins_are_turned_away() {
     let project = damaged();
     project.append("mapledger.toml", "[serve]\nurl = 'https://ledger.example.org'\n");

@@ -43,6 +43,17 @@ fn a_shipped_adapter_is_found_and_runs_only_once_it_is_added() {
 }
 
 #[test]
+fn a_file_of_ones_own_is_added_too() {
+    let project = server_with_addon();
+    project.ok("init garrysmod");
+    project.write("adapters/copied.lua", project.read(SHIPPED));
+    let added = json!({ "adapter": "turrets", "file": "adapters/copied.lua" });
+    assert_eq!(project.json("adapter add ./adapters/copied.lua"), added);
+    project.fails(2, "usage", "adapter add adapters/copied.lua");
+    assert_eq!(project.json("capture")["objects"], 1);
+}
+
+#[test]
 fn an_addon_that_is_removed_is_no_failure() {
     let project = server_with_addon();
     for command in ["init garrysmod", "adapter add turrets", "capture"] {

@@ -50,10 +50,14 @@ local function wanted_items(order)
   return wanted
 end
 
----Gives the stacks as they were, with their wear and metadata.
----@type fun(inventory: any, order: luanti.Order, result: luanti.Settlement): string[]
-local function take(inventory, order, result)
+---Gives the stacks as they were, with their wear and metadata. Those that are `owed` were never returned.
+---@type fun(inventory: any, order: luanti.Order, owed: string[], result: luanti.Settlement): string[]
+local function take(inventory, order, owed, result)
   local wanted, stacks = wanted_items(order), {}
+  for index, text in ipairs(owed) do
+    stacks[index] = text
+    add(wanted, ItemStack(text):get_name(), -ItemStack(text):get_count())
+  end
   for _, list in ipairs(LISTS) do
     for slot, stack in ipairs(inventory:get_list(list) or {}) do
       local name = stack:get_name()
@@ -117,17 +121,19 @@ return function(game, folder, notebook)
     local result = { taken = {}, missing = {}, returned = {}, owed = {} }
     -- Nil while the order has taken nothing and owes nothing.
     local held = core.deserialize(storage:get(name) or "return nil")
-    local is_settled = order.is_undone == (held == nil)
+    local has_taken = held ~= nil and not held.is_owed
+    local is_settled = order.is_undone and held == nil or not order.is_undone and has_taken
     if is_settled or only_for and only_for ~= order.player then return result end
     local player = core.get_player_by_name(order.player)
     result.is_away = not player
     if not player then return result end
 
     if order.is_undone then
-      held = give(player:get_inventory(), held, result)
-      storage:set_string(name, held[1] and core.serialize(held) or "")
+      local owed = give(player:get_inventory(), held, result) --[[@as table]]
+      owed.is_owed = true
+      storage:set_string(name, owed[1] and core.serialize(owed) or "")
     else
-      storage:set_string(name, core.serialize(take(player:get_inventory(), order, result)))
+      storage:set_string(name, core.serialize(take(player:get_inventory(), order, held or {}, result)))
     end
     report(order.player, "gave up", result.taken)
     report(order.player, "no longer had", result.missing)

@@ -11,7 +11,7 @@ pub(in crate::cli) enum Adapter {
         /// The adapter's id, such as turrets
         id: String,
     },
-    /// Let the world use a bundled adapter, or one that came with an addon
+    /// Let the world use a bundled adapter, one that came with an addon, or a file
     Add {
         /// The adapter's id, its addon's name, or its file
         name: String,

@@ -38,7 +38,7 @@ impl Serve {
         }
         let service = self.capturing.prepare(context, selections)?;
         let launcher = service.launcher.clone();
-        let worker = Box::new(move || launcher.command(web::COMMAND));
+        let worker = Box::new(move || launcher.sheltered(web::COMMAND));
         let address = web::start(context.reopen(), self.listen, worker, service.health.clone())?;
         context.warn(workspace.note_address(address)?);
         let site = workspace.site()?;

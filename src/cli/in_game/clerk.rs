@@ -60,7 +60,8 @@ impl Clerk<'_> {
         let proposed =
             match words::parse(&question.text).map_err(|problem| Error::usage("that is no command", problem))? {
                 Wish::Capture => return self.capture(),
-                Wish::Confirm | Wish::Cancel => return self.confirm(preview.take().ok_or(Refused::NotConfirmed)?),
+                Wish::Cancel => return Err(Refused::NotConfirmed.into()),
+                Wish::Confirm => return self.confirm(preview.take().ok_or(Refused::NotConfirmed)?),
                 Wish::Restore { age, radius, by } => {
                     self.acknowledge("Looking...");
                     workspace.propose_nearby(

@@ -4,6 +4,7 @@ use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 
 use serde_json::json;
+use ureq::Error::{ConnectionFailed, HostNotFound, Io, StatusCode, Timeout};
 
 use crate::Warning;
 use crate::cli::output::Stderr;
@@ -49,7 +50,7 @@ fn deliver(address: &str, text: &str) -> Result<(), ureq::Error> {
     loop {
         let sent = agent.post(address).content_type("application/json").send(&body).map(drop);
         let may_pass =
-            matches!(sent, Err(ureq::Error::StatusCode(429 | 500..) | ureq::Error::Io(_) | ureq::Error::HostNotFound));
+            matches!(sent, Err(StatusCode(429 | 500..) | Io(_) | Timeout(_) | HostNotFound | ConnectionFailed));
         match pauses.next().filter(|_| may_pass) {
             Some(pause) => std::thread::sleep(pause),
             None => return sent,

@@ -118,6 +118,8 @@ pub enum GapCause {
     Unreadable,
     /// They are older than the project keeps.
     Expired,
+    /// A player who was at work then has been erased.
+    Forgotten,
 }
 
 impl Player {
@@ -150,6 +152,7 @@ impl fmt::Display for GapCause {
             Self::ListenerFailed => "a listener failed, as the server's log tells",
             Self::Unreadable => "some of the agent's notes are damaged",
             Self::Expired => "notes of that age are not kept",
+            Self::Forgotten => "a player's notes have been erased",
         })
     }
 }

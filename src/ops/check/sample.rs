@@ -20,12 +20,12 @@ pub(crate) fn check_live(world: &mut dyn World, adapters: &[String], findings: &
     let registry = world.adapters()?;
     require_adapters(adapters, registry.keys())?;
     findings.adapters = registry.into_keys().filter(|id| is_selected(adapters, id)).collect();
-    findings.notes = vec![
+    findings.notes.extend([
         "in a running game the check cannot jump the clock, shuffle `pairs`, reseed `math.random` or restart: \
          --offline provokes the first three on saved data or a fixture, and --across-restart covers the last"
             .to_owned(),
         "whatever players or the game changed during these seconds shows as a finding too".to_owned(),
-    ];
+    ]);
     let mut previous = capture_each(world, findings.adapters.clone(), findings)?;
     for (adapter, first) in &previous {
         findings.note_captured(adapter, first);

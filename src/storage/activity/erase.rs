@@ -1,6 +1,7 @@
 //! Dropping notes: those that are too old, and those of a player who is to be forgotten.
 
 use std::io::{self, Read};
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -9,14 +10,19 @@ use super::search::Chunk;
 use super::{Activity, Fault, segments};
 use crate::error::{IoContext, Result};
 use crate::model::activity::{GapCause, Note, Player};
+use crate::storage::clock::before;
 
 impl Activity {
-    /// Drops the notes from before a time.
-    pub fn expire(&self, before: Timestamp) -> Result<()> {
-        let is_due = |chunk: &Chunk| chunk.earliest < before;
-        if self.chunks(None)?.iter().any(is_due) {
+    /// Hides the notes that are older than `kept`, and drops them once the game's clock agrees.
+    ///
+    /// So a command that runs with a wrong clock loses none.
+    pub fn expire(&mut self, now: Timestamp, kept: Duration) -> Result<()> {
+        self.expiry = before(now, kept);
+        let Some(last_heard) = self.cursor()?.and_then(|cursor| cursor.time) else { return Ok(()) };
+        let before = before(now.min(last_heard), kept);
+        if self.has_notes_before(before)? {
             self.write(|| {
-                self.drop_notes(is_due, |note| note.time < before)?;
+                self.drop_notes(|chunk| chunk.earliest < before, |note| note.time < before)?;
                 let values = (&self.world, before.as_millisecond());
                 self.connection.execute("DELETE FROM gaps WHERE world = ? AND end <= ?", values)?;
                 self.add_gap(None, before, GapCause::Expired)
@@ -27,10 +33,25 @@ impl Activity {
 
     /// Erases all that has been taken in of a player, from the agent's files too. Gives how many notes that was.
     pub fn forget(&self, player: &Player) -> Result<usize> {
-        Ok(self.write(|| {
-            self.blank_segments()?;
-            self.drop_notes(|chunk| chunk.player.id == player.id, |_| true)
-        })?)
+        let can_blank = self.segments.is_empty() || self.folder.can_overwrite()?;
+        let dropped = self.write(|| {
+            if can_blank {
+                self.blank_segments()?;
+            }
+            let is_theirs = |chunk: &Chunk| chunk.player.id == player.id;
+            // Without it, what they changed would pass for the work of whoever else was there.
+            let spans = self.chunks(None)?.into_iter().filter(is_theirs).map(|chunk| (chunk.earliest, chunk.latest));
+            if let Some((from, until)) = spans.reduce(|one, other| (one.0.min(other.0), one.1.max(other.1))) {
+                self.add_gap(Some(from), until, GapCause::Forgotten)?;
+            }
+            self.drop_notes(is_theirs, |_| true)
+        })?;
+        if can_blank {
+            return Ok(dropped);
+        }
+        let problem =
+            io::Error::other("the history has forgotten them, but this server cannot change a part of a file");
+        Err(problem).when("erase the newest notes in", &self.folder.name())
     }
 
     fn drop_notes(
@@ -59,11 +80,6 @@ impl Activity {
     /// Overwrites what has been taken in of the agent's files. The agent only ever appends to them.
     fn blank_segments(&self) -> Result<(), Fault> {
         let Some(cursor) = self.cursor()? else { return Ok(()) };
-        if !self.segments.is_empty() && !self.folder.can_overwrite()? {
-            let problem =
-                io::Error::other("the history has forgotten them, but this server cannot change a part of a file");
-            return Ok(Err(problem).when("erase the newest notes in", &self.folder.name())?);
-        }
         for (name, size) in segments::list(&self.folder)?.into_iter().filter(|(name, _)| *name <= cursor.segment) {
             let length = if name == cursor.segment { cursor.offset } else { size };
             self.folder.join(name).overwrite(0, &mut io::repeat(b'\n').take(length))?;

@@ -26,7 +26,7 @@ pub(super) struct Cursor {
     pub offset: u64,
     map: String,
     /// Of the last line.
-    time: Option<Timestamp>,
+    pub time: Option<Timestamp>,
     pub agent: AgentState,
     last_number: u64,
 }
@@ -189,7 +189,12 @@ impl Intake<'_> {
                 cursor.map = map;
             }
             Entry::Stop => cursor.agent = AgentState::Stopped,
-            Entry::Off if !matches!(cursor.agent, AgentState::Off(_)) => cursor.agent = AgentState::Off(time),
+            Entry::Off if !matches!(cursor.agent, AgentState::Off(_)) => {
+                if cursor.agent == AgentState::Listening {
+                    activity.add_gap(cursor.time, time, GapCause::Crashed)?;
+                }
+                cursor.agent = AgentState::Off(time);
+            }
             Entry::Off | Entry::Nothing => {}
             Entry::Gap(from, cause) => activity.add_gap(Some(from.unwrap_or(time)), time, cause)?,
             Entry::Deed { player, did, what, is_inferred, subject } => {

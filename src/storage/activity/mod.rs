@@ -50,6 +50,8 @@ pub(crate) struct Activity {
     folder: Location,
     /// The agent's files in it, as they were when this was opened.
     segments: Vec<(String, u64)>,
+    /// Notes from before this are not found, even if they are yet to be dropped.
+    expiry: Timestamp,
 }
 
 /// What can go wrong inside this module. Outside, each is an [`Error`].
@@ -81,7 +83,8 @@ impl Activity {
             return Ok(None);
         }
         durable::create_folders(durable::folder_of(file)).when("create", file)?;
-        let activity = Self { connection: connect(file)?, world: world.to_owned(), folder, segments };
+        let activity =
+            Self { connection: connect(file)?, world: world.to_owned(), folder, segments, expiry: Timestamp::MIN };
         Ok((has_segments || activity.cursor()?.is_some()).then_some(activity))
     }
 

@@ -38,7 +38,7 @@ pub(super) struct Chunk {
     pub player: Arc<Player>,
     map: String,
     pub earliest: Timestamp,
-    latest: Timestamp,
+    pub latest: Timestamp,
     last_number: u64,
 }
 
@@ -56,7 +56,8 @@ impl Activity {
                 break;
             }
             let notes = self.read_chunk(chunk.id, &chunk.player)?.into_iter();
-            let notes = notes.filter(|note| search.wanted.has(note) && note.time <= search.until && keep(note));
+            let is_in_time = |note: &Note| (self.expiry..=search.until).contains(&note.time);
+            let notes = notes.filter(|note| search.wanted.has(note) && is_in_time(note) && keep(note));
             found.extend(notes.map(|note| (note.number, note)));
             while found.len() > search.limit {
                 found.pop_first();
@@ -107,8 +108,18 @@ impl Activity {
     /// Those that overlap a time, newest first.
     pub fn gaps(&self, from: Timestamp, until: Timestamp) -> Result<Vec<Gap>> {
         let mut gaps = self.all_gaps()?;
+        if self.has_notes_before(self.expiry)? {
+            gaps.retain(|gap| gap.until.is_none_or(|end| end > self.expiry));
+            gaps.push(Gap { from: None, until: Some(self.expiry), cause: GapCause::Expired });
+        }
         gaps.retain(|gap| gap.until.is_none_or(|end| end > from) && gap.from.is_none_or(|start| start <= until));
         Ok(gaps)
+    }
+
+    pub(super) fn has_notes_before(&self, time: Timestamp) -> Result<bool, Fault> {
+        let query =
+            "SELECT EXISTS (SELECT 1 FROM chunks JOIN players ON players.id = player WHERE world = ? AND earliest < ?)";
+        Ok(self.connection.query_one(query, (&self.world, time.as_millisecond()), |row| row.get(0))?)
     }
 
     fn all_gaps(&self) -> Result<Vec<Gap>, Fault> {

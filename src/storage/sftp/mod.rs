@@ -141,9 +141,16 @@ impl Sftp {
         let handle = wait(session.opendir(folder)).map_err(|error| self.explain(error))?.handle;
         let mut entries = Vec::new();
         let listed = loop {
-            match wait(session.readdir(&handle)) {
-                Ok(batch) => entries.extend(batch.files.into_iter().map(|file| (file.filename, file.attrs.into()))),
-                Err(error) => break if is(StatusCode::Eof, &error) { Ok(()) } else { Err(self.explain(error)) },
+            // Two at once, so that the end of a small folder costs no round trip of its own.
+            let mut end = None;
+            for answer in wait(join_all([session.readdir(&handle), session.readdir(&handle)])) {
+                match answer {
+                    Ok(batch) => entries.extend(batch.files.into_iter().map(|file| (file.filename, file.attrs.into()))),
+                    Err(error) => end = end.or(Some(error)),
+                }
+            }
+            if let Some(error) = end {
+                break if is(StatusCode::Eof, &error) { Ok(()) } else { Err(self.explain(error)) };
             }
         };
         self.send_and_go_on(async move { session.close(handle).await });
@@ -229,7 +236,7 @@ impl Sftp {
                 let has_ended = is_last || written.iter().any(Result::is_err);
                 (written, has_ended.then(|| wait(session.close(&handle))))
             };
-            // The agent takes a request away the moment that it is whole, and rclone then cannot close it.
+            // The agent takes an answer to `/ml` away the moment that it is whole, and rclone then cannot close it.
             let closed = closed.filter(|closed| !closed.as_ref().is_err_and(|error| is(StatusCode::NoSuchFile, error)));
             if let Some(error) = written.into_iter().chain(closed).find_map(Result::err) {
                 return Err(refused_write(self.explain(error)));

@@ -64,7 +64,9 @@ impl Exchange {
         if started.elapsed() > MOMENT {
             self.put("lease", &lease())?;
         }
-        persist(|| draft.rename(&self.file("request")))
+        // If the agent takes the request at once, rclone says that the rename has failed.
+        let unless_gone = |error| if draft.entry()?.is_none() { Ok(()) } else { Err(error) };
+        persist(|| draft.rename(&self.file("request")).or_else(unless_gone))
     }
 
     pub fn put(&self, part: &str, content: &[u8]) -> Result<()> {
