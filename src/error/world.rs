@@ -167,7 +167,8 @@ impl WorldError {
             Self::SharedByMaps { .. } => "Restore that adapter on one map alone, with --map and --adapter.".into(),
             Self::Agent { next_step, .. } => next_step.clone(),
             Self::Postgres(_) => {
-                "Check that it runs, and that pgsql_connection in world.mt has its password and needs no TLS.".into()
+                "Check that it runs, and that pgsql_connection in world.mt has its password and checks no certificate."
+                    .into()
             }
             Self::Remote(error) => error.hint().into(),
             Self::Other(_) => "Mend the cause and try again.".into(),

@@ -24,14 +24,30 @@ impl Postgres {
         postgres.own.write("password", PASSWORD);
         postgres
             .run("initdb", &["-D", "data", "-U", "game", "-A", "scram-sha-256", "--pwfile", "password", "--no-sync"]);
-        let options = format!("-h 127.0.0.1 -p {} -k ''", postgres.port);
+        let mut certify = postgres.as_its_user(Command::new("openssl"));
+        certify.args([
+            "req",
+            "-x509",
+            "-nodes",
+            "-subj",
+            "/CN=db",
+            "-keyout",
+            "data/server.key",
+            "-out",
+            "data/server.crt",
+        ]);
+        assert_eq!(Run::of(&mut certify).code, 0);
+        let options = format!("-h 127.0.0.1 -p {} -k '' -c ssl=on", postgres.port);
         postgres.run("pg_ctl", &["-D", "data", "-l", "log", "-o", &options, "start"]);
         postgres
     }
 
     fn command(&self, program: &str) -> Command {
         let installed = std::fs::read_dir("/usr/lib/postgresql").expect("tests/run installs it").flatten();
-        let mut command = Command::new(installed.map(|entry| entry.path()).max().unwrap().join("bin").join(program));
+        self.as_its_user(Command::new(installed.map(|entry| entry.path()).max().unwrap().join("bin").join(program)))
+    }
+
+    fn as_its_user(&self, mut command: Command) -> Command {
         // It refuses to run as root.
         if self.own.root().metadata().unwrap().uid() == 0 {
             command.uid(NOBODY).gid(NOBODY);
@@ -107,6 +123,14 @@ fn a_map_in_postgresql_is_restored_live_and_stopped_and_recovered() {
     fresh.ok(&format!("init {}", project.path("main").display()));
     assert_has(fresh.read("mapledger.toml"), "luanti_map");
     server.stop();
+    let settings = project.read("main/world.mt");
+    for (setting, code) in
+        [("sslmode=require", 0), ("sslmode=disable", 0), ("sslmode=verify-full", 4), ("channel_binding=require", 4)]
+    {
+        project.write("main/world.mt", settings.replace("dbname=", &format!("{setting} dbname=")));
+        assert_eq!(project.run("status --offline").code, code, "{setting}");
+    }
+    project.write("main/world.mt", settings);
     for wrong in ["hunter3", "hunter2 hunter4"] {
         let settings = project.read("main/world.mt");
         project.edit("main/world.mt", PASSWORD, wrong);

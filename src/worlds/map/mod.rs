@@ -10,6 +10,7 @@ mod postgres;
 mod server;
 mod sqlite;
 mod stopped;
+mod tls;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use postgres::config::ChannelBinding;
 use postgres::fallible_iterator::FallibleIterator;
-use postgres::{Client, Config, NoTls, Row};
+use postgres::{Client, Config, Row};
 
 use crate::error::{Error, Result, WorldError};
 use crate::model::terrain::BlockPos;
@@ -35,13 +36,20 @@ fn connect(world_settings: &[u8]) -> Result<Client> {
     let stated = setting(world_settings, "pgsql_connection").filter(|stated| !stated.is_empty());
     let stated = stated.ok_or_else(|| problem("world.mt has no pgsql_connection"))?.to_str_lossy();
     let mut config: Config =
-        stated.parse().map_err(|_| problem("pgsql_connection is malformed, or has a key that only libpq knows"))?;
+        stated.parse().map_err(|_| problem("pgsql_connection is malformed, or has a setting that only libpq knows"))?;
+    if config.get_channel_binding() == ChannelBinding::Require {
+        return Err(problem("channel_binding=require asks who the server is, which mapledger does not check"));
+    }
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
         for host in USUAL_HOSTS {
             config.host(host);
         }
     }
-    config.application_name("mapledger").connect_timeout(CONNECT_TIME).connect(NoTls).map_err(failed)
+    config
+        .application_name("mapledger")
+        .connect_timeout(CONNECT_TIME)
+        .connect(super::tls::with_any_server())
+        .map_err(failed)
 }
 
 /// No bytes are a block that cannot be decoded.
