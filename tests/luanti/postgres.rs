@@ -37,7 +37,7 @@ impl Postgres {
             "data/server.crt",
         ]);
         assert_eq!(Run::of(&mut certify).code, 0);
-        let options = format!("-h 127.0.0.1 -p {} -k '' -c ssl=on", postgres.port);
+        let options = format!("-h 127.0.0.1 -p {} -k {} -c ssl=on", postgres.port, postgres.own.root().display());
         postgres.run("pg_ctl", &["-D", "data", "-l", "log", "-o", &options, "start"]);
         postgres
     }
@@ -124,10 +124,14 @@ fn a_map_in_postgresql_is_restored_live_and_stopped_and_recovered() {
     assert_has(fresh.read("mapledger.toml"), "luanti_map");
     server.stop();
     let settings = project.read("main/world.mt");
-    for (setting, code) in
-        [("sslmode=require", 0), ("sslmode=disable", 0), ("sslmode=verify-full", 4), ("channel_binding=require", 4)]
-    {
-        project.write("main/world.mt", settings.replace("dbname=", &format!("{setting} dbname=")));
+    for (setting, code) in [
+        ("hostaddr=127.0.0.1 sslmode=require", 0),
+        ("host=localhost sslmode=disable", 0),
+        (&format!("host={}", postgres.own.root().display()), 0),
+        ("host=localhost sslmode=verify-full", 4),
+        ("host=localhost channel_binding=require", 4),
+    ] {
+        project.write("main/world.mt", settings.replace("host=127.0.0.1", setting));
         assert_eq!(project.run("status --offline").code, code, "{setting}");
     }
     project.write("main/world.mt", settings);

@@ -7,6 +7,7 @@ mod address;
 mod login;
 
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -155,7 +156,7 @@ impl Sftp {
         };
         self.send_and_go_on(async move { session.close(handle).await });
         // Nothing that a server names may lead out of the folder.
-        entries.retain(|(name, _)| !["", ".", ".."].contains(&name.as_str()) && !name.contains(['/', '\\']));
+        entries.retain(|(name, _)| Path::new(name).file_name() == Some(name.as_ref()) && !name.contains('\\'));
         listed.map(|()| entries)
     }
 

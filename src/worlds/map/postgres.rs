@@ -40,9 +40,11 @@ fn connect(world_settings: &[u8]) -> Result<Client> {
     if config.get_channel_binding() == ChannelBinding::Require {
         return Err(problem("channel_binding=require asks who the server is, which mapledger does not check"));
     }
-    if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-        for host in USUAL_HOSTS {
-            config.host(host);
+    if config.get_hosts().is_empty() {
+        // TLS needs a name for each address.
+        let addresses: Vec<String> = config.get_hostaddrs().iter().map(ToString::to_string).collect();
+        for host in if addresses.is_empty() { USUAL_HOSTS.map(String::from).into() } else { addresses } {
+            config.host(&host);
         }
     }
     config
