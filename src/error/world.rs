@@ -162,6 +162,7 @@ impl WorldError {
             Self::CommitInterrupted { .. } => Hint::EndInterruptedCommit,
             Self::DatabaseNeverStill(_) => "Try again when the server is less busy, or go through its agent.".into(),
             Self::DatabaseTooLarge(_) => "Raise [limits] in mapledger.toml.".into(),
+            Self::TemporaryFolder(..) if cfg!(windows) => "Make room there, or name another folder in TMP.".into(),
             Self::TemporaryFolder(..) => "Make room there, or name another folder in TMPDIR.".into(),
             Self::NotAsPlanned(_) => Hint::CheckRoundTrip,
             Self::SharedByMaps { .. } => "Restore that adapter on one map alone, with --map and --adapter.".into(),

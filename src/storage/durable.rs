@@ -12,10 +12,27 @@ use crate::error::{IoContext, Result};
 
 /// New content waits beside its file in a *draft*, named `.<file>.<random>.mapledger-new`.
 const DRAFT_SUFFIX: &str = ".mapledger-new";
+const IN_USE_TIME: Duration = Duration::from_secs(2);
+const PAUSE: Duration = Duration::from_millis(5);
 
 /// Makes a folder's entries durable. Windows cannot open a folder, and journals its renames by itself.
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Windows denies a rename while anybody has either file open, as a virus scanner does for a moment.
+pub(crate) fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
+    const SHARING_VIOLATION: i32 = 32;
+    let is_in_use = |error: &io::Error| {
+        error.kind() == io::ErrorKind::PermissionDenied || error.raw_os_error() == Some(SHARING_VIOLATION)
+    };
+    let deadline = Instant::now() + IN_USE_TIME;
+    loop {
+        match fs::rename(&from, &to) {
+            Err(error) if cfg!(windows) && is_in_use(&error) && Instant::now() < deadline => std::thread::sleep(PAUSE),
+            renamed => return renamed,
+        }
+    }
 }
 
 /// The folder that holds `path`, which for a bare name is `.`.
@@ -124,7 +141,7 @@ fn rename_draft_over(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>
     let draft_path = draft.path().to_owned();
     fill_new_file(&draft_path, draft.as_file_mut(), fs::metadata(path).ok(), fill)?;
     // `persist` would go around libc, where the crash tests make a rename fail.
-    fs::rename(&draft_path, path)?;
+    rename(&draft_path, path)?;
     draft.disable_cleanup(true);
     Ok(())
 }
@@ -204,7 +221,7 @@ pub(crate) fn wait_for_lock(patience: Duration, lock: impl Fn() -> Result<(), Tr
             Ok(()) => return Ok(true),
             Err(TryLockError::Error(error)) => return Err(error),
             Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(false),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(PAUSE),
         }
     }
 }

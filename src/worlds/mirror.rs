@@ -192,7 +192,7 @@ impl Mirror {
             for suffix in LOGS.iter().filter(|_| files.len() > 1) {
                 remove(&beside(copy, suffix))?;
             }
-            fs::rename(&draft, copy).when("write", copy)?;
+            durable::rename(&draft, copy).when("write", copy)?;
         }
         Ok(true)
     }

@@ -91,6 +91,20 @@ fn keys_of_each_kind_serve_with_a_passphrase_from_home_and_through_an_agent() {
 }
 
 #[test]
+fn a_key_of_putty_serves_with_its_passphrase() {
+    let server = SftpServer::openssh("");
+    let project = rented(&server);
+    without_key(&project);
+    project.write("passphrase", PASSWORD);
+    let mut convert = Command::new("puttygen");
+    convert.arg(server.own.path("key")).args(["-P", "--new-passphrase", "passphrase", "-o", "key.ppk"]);
+    assert_eq!(Run::of(convert.current_dir(project.root())).code, 0);
+    project.append("mapledger.toml", "\nkey = 'key.ppk'\n");
+    project.fails(4, "login_failed", "status");
+    assert_eq!(Run::of(project.command("status").env("MAPLEDGER_SSH_PASSWORD", PASSWORD)).code, 0);
+}
+
+#[test]
 fn history_needs_no_server_and_a_lost_one_is_never_an_empty_world() {
     let server = SftpServer::openssh("");
     let project = rented(&server);

@@ -112,10 +112,12 @@ impl Login {
 
     fn load(&self, file: &Path) -> Result<PrivateKey, RemoteError> {
         let loaded = match keys::load_secret_key(file, None) {
-            Err(keys::Error::KeyIsEncrypted) => keys::load_secret_key(
-                file,
-                self.keyring.secret(&format!("Passphrase of {}", file.display())).as_deref(),
-            ),
+            Err(keys::Error::KeyIsEncrypted | keys::Error::SshKey(keys::ssh_key::Error::Ppk(_))) => {
+                keys::load_secret_key(
+                    file,
+                    self.keyring.secret(&format!("Passphrase of {}", file.display())).as_deref(),
+                )
+            }
             loaded => loaded,
         };
         loaded.map_err(|error| RemoteError::Key(file.to_owned(), error.to_string()))

@@ -197,7 +197,9 @@ impl OpenFile {
         self.connection = connect("".as_ref())?;
         drop(rebuilt);
         durable::copy(path, &path.with_extension("db.damaged"))?;
-        fs::rename(&draft, path).and_then(|()| durable::sync_folder(durable::folder_of(path))).when("write", path)?;
+        durable::rename(&draft, path)
+            .and_then(|()| durable::sync_folder(durable::folder_of(path)))
+            .when("write", path)?;
         self.connection = connect(path)?;
         Ok(())
     }

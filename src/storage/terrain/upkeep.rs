@@ -114,7 +114,9 @@ impl Terrain {
     fn lock_out_others(&self) -> Result<()> {
         self.with_file(|file| {
             let Some(lock) = &file.lock else { return Ok(()) };
-            match lock.unlock().and_then(|()| wait_for_lock(PATIENCE, || lock.try_lock())) {
+            // Under Wine this works and reports a failure. If it does not work, the next step fails.
+            drop(lock.unlock());
+            match wait_for_lock(PATIENCE, || lock.try_lock()) {
                 Ok(true) => Ok(()),
                 _ => Err(StoreError::Unavailable("another command is using the map's history".to_owned()).into()),
             }

@@ -144,12 +144,15 @@ impl LuantiMap {
         let path = real_path(&self.file());
         let kept = beside(&path, &format!(".damaged-{:.8}", unique_name()));
         for suffix in [""].into_iter().chain(COMPANIONS) {
-            let moved = absent_as_none(fs::rename(beside(&path, suffix), beside(&kept, suffix))).when("move", &path)?;
+            let moved =
+                absent_as_none(durable::rename(beside(&path, suffix), beside(&kept, suffix))).when("move", &path)?;
             if moved.is_some() && suffix.is_empty() {
                 self.warnings.push(Warning::DamagedMapKept(kept.clone()));
             }
         }
-        fs::rename(draft, &path).and_then(|()| durable::sync_folder(durable::folder_of(&path))).when("write", &path)
+        durable::rename(draft, &path)
+            .and_then(|()| durable::sync_folder(durable::folder_of(&path)))
+            .when("write", &path)
     }
 }
 

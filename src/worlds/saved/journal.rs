@@ -318,9 +318,9 @@ impl JournalFolder {
         durable::create_folders(parent)?;
         // After the loss of a store, operations count from 1 again, so the name may be taken.
         if kept.exists() {
-            fs::rename(kept, kept.with_extension(super::unique_name()))?;
+            durable::rename(kept, kept.with_extension(super::unique_name()))?;
         }
-        fs::rename(&self.folder, kept)?;
+        durable::rename(&self.folder, kept)?;
         durable::sync_folder(parent)
     }
 

@@ -81,7 +81,7 @@ impl Swap for LocalSwap<'_> {
         for file in self.files {
             let path = self.root.join(&file.path);
             match file.new {
-                Some(_) => fs::rename(hidden_name(&path, DRAFT), &path).when("write", &path)?,
+                Some(_) => durable::rename(hidden_name(&path, DRAFT), &path).when("write", &path)?,
                 None => durable::remove_if_there(&path).when("remove", &path)?,
             }
         }
@@ -103,7 +103,7 @@ impl Swap for LocalSwap<'_> {
             if hash_file(&spare)? != file.old {
                 durable::copy(&file.old_copy(self.journal, index), &spare)?;
             }
-            fs::rename(&spare, &path).when("put back", &path)?;
+            durable::rename(&spare, &path).when("put back", &path)?;
         }
         self.sync_folders()
     }
