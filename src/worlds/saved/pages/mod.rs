@@ -123,13 +123,18 @@ pub(super) fn read_one_state<T>(
 
 fn open_when_unlocked(path: &Path) -> Result<View, ReadError> {
     let started = Instant::now();
-    while started.elapsed() < PATIENCE {
-        if let Some(view) = View::open(path)? {
-            return Ok(view);
+    loop {
+        let is_in_time = started.elapsed() < PATIENCE;
+        match View::open(path) {
+            Ok(Some(view)) => return Ok(view),
+            Ok(None) if is_in_time => {}
+            Ok(None) => return Err(ReadError::Other(WorldError::DatabaseLocked(path.to_owned()).into())),
+            // On Windows a journal cannot be opened while the game removes it.
+            Err(error) if cfg!(windows) && is_in_time && error.kind() != io::ErrorKind::NotFound => {}
+            Err(error) => return Err(error.into()),
         }
         std::thread::sleep(PAUSE);
     }
-    Err(ReadError::Other(WorldError::DatabaseLocked(path.to_owned()).into()))
 }
 
 /// The big-endian number at `offset`, which the caller knows to be in range.
