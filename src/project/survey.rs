@@ -87,9 +87,7 @@ impl Survey {
         let mirror = remote::mirror(origin.clone(), project, "sv.db".as_ref());
         mirror.open()?;
         let survey = if has(&origin, "world.mt")? {
-            for file in ["world.mt", "areas.dat", "worldmods/areas", "mapledger.conf"] {
-                mirror.fetch(file.as_ref())?;
-            }
+            mirror.fetch_all(&["world.mt", "areas.dat", "worldmods/areas", "mapledger.conf"])?;
             luanti(&mirror.folder, true)
         } else {
             mirror.fetch("sv.db".as_ref())?;

@@ -254,6 +254,11 @@ impl Location {
         absent_as_none(self.try_remove()).map(drop).when("remove", &self.name())
     }
 
+    /// For a file that may never have been made. In a read-only folder, trying to remove it would fail too.
+    pub fn remove_if_made(&self) -> Result<()> {
+        if self.entry()?.is_some() { self.remove() } else { Ok(()) }
+    }
+
     /// False if it was not there. Of several who try at once, it is true for one.
     pub fn take_away(&self) -> bool {
         self.try_remove().is_ok()

@@ -87,7 +87,7 @@ impl LuantiMap {
     }
 
     fn fetch(&self, files: &[&str]) -> Result<()> {
-        self.mirror.iter().try_for_each(|mirror| files.iter().try_for_each(|file| mirror.fetch(file.as_ref())))
+        self.mirror.iter().try_for_each(|mirror| mirror.fetch_all(files))
     }
 
     /// What it adds to a world's adapters.

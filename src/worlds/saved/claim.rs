@@ -46,11 +46,7 @@ impl<'a> Claim<'a> {
 
     pub fn release(&self) -> Result<()> {
         let Some(name) = self.own_name()? else { return Ok(()) };
-        let file = self.world.join(name);
-        // Where it could not be made, as in a read-only folder, trying to remove it would fail too.
-        if file.entry()?.is_some() {
-            file.remove()?;
-        }
+        self.world.join(name).remove_if_made()?;
         fs::remove_file(&self.note).when("remove", &self.note)
     }
 }

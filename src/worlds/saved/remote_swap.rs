@@ -101,13 +101,7 @@ impl Swap for RemoteSwap<'_> {
     fn remove_drafts_and_spares(&self) -> Result<()> {
         self.each(|file| {
             let spares = self.mirror.with_companions(&file.path).into_iter().map(|path| hidden_name(&path, SPARE));
-            for leftover in spares.chain([hidden_name(&file.path, DRAFT)]).map(|path| self.at(path)) {
-                // Where a draft could not be made, as in a read-only folder, trying to remove it would fail too.
-                if leftover.entry()?.is_some() {
-                    leftover.remove()?;
-                }
-            }
-            Ok(())
+            spares.chain([hidden_name(&file.path, DRAFT)]).try_for_each(|path| self.at(path).remove_if_made())
         })?;
         Ok(())
     }
